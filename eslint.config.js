@@ -1,0 +1,76 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import globals from 'globals';
+import ts from 'typescript-eslint';
+
+// Each layer of src/, with the layers that it may import. Everything points towards core.
+const layers = {
+  core: [],
+  kube: ['core'],
+  telemetry: ['core'],
+  cluster: ['core', 'kube'],
+  controller: ['core', 'kube', 'cluster', 'telemetry'],
+  webhook: ['core', 'kube', 'cluster', 'telemetry'],
+};
+const noInputOrOutput = { regex: '^(node:(?!crypto$|util$)|pino$|fastify$)', message: 'core is pure.' };
+
+export default defineConfig(
+  { ignores: ['dist', '.cache', '.tap'] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  {
+    files: ['**/*.ts'],
+    extends: [ts.configs.strictTypeChecked, ts.configs.stylisticTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+    },
+  },
+  Object.entries(layers).map(([layer, allowed]) => ({
+    files: [`src/${layer}/**`],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          patterns: [
+            { regex: `^\\.\\./(?!(${allowed.join('|')})/)`, message: `${layer} may import: ${allowed.join(', ')}.` },
+            ...(layer === 'core' ? [noInputOrOutput] : []),
+          ],
+        },
+      ],
+    },
+  })),
+  {
+    files: ['src/core/**'],
+    rules: {
+      'no-restricted-globals': ['error', 'performance', 'process', 'setTimeout', 'fetch'],
+      'no-restricted-properties': ['error', { object: 'Date', property: 'now', message: 'The time is passed in.' }],
+    },
+  },
+  {
+    // These handle whatever JSON the API server gives them.
+    files: ['test/**/*.ts', 'scripts/**/*.ts', 'bench/**/*.ts'],
+    rules: Object.fromEntries(
+      ['argument', 'assignment', 'call', 'member-access', 'return'].map((rule) => [
+        `@typescript-eslint/no-unsafe-${rule}`,
+        'off',
+      ]),
+    ),
+  },
+  {
+    files: ['test/**/*.ts'],
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': 'off',
+      '@typescript-eslint/restrict-template-expressions': 'off',
+      '@typescript-eslint/restrict-plus-operands': 'off',
+      '@typescript-eslint/no-non-null-assertion': 'off',
+      // tap runs and awaits its own subtests.
+      '@typescript-eslint/no-floating-promises': [
+        'error',
+        { allowForKnownSafePromises: [{ from: 'package', package: '@tapjs/core', name: 'PromiseWithSubtest' }] },
+      ],
+    },
+  },
+);

@@ -1,0 +1,75 @@
+/** Every annotation that swell reads or writes under Wave's prefix or its own. */
+export const Annotation = {
+  optIn: 'wave.pusher.com/update-on-config-change',
+  extraConfigMaps: 'wave.pusher.com/extra-configmaps',
+  extraSecrets: 'wave.pusher.com/extra-secrets',
+  savedScheduler: 'wave.pusher.com/scheduling-disabled',
+  stamp: 'wave.pusher.com/config-hash',
+  record: 'swell/config',
+  rollout: 'swell/rollout',
+  hold: 'swell/hold',
+  settle: 'swell/settle',
+  stage: 'swell/stage',
+  paused: 'swell/paused',
+  window: 'swell/window',
+  exclude: 'swell/exclude',
+  ignore: 'swell/ignore',
+  shareWith: 'swell/share-with',
+} as const;
+
+export const ReloaderAnnotation = {
+  auto: 'reloader.stakater.com/auto',
+  configMapAuto: 'configmap.reloader.stakater.com/auto',
+  secretAuto: 'secret.reloader.stakater.com/auto',
+  configMapNamed: 'configmap.reloader.stakater.com/reload',
+  secretNamed: 'secret.reloader.stakater.com/reload',
+  configMapExclude: 'configmaps.exclude.reloader.stakater.com/reload',
+  secretExclude: 'secrets.exclude.reloader.stakater.com/reload',
+  search: 'reloader.stakater.com/search',
+  match: 'reloader.stakater.com/match',
+  ignore: 'reloader.stakater.com/ignore',
+  pausePeriod: 'deployment.reloader.stakater.com/pause-period',
+  strategy: 'reloader.stakater.com/rollout-strategy',
+} as const;
+
+export const eventTypes = {
+  ConfigChanged: 'Normal',
+  SchedulingDisabled: 'Normal',
+  SchedulingEnabled: 'Normal',
+  RolloutPending: 'Normal',
+  RolloutComplete: 'Normal',
+  RolloutStale: 'Normal',
+  RolloutFailed: 'Warning',
+  RolloutHalted: 'Warning',
+  RolloutStuck: 'Warning',
+  ChildMissing: 'Warning',
+  ChildUnavailable: 'Warning',
+  ConfigFlapping: 'Warning',
+  ConfigReverted: 'Warning',
+  StampUndone: 'Warning',
+  PodsStillHeld: 'Warning',
+  InvalidAnnotation: 'Warning',
+  UnknownHashKey: 'Warning',
+  LeftAlone: 'Warning',
+  WriteFailed: 'Warning',
+} as const;
+
+export type EventReason = keyof typeof eventTypes;
+
+/** Something to tell the workload's owner: an Event, and an admission warning if it is of type Warning. */
+export interface Notice {
+  reason: EventReason;
+  message: string;
+  /** Set on the notices that mark a step in a config rollout. */
+  milestone?: { step: 'started' | 'completed' | 'failed' | 'halted'; children: string[] };
+}
+
+export const phases = ['Held', 'Blocked', 'Pending', 'Rolling', 'Stale', 'Failed', 'Current'] as const;
+export type Phase = (typeof phases)[number];
+
+export const FIELD_MANAGER = 'swell';
+export const HOLD_SCHEDULER = 'wave.pusher.com/invalid';
+export const DEFAULT_SCHEDULER = 'default-scheduler';
+export const WAVE_FINALIZER = 'wave.pusher.com/finalizer';
+/** On the Lease, so that `swell cleanup` can tell that a controller is still running. */
+export const LEASE_LABELS = { 'app.kubernetes.io/name': 'swell' } as const;

@@ -1,0 +1,72 @@
+import type { V1LabelSelector, V1OwnerReference, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+
+// Objects as they come off the wire. The client library's own metadata type turns times into Dates; these stay text.
+
+export type Annotations = Readonly<Record<string, string | undefined>>;
+
+export interface FieldSet {
+  [field: string]: FieldSet | undefined;
+}
+
+export interface Metadata {
+  name?: string;
+  generateName?: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  deletionTimestamp?: string;
+  labels?: Annotations;
+  annotations?: Annotations;
+  finalizers?: string[];
+  ownerReferences?: V1OwnerReference[];
+  managedFields?: { manager?: string; subresource?: string; time?: string; fieldsV1?: FieldSet }[];
+}
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata?: Metadata;
+}
+
+export interface ChildObject extends KubeObject {
+  data?: Record<string, string | null>;
+  binaryData?: Record<string, string | null>;
+  /** Found in manifests only: the API server folds it into `data`. */
+  stringData?: Record<string, string | null>;
+}
+
+export interface WorkloadObject extends KubeObject {
+  spec?: {
+    replicas?: number;
+    selector?: V1LabelSelector;
+    template?: V1PodTemplateSpec;
+    paused?: boolean;
+    progressDeadlineSeconds?: number;
+    podManagementPolicy?: string;
+    ordinals?: { start?: number };
+    updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
+    workloadRef?: { kind?: string; name?: string };
+    restartAt?: string;
+  };
+  status?: {
+    observedGeneration?: number | string;
+    workloadObservedGeneration?: string;
+    replicas?: number;
+    updatedReplicas?: number;
+    readyReplicas?: number;
+    availableReplicas?: number;
+    currentRevision?: string;
+    updateRevision?: string;
+    desiredNumberScheduled?: number;
+    updatedNumberScheduled?: number;
+    numberAvailable?: number;
+    phase?: string;
+    conditions?: { type?: string; reason?: string }[];
+  };
+}
+
+export interface PodObject extends KubeObject {
+  spec?: V1PodSpec;
+  status?: { conditions?: { type?: string; status?: string }[] };
+}

@@ -1,0 +1,82 @@
+import type { WorkloadObject } from './objects.ts';
+
+/** How far the current pod template has gone out, by the rules of `kubectl rollout status`. */
+export interface Progress {
+  /** `unobserved`: the status describes an earlier generation, so it says nothing yet. */
+  state: 'unobserved' | 'rolling' | 'stale' | 'failed' | 'done';
+  desired: number;
+  updated: number;
+  available: number;
+  /** What stops Kubernetes from replacing the pods, when stale. */
+  obstacle?: string;
+}
+
+type Verdict = Pick<Progress, 'state' | 'obstacle'>;
+type Counts = Omit<Progress, keyof Verdict>;
+
+const ON_DELETE: Verdict = { state: 'stale', obstacle: 'its update strategy is OnDelete' };
+const PAUSED: Verdict = { state: 'stale', obstacle: 'it is paused' };
+
+function report(object: WorkloadObject, counts: Counts, verdict: Verdict): Progress {
+  const observed = Number(object.status?.observedGeneration ?? 0) >= (object.metadata?.generation ?? 1);
+  return { ...counts, ...(observed ? verdict : { state: 'unobserved' }) };
+}
+
+function replicaCounts({ spec, status }: WorkloadObject, available = status?.availableReplicas): Counts {
+  return { desired: spec?.replicas ?? 1, updated: status?.updatedReplicas ?? 0, available: available ?? 0 };
+}
+
+export function deploymentProgress(object: WorkloadObject): Progress {
+  const counts = replicaCounts(object);
+  const { desired, updated, available } = counts;
+  const replaced = updated >= desired && (object.status?.replicas ?? 0) <= updated;
+  const verdict = (): Verdict => {
+    if (replaced && available >= updated) return { state: 'done' };
+    if (!replaced && object.spec?.paused) return PAUSED;
+    const timedOut = object.status?.conditions?.some(({ reason }) => reason === 'ProgressDeadlineExceeded');
+    return { state: timedOut ? 'failed' : 'rolling' };
+  };
+  return report(object, counts, verdict());
+}
+
+export function statefulSetProgress(object: WorkloadObject): Progress {
+  const counts = replicaCounts(object, object.status?.readyReplicas ?? 0);
+  const { desired, updated, available } = counts;
+  const strategy = object.spec?.updateStrategy;
+  const partition = strategy?.rollingUpdate?.partition ?? 0;
+  const verdict = (): Verdict => {
+    const outdated = (object.status?.replicas ?? 0) > updated;
+    if (strategy?.type === 'OnDelete' && outdated) return ON_DELETE;
+    if (available < desired || updated < desired - partition) return { state: 'rolling' };
+    if (updated < desired) return { state: 'stale', obstacle: `its partition is ${partition}` };
+    const byRevision = strategy?.type !== 'OnDelete' && !strategy?.rollingUpdate;
+    return {
+      state: byRevision && object.status?.currentRevision !== object.status?.updateRevision ? 'rolling' : 'done',
+    };
+  };
+  return report(object, counts, verdict());
+}
+
+export function daemonSetProgress(object: WorkloadObject): Progress {
+  const desired = object.status?.desiredNumberScheduled ?? 0;
+  const updated = object.status?.updatedNumberScheduled ?? 0;
+  const available = object.status?.numberAvailable ?? 0;
+  const verdict = (): Verdict => {
+    if (updated >= desired && available >= desired) return { state: 'done' };
+    return updated < desired && object.spec?.updateStrategy?.type === 'OnDelete' ? ON_DELETE : { state: 'rolling' };
+  };
+  return report(object, { desired, updated, available }, verdict());
+}
+
+export function argoRolloutProgress(object: WorkloadObject): Progress {
+  const verdicts = new Map<string | undefined, Verdict>([
+    ['Healthy', { state: 'done' }],
+    ['Degraded', { state: 'failed' }],
+    ['Paused', PAUSED],
+  ]);
+  return report(object, replicaCounts(object), verdicts.get(object.status?.phase) ?? { state: 'rolling' });
+}
+
+export function describeCounts({ desired, updated, available }: Progress): string {
+  return `${updated} of ${desired} pods updated, ${available} available`;
+}

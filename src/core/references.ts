@@ -1,0 +1,74 @@
+import { childId, childLabel, type ChildId, type ChildKind, type ChildName } from './child.ts';
+import type { Use } from './uses.ts';
+import type { Workload } from './workload.ts';
+
+/** A reason to restart when a child changes, as one of the two readers of annotations found it. */
+export interface Interest extends ChildName {
+  /** Unset for all keys. */
+  keys?: readonly string[];
+  /** `search` counts only for a child that carries Reloader's match annotation. */
+  source: 'wave' | 'reloader' | 'search';
+}
+
+/** All the ways in which one workload refers to one child. */
+export interface Reference extends ChildName {
+  id: ChildId;
+  label: string;
+  /** The uses without which a pod cannot start. */
+  needs: Use[];
+  interests: Interest[];
+  excludedKeys: string[];
+  /** Excluded as a whole: it restarts nothing, though it is still needed. */
+  excluded: boolean;
+  /** Its kind is in `--resources-to-ignore`: it is never read, and never taken for missing. */
+  unread: boolean;
+}
+
+export interface Exclusion {
+  kind: ChildKind;
+  name: string;
+  key?: string;
+}
+
+export function interestIn(use: Use, namespace: string, source: Interest['source']): Interest {
+  return { kind: use.kind, namespace, name: use.name, keys: use.keys, source };
+}
+
+export function mergeReferences(
+  workload: Workload,
+  interests: readonly Interest[],
+  exclusions: readonly Exclusion[],
+  ignoredKinds: readonly ChildKind[],
+): Reference[] {
+  const home = workload.namespace;
+  const references = new Map<ChildId, Reference>();
+  const referenceTo = ({ kind, namespace, name }: ChildName): Reference => {
+    const id = childId({ kind, namespace, name });
+    const reference = references.get(id) ?? {
+      kind,
+      namespace,
+      name,
+      id,
+      label: childLabel({ kind, namespace, name }, home),
+      needs: [],
+      interests: [],
+      excludedKeys: [],
+      excluded: false,
+      unread: ignoredKinds.includes(kind),
+    };
+    references.set(id, reference);
+    return reference;
+  };
+
+  for (const interest of interests) referenceTo(interest).interests.push(interest);
+  for (const use of workload.uses) {
+    if (use.required) referenceTo({ kind: use.kind, namespace: home, name: use.name }).needs.push(use);
+  }
+  for (const { kind, name, key } of exclusions) {
+    const reference = references.get(childId({ kind, namespace: home, name }));
+    if (!reference) continue;
+    if (key === undefined) reference.excluded = true;
+    else reference.excludedKeys.push(key);
+  }
+  return [...references.values()].sort((a, b) => (a.label < b.label ? -1 : 1));
+}

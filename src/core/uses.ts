@@ -1,0 +1,58 @@
+import type { V1Container, V1KeyToPath, V1PodSpec } from '@kubernetes/client-node';
+import type { ChildKind } from './child.ts';
+
+/** One place in a pod template that names a child. */
+export interface Use {
+  kind: ChildKind;
+  name: string;
+  /** Unset for all keys. */
+  keys?: string[];
+  required: boolean;
+  via: 'volume' | 'projected' | 'envFrom' | 'env';
+  init: boolean;
+}
+
+interface Source {
+  name?: string;
+  optional?: boolean;
+  items?: V1KeyToPath[];
+  key?: string;
+}
+
+export function usesOf(pod: V1PodSpec | undefined): Use[] {
+  const uses: Use[] = [];
+  const add = (via: Use['via'], configMap?: Source, secret?: Source, init = false): void => {
+    for (const [kind, source] of [
+      ['ConfigMap', configMap],
+      ['Secret', secret],
+    ] as const) {
+      if (!source?.name) continue;
+      const keys = source.key === undefined ? source.items?.map((item) => item.key) : [source.key];
+      uses.push({
+        kind,
+        name: source.name,
+        keys: keys?.length ? keys : undefined,
+        required: !source.optional,
+        via,
+        init,
+      });
+    }
+  };
+  const addContainer = (container: V1Container, init: boolean): void => {
+    for (const from of container.envFrom ?? []) add('envFrom', from.configMapRef, from.secretRef, init);
+    for (const { valueFrom } of container.env ?? [])
+      add('env', valueFrom?.configMapKeyRef, valueFrom?.secretKeyRef, init);
+  };
+
+  for (const { configMap, secret, projected } of pod?.volumes ?? []) {
+    add('volume', configMap, secret && { ...secret, name: secret.secretName });
+    for (const source of projected?.sources ?? []) add('projected', source.configMap, source.secret);
+  }
+  for (const container of pod?.containers ?? []) addContainer(container, false);
+  for (const container of pod?.initContainers ?? []) addContainer(container, true);
+  return uses;
+}
+
+export function isMount(use: Use): boolean {
+  return use.via === 'volume' || use.via === 'projected';
+}
