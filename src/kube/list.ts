@@ -1,0 +1,39 @@
+import type { KubeObject } from '../core/objects.ts';
+import type { Call, Client } from './client.ts';
+
+interface Page<T> {
+  metadata?: { resourceVersion?: string; continue?: string };
+  items?: T[] | null;
+}
+
+const PAGE_BYTES = 1024 * 1024;
+const FIRST_PAGE_ITEMS = 50;
+const MAX_PAGE_ITEMS = 500;
+
+/**
+ * Hands over each object of a consistent list, and gives the list's version. Pages are sized by what the last one
+ * weighed, so that memory, and the time for which parsing blocks the webhook, do not grow with the objects.
+ */
+export async function listEach<T extends KubeObject>(
+  client: Client,
+  call: Call,
+  onItem: (item: T) => void,
+): Promise<string> {
+  let limit = FIRST_PAGE_ITEMS;
+  let token: string | undefined;
+  for (;;) {
+    const query = { ...call.query, limit: String(limit), continue: token };
+    const { body, size } = await client.measuredRequest('list', { timeout: 60_000, ...call, query });
+    const { metadata, items } = body as Page<T>;
+    for (const item of items ?? []) onItem(item);
+    if (!metadata?.continue) return metadata?.resourceVersion ?? '';
+    token = metadata.continue;
+    limit = Math.max(5, Math.min(MAX_PAGE_ITEMS, limit * 2, Math.floor((limit * PAGE_BYTES) / size)));
+  }
+}
+
+export async function listAll<T extends KubeObject>(client: Client, call: Call): Promise<T[]> {
+  const items: T[] = [];
+  await listEach<T>(client, call, (item) => items.push(item));
+  return items;
+}

@@ -1,0 +1,158 @@
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { parseJsonObject } from '../core/json.ts';
+import type { KubeObject } from '../core/objects.ts';
+import { messageOf } from '../core/text.ts';
+import { hasStatus } from './api-error.ts';
+import type { Call, Client } from './client.ts';
+import { listEach } from './list.ts';
+
+export type Arrival = 'LISTED' | 'ADDED' | 'MODIFIED';
+
+/** Where a reflector puts what it sees. */
+export interface Sink<T> {
+  put: (object: T, arrival: Arrival) => void;
+  remove: (object: T) => void;
+  /** A list has ended. Whatever it did not have was deleted while nobody watched. */
+  prune: (exists: (namespace: string, name: string) => boolean) => void;
+}
+
+export interface ReflectorSettings {
+  call: Call;
+  /** A resource that the server does not know counts as empty, and is tried again later. */
+  mayBeUnknown?: boolean;
+  /** Bookmarks come once a minute, so a longer silence is a dead connection. */
+  silence?: number;
+}
+
+interface WatchEvent<T> {
+  type?: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK' | 'ERROR';
+  object?: T & { code?: number; message?: string };
+}
+
+const FIRST_RETRY = 200;
+const MAX_RETRY = 10_000;
+const UNKNOWN_RETRY = 15_000;
+
+/** Keeps a sink in step with one collection: a paged list, then a watch that resumes for as long as it can. */
+export class Reflector<T extends KubeObject> {
+  readonly resource: string;
+  readonly synced: Promise<void>;
+  state: 'starting' | 'watching' | 'broken' | 'forbidden' | 'unknown' = 'starting';
+  /** It has listed and then watched at least once. */
+  established = false;
+  private readonly client: Client;
+  private readonly settings: ReflectorSettings;
+  private readonly sink: Sink<T>;
+  private readonly log: Logger;
+  private version: string | undefined;
+  private markSynced: () => void = () => undefined;
+
+  constructor(client: Client, settings: ReflectorSettings, sink: Sink<T>, log: Logger) {
+    this.client = client;
+    this.settings = settings;
+    this.sink = sink;
+    this.resource = settings.call.resource.plural;
+    this.log = log.child({ resource: this.resource, namespace: settings.call.namespace });
+    this.synced = new Promise((resolve) => (this.markSynced = resolve));
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const call = { ...this.settings.call, signal };
+    let retry = FIRST_RETRY;
+    const stopped = (): boolean => signal.aborted;
+    while (!stopped()) {
+      const began = performance.now();
+      try {
+        this.version ??= await this.list(call);
+        await this.watch(call);
+      } catch (error) {
+        if (stopped()) return;
+        this.noteFailure(error);
+      }
+      if (performance.now() - began > MAX_RETRY) retry = FIRST_RETRY;
+      const pause = this.state === 'unknown' ? UNKNOWN_RETRY : retry * (0.5 + Math.random() / 2);
+      await sleep(pause, undefined, { signal }).catch(() => undefined);
+      retry = Math.min(retry * 2, MAX_RETRY);
+    }
+  }
+
+  private noteFailure(error: unknown): void {
+    if (this.settings.mayBeUnknown && hasStatus(error, 404)) {
+      if (this.state !== 'unknown')
+        this.log.warn(`the cluster has no CRD for ${this.resource}; carrying on without them`);
+      this.state = 'unknown';
+      this.established = true;
+      this.version = undefined;
+      this.sink.prune(() => false);
+      this.markSynced();
+      return;
+    }
+    this.state = hasStatus(error, 403) ? 'forbidden' : 'broken';
+    // A version that is too large means that etcd was restored from a backup.
+    if (hasStatus(error, 410) || /too large resource version/i.test(messageOf(error))) {
+      this.version = undefined;
+      this.log.info('the watch has expired; listing again');
+    } else this.log[this.state === 'forbidden' ? 'error' : 'warn'](messageOf(error));
+  }
+
+  private async list(call: Call): Promise<string> {
+    const seen = new Set<string>();
+    const version = await listEach<T>(this.client, call, (object) => {
+      seen.add(`${object.metadata?.namespace ?? ''}/${object.metadata?.name ?? ''}`);
+      this.deliver(object, 'LISTED');
+    });
+    this.sink.prune((namespace, name) => seen.has(`${namespace}/${name}`));
+    this.markSynced();
+    return version;
+  }
+
+  private async watch(call: Call): Promise<void> {
+    const query = {
+      ...call.query,
+      watch: 'true',
+      allowWatchBookmarks: 'true',
+      resourceVersion: this.version,
+      timeoutSeconds: String(Math.round(300 + Math.random() * 300)),
+    };
+    const response = await this.client.open('watch', { ...call, query, timeout: this.settings.silence ?? 90_000 });
+    this.state = 'watching';
+    this.established = true;
+    await new Promise<void>((resolve, reject) => {
+      let broken = false;
+      const fail = (status: number, detail: string): void => {
+        if (broken) return;
+        broken = true;
+        response.destroy();
+        reject(this.client.failure('watch', call, status, detail));
+      };
+      const lines = createInterface({ input: response });
+      lines.on('error', (error) => {
+        fail(0, messageOf(error));
+      });
+      lines.on('close', resolve);
+      lines.on('line', (line) => {
+        // Going on after a lost event would move the version past it.
+        if (broken) return;
+        const { type, object } = (parseJsonObject(line) ?? {}) as WatchEvent<T>;
+        if (!type || !object) fail(0, 'an event is not JSON');
+        else if (type === 'ERROR') fail(object.code ?? 0, object.message ?? 'the server ended the watch');
+        else {
+          if (type !== 'BOOKMARK') this.deliver(object, type);
+          this.version = object.metadata?.resourceVersion ?? this.version;
+        }
+      });
+    });
+  }
+
+  private deliver(object: T, how: Arrival | 'DELETED'): void {
+    try {
+      if (how === 'DELETED') this.sink.remove(object);
+      else this.sink.put(object, how);
+    } catch (error) {
+      const { namespace, name } = object.metadata ?? {};
+      this.log.error({ object: { namespace, name } }, `skipping an object that cannot be read: ${messageOf(error)}`);
+    }
+  }
+}

@@ -1,0 +1,27 @@
+export interface Resource {
+  apiVersion: string;
+  plural: string;
+}
+
+export const resources = {
+  ConfigMap: { apiVersion: 'v1', plural: 'configmaps' },
+  Secret: { apiVersion: 'v1', plural: 'secrets' },
+  Pod: { apiVersion: 'v1', plural: 'pods' },
+  Namespace: { apiVersion: 'v1', plural: 'namespaces' },
+  Event: { apiVersion: 'v1', plural: 'events' },
+  Lease: { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' },
+  AccessReview: { apiVersion: 'authorization.k8s.io/v1', plural: 'selfsubjectaccessreviews' },
+} as const satisfies Record<string, Resource>;
+
+export interface Target {
+  resource: Resource;
+  /** Unset for all namespaces. */
+  namespace?: string;
+  name?: string;
+}
+
+export function pathOf({ resource: { apiVersion, plural }, namespace, name }: Target): string {
+  const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
+  const object = name === undefined ? '' : `/${encodeURIComponent(name)}`;
+  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${object}`;
+}
