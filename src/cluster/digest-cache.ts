@@ -1,0 +1,167 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  digestChild,
+  type ChildDigest,
+  type ChildId,
+  type ChildKind,
+  type ChildName,
+  type Children,
+  type ChildState,
+} from '../core/child.ts';
+import type { Client } from '../kube/client.ts';
+import type { ChildCatalog } from './child-catalog.ts';
+import { fetchChildren } from './fetch-children.ts';
+
+export type WantedChild = ChildName & { id: ChildId };
+
+/** Times are `performance.now()`. A read is dated by when it began: it holds everything written before then. */
+interface Entry extends ChildName {
+  digest: ChildDigest | undefined;
+  readAt: number;
+  /** When the watch last had news of it. */
+  changedAt: number;
+  deletedAt: number;
+  reading: { began: number; done: Promise<void> } | undefined;
+}
+
+export interface DigestCacheHost {
+  watches: (namespace: string) => boolean;
+  isWanted: (id: ChildId) => boolean;
+  /** A read found what the watch has not shown yet. */
+  onNews: (id: ChildId) => void;
+}
+
+const WATCH_LAG = 1000;
+
+/** Digests of the children that some workload reads. Each is fetched when it is first needed after a change. */
+export class DigestCache {
+  private readonly entries = new Map<ChildId, Entry>();
+  private readonly client: Client;
+  private readonly catalog: ChildCatalog;
+  private readonly host: DigestCacheHost;
+
+  constructor(client: Client, catalog: ChildCatalog, host: DigestCacheHost) {
+    this.client = client;
+    this.catalog = catalog;
+    this.host = host;
+  }
+
+  invalidate(child: WantedChild, deleted: boolean): void {
+    const entry = this.entryFor(child);
+    entry.changedAt = performance.now();
+    if (deleted) entry.deletedAt = entry.changedAt;
+  }
+
+  forget(id: ChildId): void {
+    this.entries.delete(id);
+  }
+
+  /** A read may have seen a child that came and went while the watch was away, and no event will say so. */
+  recheck(kind: ChildKind): void {
+    for (const [id, entry] of this.entries) {
+      if (entry.kind !== kind || this.agreesWithWatch(entry)) continue;
+      entry.changedAt = performance.now();
+      this.host.onNews(id);
+    }
+  }
+
+  /**
+   * The children, each from a read begun at `notBefore` or later, and when the oldest read began.
+   * A child that was deleted after `recordSeenAt` is not pristine: pods may have started on its earlier life.
+   */
+  async read(
+    wanted: readonly WantedChild[],
+    notBefore: number,
+    recordSeenAt: number,
+    signal: AbortSignal,
+  ): Promise<{ children: Children; readAt: number }> {
+    const entries = new Map(
+      wanted.filter(({ namespace }) => this.host.watches(namespace)).map((child) => [child.id, this.entryFor(child)]),
+    );
+    const waits = new Set<Promise<void>>();
+    const stale = new Map<ChildId, Entry>();
+    for (const [id, entry] of entries) {
+      const needed = this.agreesWithWatch(entry) ? notBefore : Math.max(notBefore, entry.changedAt);
+      if (entry.readAt >= needed) continue;
+      if (entry.reading && entry.reading.began >= needed) waits.add(entry.reading.done);
+      else stale.set(id, entry);
+    }
+    if (stale.size > 0) waits.add(this.refresh(stale, signal));
+    try {
+      await Promise.all(waits);
+    } finally {
+      for (const id of entries.keys()) if (!this.host.isWanted(id)) this.forget(id);
+    }
+
+    let readAt = Infinity;
+    const children = new Map<ChildId, ChildState>();
+    for (const { id } of wanted) {
+      const entry = entries.get(id);
+      readAt = Math.min(readAt, entry?.readAt ?? Infinity);
+      children.set(id, entry ? this.stateOf(entry, recordSeenAt) : 'unwatched');
+    }
+    return { children, readAt };
+  }
+
+  private entryFor({ id, kind, namespace, name }: WantedChild): Entry {
+    let entry = this.entries.get(id);
+    if (!entry) {
+      const never = -Infinity;
+      entry = {
+        kind,
+        namespace,
+        name,
+        digest: undefined,
+        readAt: never,
+        changedAt: performance.now(),
+        deletedAt: never,
+        reading: undefined,
+      };
+      this.entries.set(id, entry);
+    }
+    return entry;
+  }
+
+  private agreesWithWatch(entry: Entry): boolean {
+    return entry.digest?.version === this.catalog.find(entry)?.version;
+  }
+
+  private stateOf(entry: Entry, recordSeenAt: number): ChildState {
+    if (!entry.digest) return 'absent';
+    const pristine =
+      this.catalog.find(entry)?.pristine && this.agreesWithWatch(entry) && entry.deletedAt < recordSeenAt;
+    return pristine ? { ...entry.digest, pristine } : entry.digest;
+  }
+
+  private refresh(stale: ReadonlyMap<ChildId, Entry>, signal: AbortSignal): Promise<void> {
+    const began = performance.now();
+    const fetchAll = async (): Promise<void> => {
+      const found = await fetchChildren(this.client, [...stale.values()], {
+        reduce: digestChild,
+        countIn: this.catalog.countIn,
+        signal,
+      });
+      // Only the watch can tell whether a child that is this new has changed since it was created.
+      const giveUpAt = performance.now() + WATCH_LAG;
+      const unannounced = ([id, entry]: [ChildId, Entry]): boolean =>
+        found.has(id) && !entry.digest && !this.catalog.find(entry);
+      while (performance.now() < giveUpAt && [...stale].some(unannounced)) await sleep(10);
+
+      for (const [id, entry] of stale) {
+        if (entry.readAt > began) continue;
+        const digest = found.get(id);
+        entry.readAt = began;
+        if (digest?.version === entry.digest?.version) continue;
+        const expected = entry.changedAt <= began && digest?.version === this.catalog.find(entry)?.version;
+        entry.digest = digest;
+        if (!expected) this.host.onNews(id);
+      }
+    };
+    const done = fetchAll().finally(() => {
+      for (const entry of stale.values()) if (entry.reading === reading) entry.reading = undefined;
+    });
+    const reading = { began, done };
+    for (const entry of stale.values()) entry.reading = reading;
+    return done;
+  }
+}

@@ -1,0 +1,63 @@
+import { childKinds, type ChildId, type ChildName } from '../core/child.ts';
+import { childrenToRead, type Policy } from '../core/policy.ts';
+import type { Workload } from '../core/workload.ts';
+import { Multimap } from './multimap.ts';
+
+interface Reader {
+  namespace: string;
+  children: ChildId[];
+  patterns: Policy['patterns'];
+  /** Set on a staged workload, with the children that can restart it. */
+  staged: { stage: number; follows: ChildId[] } | undefined;
+}
+
+/** From a child to the workloads that read it, so that a change never calls for a scan. */
+export class ReaderIndex {
+  private readonly readers = new Map<string, Reader>();
+  private readonly byChild = new Multimap();
+  private readonly stagedByChild = new Multimap();
+  private readonly byPatternScope = new Multimap();
+
+  readersOf(id: ChildId): ReadonlySet<string> {
+    return this.byChild.get(id);
+  }
+
+  *stagedReadersOf(id: ChildId, namespace: string): Iterable<{ key: string; stage: number }> {
+    for (const key of this.stagedByChild.get(`${namespace} ${id}`)) {
+      yield { key, stage: this.readers.get(key)?.staged?.stage ?? 0 };
+    }
+  }
+
+  /** The workloads with a regular expression that takes this child in. */
+  matching({ kind, namespace, name }: ChildName): string[] {
+    return [...this.byPatternScope.get(kind + namespace)].filter((key) =>
+      this.readers.get(key)?.patterns[kind]?.(name),
+    );
+  }
+
+  /** Gives the children that nobody reads any more. */
+  set(key: string, read: { workload: Workload; policy: Policy } | undefined): ChildId[] {
+    const old = this.readers.get(key);
+    if (old) this.file(key, old, 'delete');
+    if (read?.policy.style) {
+      const { stage, patterns } = read.policy;
+      const references = childrenToRead(read.policy);
+      const followed = references.filter(({ excluded, interests }) => !excluded && interests.length > 0);
+      const reader: Reader = {
+        namespace: read.workload.namespace,
+        children: references.map(({ id }) => id),
+        patterns,
+        staged: stage === undefined ? undefined : { stage, follows: followed.map(({ id }) => id) },
+      };
+      this.readers.set(key, reader);
+      this.file(key, reader, 'add');
+    } else this.readers.delete(key);
+    return old?.children.filter((id) => this.byChild.get(id).size === 0) ?? [];
+  }
+
+  private file(key: string, { namespace, children, patterns, staged }: Reader, how: 'add' | 'delete'): void {
+    for (const id of children) this.byChild[how](id, key);
+    for (const id of staged?.follows ?? []) this.stagedByChild[how](`${namespace} ${id}`, key);
+    for (const kind of childKinds) if (patterns[kind]) this.byPatternScope[how](kind + namespace, key);
+  }
+}

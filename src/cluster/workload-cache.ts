@@ -1,0 +1,107 @@
+import { link } from '../core/argo.ts';
+import { isHeld, originalScheduler } from '../core/hold.ts';
+import type { WorkloadKind } from '../core/kinds.ts';
+import type { WorkloadObject } from '../core/objects.ts';
+import type { Options } from '../core/options.ts';
+import { slimWorkload, workloadKey, type Workload } from '../core/workload.ts';
+import type { Sink } from '../kube/reflector.ts';
+import { Multimap } from './multimap.ts';
+
+export interface CachedWorkload {
+  workload: Workload;
+  /** When its stamp and record were first seen as they are now, by `performance.now()`. */
+  recordSeenAt: number;
+}
+
+function referredKey({ namespace, workloadRef }: Workload): string | undefined {
+  return workloadRef && workloadKey({ kind: 'Deployment', namespace, name: workloadRef.name });
+}
+
+/** Slim workloads by key, with each Rollout joined to the Deployment that its `workloadRef` names. */
+export class WorkloadCache {
+  private readonly entries = new Map<string, CachedWorkload>();
+  private readonly rolloutsByDeployment = new Multimap();
+  private readonly options: Options;
+  private readonly onChange: (key: string) => void;
+
+  constructor(options: Options, onChange: (key: string) => void) {
+    this.options = options;
+    this.onChange = onChange;
+  }
+
+  keys(): Iterable<string> {
+    return this.entries.keys();
+  }
+
+  get(key: string): CachedWorkload | undefined {
+    const entry = this.entries.get(key);
+    return entry && { ...entry, workload: this.linked(entry.workload) };
+  }
+
+  readonly linked = (workload: Workload): Workload => {
+    const [partner] = this.partnersOf(workload);
+    const other = partner === undefined ? undefined : this.entries.get(partner)?.workload;
+    if (!other) return workload;
+    return workload.kind === 'Rollout'
+      ? link(other, workload, this.options).Rollout
+      : link(workload, other, this.options).Deployment;
+  };
+
+  /** For the answer to a write or a read, which may be overtaken by the watch, or overtake it. */
+  update(kind: WorkloadKind, object: WorkloadObject): void {
+    const workload = slimWorkload(kind, object);
+    if (this.entries.get(workloadKey(workload))?.workload.uid === workload.uid) this.put(workload, false);
+  }
+
+  sink(kind: WorkloadKind, only?: string): Sink<WorkloadObject> {
+    return {
+      put: (object, arrival) => {
+        this.put(slimWorkload(kind, object), arrival === 'LISTED');
+      },
+      remove: ({ metadata }) => {
+        this.remove(workloadKey({ kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' }));
+      },
+      prune: (exists) => {
+        for (const [key, { workload }] of this.entries) {
+          const covered = workload.kind === kind && (only ?? workload.namespace) === workload.namespace;
+          if (covered && !exists(workload.namespace, workload.name)) this.remove(key);
+        }
+      },
+    };
+  }
+
+  private partnersOf(workload: Workload): string[] {
+    const referred = referredKey(workload);
+    return referred === undefined ? [...this.rolloutsByDeployment.get(workloadKey(workload))].sort() : [referred];
+  }
+
+  /** A list is believed even if it goes back in time, as it does after etcd is restored. */
+  private put(workload: Workload, listed: boolean): void {
+    const key = workloadKey(workload);
+    const entry = this.entries.get(key);
+    const old = entry?.workload.uid === workload.uid ? entry : undefined;
+    const age = Number(old?.workload.resourceVersion) - Number(workload.resourceVersion);
+    if (age === 0 || (age > 0 && !listed)) return;
+    const { marks } = workload;
+    // An undo that the webhook missed brings the invalid scheduler back without the name of the real one.
+    if (old && isHeld(marks)) marks.savedScheduler = originalScheduler(marks, old.workload.marks);
+    const sameRecord = old && old.workload.marks.record === marks.record && old.workload.marks.stamp === marks.stamp;
+    this.replace(key, { workload, recordSeenAt: sameRecord ? old.recordSeenAt : performance.now() });
+  }
+
+  private remove(key: string): void {
+    this.replace(key, undefined);
+  }
+
+  private replace(key: string, entry: CachedWorkload | undefined): void {
+    const old = this.entries.get(key)?.workload;
+    const [before, after] = [old && referredKey(old), entry && referredKey(entry.workload)];
+    if (before !== undefined) this.rolloutsByDeployment.delete(before, key);
+    if (after !== undefined) this.rolloutsByDeployment.add(after, key);
+    if (entry) this.entries.set(key, entry);
+    else this.entries.delete(key);
+    for (const touched of new Set([key, before, after, ...this.rolloutsByDeployment.get(key)])) {
+      if (touched !== undefined) this.onChange(touched);
+    }
+  }
+}
