@@ -1,0 +1,41 @@
+// Bundles src/ into dist/. A bundle starts in a quarter of the time of the same modules, and in half the memory.
+import { rmSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+
+// The client library's kubeconfig code imports its whole generated API, which swell never calls.
+const dropGeneratedClient = {
+  name: 'drop-generated-client',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\/gen\/index\.js$/ }, ({ importer }) =>
+      /client-node[\\/]dist[\\/]config\.js$/.test(importer) ? { path: 'generated', namespace: 'dropped' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'dropped' }, () => ({
+      contents: 'export const createConfiguration = undefined, ServerConfiguration = undefined;',
+    }));
+  },
+};
+
+rmSync(`${root}/dist`, { recursive: true, force: true });
+await build({
+  absWorkingDir: root,
+  entryPoints: ['src/swell.ts'],
+  outdir: 'dist',
+  outExtension: { '.js': '.mjs' },
+  chunkNames: 'chunks/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  minifyWhitespace: true,
+  legalComments: 'external',
+  // The CommonJS packages in the bundle require Node's own modules.
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  },
+  plugins: [dropGeneratedClient],
+  logLevel: 'warning',
+});

@@ -1,0 +1,125 @@
+import { setMaxListeners } from 'node:events';
+import type { Server } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { Cluster, type ClusterSettings } from './cluster/cluster.ts';
+import { Leadership } from './controller/leadership.ts';
+import { Notifier } from './controller/notifier.ts';
+import { awaitRights, neededRights } from './controller/rights.ts';
+import type { TermSettings } from './controller/term.ts';
+import { Client } from './kube/client.ts';
+import { Connection } from './kube/connection.ts';
+import { serveEndpoints, type Address, type Routes } from './telemetry/endpoints.ts';
+import { Metrics, type Readout } from './telemetry/metrics.ts';
+import { VERSION } from './version.ts';
+import type { WebhookSettings } from './webhook/server.ts';
+
+export interface AppSettings extends ClusterSettings, TermSettings {
+  kubeconfig?: string;
+  webhook?: WebhookSettings;
+  /** The namespace defaults to the pod's own. */
+  lease?: { name: string; namespace?: string };
+  probeAddress?: Address;
+  metricsAddress?: Address;
+  notifyUrl?: URL;
+  shutdownDelay: number;
+}
+
+export interface App {
+  stop: () => Promise<void>;
+}
+
+const LAST_WAIT = 5000;
+
+function readout(cluster: Cluster, { term }: Leadership): Readout {
+  return {
+    leading: term !== undefined,
+    phases: term?.phaseCounts() ?? new Map(),
+    queueDepth: term?.queueDepth ?? 0,
+    inFlight: cluster.inFlight.size,
+    watches: cluster.reflectors.map(({ resource, state }) => ({
+      resource,
+      up: state === 'watching' || state === 'unknown',
+    })),
+  };
+}
+
+function portOf(server: Server | undefined): number | undefined {
+  const address = server?.address();
+  return typeof address === 'object' ? address?.port : undefined;
+}
+
+/** Rejects, before anything is written, if the kubeconfig, a certificate or a port cannot be used. */
+export async function startApp(settings: AppSettings, log: Logger): Promise<App> {
+  const { dryRun, notifyUrl, probeAddress, metricsAddress } = settings;
+  const metrics = new Metrics();
+  const connection = new Connection({ path: settings.kubeconfig });
+  await connection.credentials();
+  const client = new Client(connection, {
+    userAgent: `swell/${VERSION}`,
+    onError: (verb, { resource }, code) => {
+      // An absent child and a lost race are answers, not faults.
+      if (code !== 404 && code !== 409) metrics.apiErrors.inc({ verb, resource: resource.plural, code });
+    },
+  });
+  const cluster = new Cluster(client, settings, log);
+  const notifier =
+    notifyUrl &&
+    new Notifier(notifyUrl, log, (result) => {
+      metrics.notifications.inc({ result });
+    });
+  const lease =
+    settings.lease && !dryRun
+      ? { name: settings.lease.name, namespace: settings.lease.namespace ?? connection.namespace }
+      : undefined;
+  const leadership = new Leadership({ client, cluster, notifier, metrics, log, now: Date.now }, settings, lease);
+
+  let permitted = dryRun;
+  let stopping = false;
+  const probes: Routes = {
+    '/healthz': () => ({ status: 200, body: 'ok\n' }),
+    '/readyz': () =>
+      permitted && !stopping && cluster.isReady()
+        ? { status: 200, body: 'ok\n' }
+        : { status: 503, body: 'not ready\n' },
+  };
+  const scrape: Routes = {
+    '/metrics': async () => ({
+      status: 200,
+      type: metrics.contentType,
+      body: await metrics.render(readout(cluster, leadership)),
+    }),
+  };
+  const webhook =
+    settings.webhook &&
+    (await (await import('./webhook/server.ts')).startWebhook({ cluster, metrics, log, dryRun }, settings.webhook));
+  const probeServer = probeAddress && (await serveEndpoints('--health-probe-bind-address', probeAddress, probes));
+  const metricsServer = metricsAddress && (await serveEndpoints('--metrics-bind-address', metricsAddress, scrape));
+  const ports = { webhook: webhook?.port, probes: portOf(probeServer), metrics: portOf(metricsServer) };
+  log.info({ version: VERSION, server: connection.server.origin, ports, dryRun }, 'started');
+
+  const running = new AbortController();
+  setMaxListeners(0, running.signal);
+  void cluster.run(running.signal);
+  void cluster.synced.then(() => {
+    log.info({ workloads: cluster.managed.size }, 'caches have synced');
+    leadership.start();
+  });
+  if (!dryRun) {
+    void awaitRights(client, neededRights(cluster, settings.options.ignoredKinds, lease), log, running.signal).then(
+      () => (permitted = true),
+    );
+  }
+
+  return {
+    stop: async () => {
+      stopping = true;
+      // The webhook answers on until the API server has had time to stop sending to this pod.
+      await Promise.all([leadership.stop(), sleep(webhook ? settings.shutdownDelay : 0)]);
+      await Promise.race([Promise.all([webhook?.close(), notifier?.flush()]), sleep(LAST_WAIT)]);
+      running.abort();
+      for (const server of [probeServer, metricsServer]) server?.close();
+      connection.close();
+    },
+  };
+}

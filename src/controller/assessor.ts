@@ -1,0 +1,115 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import { readWithWaveHash } from '../cluster/live-children.ts';
+import type { CachedWorkload } from '../cluster/workload-cache.ts';
+import type { Children } from '../core/child.ts';
+import { decide, needsWaveHash } from '../core/decide.ts';
+import type { Decision, Situation } from '../core/decision.ts';
+import type { History } from '../core/history.ts';
+import type { Options } from '../core/options.ts';
+import { childrenToRead } from '../core/policy.ts';
+import type { PhaseBoard } from './phase-board.ts';
+import type { Turnstile } from './turnstile.ts';
+
+/** What a leader keeps of a workload from one decision to the next. */
+export interface Recall {
+  history?: History;
+  earlier?: Children;
+  /** Wave's hash as last made, and from what. A workload that waits is decided again and again. */
+  wave?: { inputs: string; hash: string };
+}
+
+export interface Assessment {
+  decision: Decision;
+  children: Children;
+}
+
+export interface AssessorParts {
+  cluster: Cluster;
+  board: PhaseBoard;
+  turnstile: Turnstile;
+  options: Options;
+  signal: AbortSignal;
+  now: () => number;
+}
+
+/** How old a read may be when a write rests on it. A watch that has gone silent cannot say that a child is gone. */
+const FRESH = 2000;
+
+/** Gathers what a decision needs, and confirms with live reads before anything that cannot be taken back. */
+export class Assessor {
+  private readonly parts: AssessorParts;
+
+  constructor(parts: AssessorParts) {
+    this.parts = parts;
+  }
+
+  async assess(key: string, { workload, recordSeenAt }: CachedWorkload, recall: Recall): Promise<Assessment> {
+    const { cluster, options, signal } = this.parts;
+    const policy = cluster.policyOf(workload);
+    const wanted = childrenToRead(policy);
+    const inputsOf = (children: Children): string =>
+      JSON.stringify([
+        workload.uses,
+        workload.annotations,
+        [...children.values()].map((child) => (typeof child === 'string' ? child : child.version)),
+      ]);
+    const justNow = performance.now() - FRESH;
+
+    for (let notBefore = -Infinity; ;) {
+      const read = await cluster.digests.read(wanted, notBefore, recordSeenAt, signal);
+      let { children } = read;
+      if (!needsWaveHash(workload, policy)) recall.wave = undefined;
+      else if (recall.wave?.inputs !== inputsOf(children)) {
+        const checked = await readWithWaveHash(cluster.liveSource(signal), workload, wanted, options);
+        ({ children } = checked);
+        recall.wave = { inputs: inputsOf(children), hash: checked.waveHash };
+      }
+      const { history, earlier, wave } = recall;
+      const decision = this.decideInTurn(key, {
+        workload,
+        policy,
+        children,
+        options,
+        now: this.parts.now(),
+        history,
+        earlier,
+        waveHash: wave?.hash,
+      });
+
+      // The webhook may have seen newer children than the cache has, and acting on the cache would go backwards.
+      const action = decision.change?.action;
+      const disagrees = decision.changes.length > 0 || decision.notices.length > 0 || action === 'record';
+      const needed =
+        action === 'roll' || action === 'release'
+          ? Math.max(recordSeenAt, justNow)
+          : disagrees
+            ? recordSeenAt
+            : -Infinity;
+      if (read.readAt >= needed || notBefore >= needed) {
+        recall.history = decision.history;
+        if (decision.changes.length === 0) recall.earlier = withKnown(children, earlier);
+        return { decision, children };
+      }
+      notBefore = needed;
+    }
+  }
+
+  private decideInTurn(key: string, situation: Situation): Decision {
+    const { board, turnstile } = this.parts;
+    const staged = board.peersOf(situation.workload.namespace, situation.policy);
+    let decision = decide({ ...situation, peers: { staged, turn: 'go' } });
+    if (decision.change?.action === 'roll') {
+      const turn = turnstile.ask(key);
+      if (turn !== 'go') decision = decide({ ...situation, peers: { staged, turn } });
+    } else turnstile.leave(key, false);
+    board.waitFor(key, decision.wait?.peer);
+    return decision;
+  }
+}
+
+/** A child that is gone for now may come back, and then its last digest is what names the keys that differ. */
+function withKnown(children: Children, earlier: Children | undefined): Children {
+  return new Map(
+    [...children].map(([id, child]) => [id, typeof child === 'string' ? (earlier?.get(id) ?? child) : child]),
+  );
+}

@@ -1,0 +1,62 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import type { Cluster } from '../cluster/cluster.ts';
+import { childKinds, type ChildKind } from '../core/child.ts';
+import { messageOf } from '../core/text.ts';
+import { missingRights, type Right } from '../kube/access.ts';
+import { describeCall, type Verb } from '../kube/api-error.ts';
+import type { Client } from '../kube/client.ts';
+import { resources, type Resource, type Target } from '../kube/resources.ts';
+
+const RECHECK_AFTER = 3000;
+
+/** The rights that no watch proves. Without one, swell would look well until the first change. */
+export function neededRights(
+  cluster: Cluster,
+  ignoredKinds: readonly ChildKind[],
+  lease?: Omit<Target, 'resource'>,
+): Right[] {
+  const onEach: [Resource, Verb[]][] = [
+    ...childKinds
+      .filter((kind) => !ignoredKinds.includes(kind))
+      .map((kind): [Resource, Verb[]] => [resources[kind], ['get']]),
+    ...cluster.kinds.map((row): [Resource, Verb[]] => [row, ['get', 'patch']]),
+    [resources.Pod, ['delete']],
+    [resources.Event, ['create', 'patch']],
+  ];
+  const rights = cluster.scope
+    .targets()
+    .flatMap((namespace) =>
+      onEach.flatMap(([resource, verbs]) => verbs.map((verb): Right => ({ verb, resource, namespace }))),
+    );
+  if (!lease) return rights;
+  const onLease = (['get', 'update'] as const).map((verb) => ({ verb, resource: resources.Lease, ...lease }));
+  return [...rights, ...onLease, { verb: 'create', resource: resources.Lease, namespace: lease.namespace }];
+}
+
+/** Resolves once every right is there, and names each one that is not. */
+export async function awaitRights(
+  client: Client,
+  rights: readonly Right[],
+  log: Logger,
+  signal: AbortSignal,
+): Promise<void> {
+  let missing = rights;
+  const named = new Set<Right>();
+  while (!signal.aborted) {
+    try {
+      missing = await missingRights(client, missing, signal);
+      if (missing.length === 0) return;
+      for (const right of missing.filter((one) => !named.has(one))) {
+        named.add(right);
+        log.error(
+          { verb: right.verb, resource: right.resource.plural },
+          `missing RBAC: cannot ${describeCall(right.verb, right)}`,
+        );
+      }
+    } catch (error) {
+      log.debug(messageOf(error));
+    }
+    await sleep(RECHECK_AFTER, undefined, { signal }).catch(() => undefined);
+  }
+}

@@ -1,0 +1,75 @@
+import { judgeHeldPod } from '../core/hold.ts';
+import { kinds } from '../core/kinds.ts';
+import { marksPatch, type Marks } from '../core/marks.ts';
+import { FIELD_MANAGER } from '../core/names.ts';
+import type { PodObject, WorkloadObject } from '../core/objects.ts';
+import type { Workload, WorkloadName } from '../core/workload.ts';
+import { tolerate } from '../kube/api-error.ts';
+import type { Call, Client } from '../kube/client.ts';
+import { resources } from '../kube/resources.ts';
+
+export type WriteGuard = Pick<Call, 'permitted' | 'signal'>;
+
+export interface Sweep {
+  deleted: string[];
+  partitioned: string[];
+  /** The owner's controller has yet to see the release. */
+  early: boolean;
+}
+
+/** Every write that swell makes to a workload or its pods. Each is refused if its target is not as it was seen. */
+export class Writer {
+  private readonly client: Client;
+  private readonly guard: WriteGuard;
+
+  constructor(client: Client, guard: WriteGuard = {}) {
+    this.client = client;
+    this.guard = guard;
+  }
+
+  read(workload: WorkloadName): Promise<WorkloadObject | undefined> {
+    return this.client.get(this.callFor(workload));
+  }
+
+  patch(workload: WorkloadName, body: object): Promise<WorkloadObject> {
+    return this.client.request('patch', { ...this.callFor(workload), query: { fieldManager: FIELD_MANAGER }, body });
+  }
+
+  mark(workload: Workload, marks: Marks): Promise<WorkloadObject> {
+    return this.patch(workload, marksPatch(workload, marks));
+  }
+
+  /** It takes a write of its own: the API server gives a field to whoever changes it, whatever else the request says. */
+  disownScheduler(workload: Workload): Promise<WorkloadObject> {
+    return this.patch(workload, [
+      { op: 'replace', path: '/metadata/resourceVersion', value: workload.resourceVersion },
+      { op: 'remove', path: workload.schedulerOwnership },
+    ]);
+  }
+
+  /** Deletes the pods that a release has left waiting. The owner is read live, since it may only just have been held. */
+  async sweep(workload: WorkloadName, pods: readonly PodObject[]): Promise<Sweep> {
+    const sweep: Sweep = { deleted: [], partitioned: [], early: false };
+    const owner = await this.read(workload);
+    for (const pod of pods) {
+      const { name = '', uid } = pod.metadata ?? {};
+      const verdict = owner && judgeHeldPod(pod, owner);
+      if (verdict === 'early') sweep.early = true;
+      if (verdict === 'partitioned') sweep.partitioned.push(name);
+      if (verdict !== 'delete') continue;
+      const call = {
+        ...this.guard,
+        resource: resources.Pod,
+        namespace: workload.namespace,
+        name,
+        body: { preconditions: { uid } },
+      };
+      if (await this.client.request('delete', call).catch(tolerate(404, 409))) sweep.deleted.push(name);
+    }
+    return sweep;
+  }
+
+  private callFor({ kind, namespace, name }: WorkloadName): Call {
+    return { ...this.guard, resource: kinds[kind], namespace, name };
+  }
+}

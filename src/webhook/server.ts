@@ -1,0 +1,80 @@
+import type { AddressInfo } from 'node:net';
+import Fastify from 'fastify';
+import { parseDuration } from '../core/duration.ts';
+import { parseJsonObject } from '../core/json.ts';
+import { kinds } from '../core/kinds.ts';
+import { BATCH_PATH, MAX_REVIEW_BYTES, requestOf } from '../core/review.ts';
+import { messageOf } from '../core/text.ts';
+import { followCertificates, loadCertificates, type CertificateFiles, type Certificates } from './certificates.ts';
+import { admit, type HandlerParts } from './handler.ts';
+
+export interface WebhookSettings extends CertificateFiles {
+  host?: string;
+  port: number;
+}
+
+export interface Webhook {
+  port: number;
+  close: () => Promise<void>;
+}
+
+const DEFAULT_TIMEOUT = 5000;
+const MAX_TIMEOUT = 30_000;
+/** Longer than the API server keeps an idle connection, so that it never sends on one that is being closed. */
+const KEEP_ALIVE = 120_000;
+
+export async function startWebhook(parts: HandlerParts, settings: WebhookSettings): Promise<Webhook> {
+  const { log, metrics } = parts;
+  const first = await loadCertificates(settings);
+  const verifyClients = settings.clientCaFile !== undefined;
+  const app = Fastify({
+    https: { ...first, requestCert: verifyClients, rejectUnauthorized: verifyClients },
+    bodyLimit: MAX_REVIEW_BYTES,
+    keepAliveTimeout: KEEP_ALIVE,
+    requestTimeout: MAX_TIMEOUT,
+    forceCloseConnections: 'idle',
+    return503OnClosing: false,
+  });
+  // Fastify's own parser refuses `__proto__` and `constructor`, which are legal keys, and its errors quote the body.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => {
+    done(null, parseJsonObject(body.toString()));
+  });
+
+  for (const path of [...Object.values(kinds).map(({ webhookPath }) => webhookPath), BATCH_PATH]) {
+    app.post<{ Querystring: { timeout?: unknown } }>(path, async ({ body, query }, reply) => {
+      const request = requestOf(body);
+      if (!request) {
+        metrics.admissions.inc({ result: 'invalid' });
+        return reply
+          .code(400)
+          .send({ message: 'the body is not an admission.k8s.io/v1 AdmissionReview with a request' });
+      }
+      // The API server says how long it will wait. An answer after that would be lost, warning and all.
+      const timeout = Math.min(parseDuration(String(query.timeout)) ?? DEFAULT_TIMEOUT, MAX_TIMEOUT);
+      return admit(parts, request, timeout * 0.7);
+    });
+  }
+
+  const use = (certificates: Certificates): void => {
+    app.server.setSecureContext(certificates);
+    metrics.certificateExpiry.set(certificates.expiresAt / 1000);
+    if (certificates.expiresAt < Date.now()) log.error(`the webhook's certificate in ${settings.certDir} has expired`);
+  };
+  use(first);
+  await app.ready();
+  // Node's own listen, which takes all interfaces whether or not the pod has IPv6.
+  await new Promise<void>((resolve, reject) => {
+    app.server.once('error', reject).listen({ host: settings.host, port: settings.port }, resolve);
+  }).catch((error: unknown) => {
+    throw new Error(`cannot listen on --webhook-port: ${messageOf(error)}`);
+  });
+  const stopFollowing = followCertificates(settings, first, log, use);
+  return {
+    port: (app.server.address() as AddressInfo).port,
+    close: async () => {
+      stopFollowing();
+      await new Promise((resolve) => app.server.close(resolve));
+    },
+  };
+}
