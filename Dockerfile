@@ -1,0 +1,21 @@
+ARG BUILD_IMAGE=node:24-bookworm-slim
+# Any image with Node 24 will do.
+ARG RUNTIME_IMAGE=gcr.io/distroless/nodejs24-debian12:nonroot
+
+FROM ${BUILD_IMAGE} AS build
+WORKDIR /build
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY tsconfig.json ./
+COPY scripts/build.js scripts/
+COPY src src
+RUN npm run build
+
+FROM ${RUNTIME_IMAGE}
+# Distroless images keep Node off the PATH.
+ENV PATH=/nodejs/bin:$PATH
+COPY --from=build /build/dist /swell
+COPY LICENSE /swell/
+USER 1000:1000
+EXPOSE 8080 8081 9443
+ENTRYPOINT ["node", "/swell/swell.mjs"]

@@ -1,0 +1,127 @@
+{{- $name := include "swell.fullname" . }}
+{{- $webhooks := .Values.webhooks }}
+{{- $clientCa := and $webhooks.enabled $webhooks.clientCa.existingSecret }}
+{{- $elected := gt (int .Values.replicas) 1 }}
+{{- if and .Values.reloader.autoReloadAll (not .Values.reloader.enabled) }}
+{{- fail "reloader.autoReloadAll needs reloader.enabled" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "swell.metadata" . | nindent 2 }}
+  {{- /* swell picks up a renewed certificate by itself, so autoReloadAll has no cause to restart it. */}}
+  annotations: {{ toJson (merge (dict) (.Values.annotations | default dict) (.Values.reloader.autoReloadAll | ternary (dict "reloader.stakater.com/auto" "false") (dict))) }}
+spec:
+  replicas: {{ int .Values.replicas }}
+  strategy:
+    type: RollingUpdate
+    {{- /* With no election, the old pod has to go before the new one starts writing. */}}
+    rollingUpdate:
+      maxSurge: {{ $elected | ternary 1 0 }}
+      maxUnavailable: {{ $elected | ternary 0 1 }}
+  selector:
+    matchLabels:
+      {{- include "swell.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{ toJson (merge (include "swell.labels" . | fromYaml) (.Values.podLabels | default dict)) }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      {{- include "swell.podSpec" . | nindent 6 }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints: {{ toJson . }}
+      {{- end }}
+      {{- if .Values.affinity }}
+      affinity: {{ toJson .Values.affinity }}
+      {{- else }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "swell.selector" . | nindent 20 }}
+      {{- end }}
+      containers:
+        - {{ include "swell.container" . | indent 10 | trim }}
+          args:
+            {{- include "swell.scopeFlags" . | indent 12 }}
+            {{- include "swell.flags" (dict
+              "reloader" .Values.reloader.enabled
+              "auto-reload-all" .Values.reloader.autoReloadAll
+              "dry-run" .Values.dryRun
+              "paused" .Values.paused
+              "adopt-existing" .Values.adoptExisting
+              "allow-cross-namespace-secrets" .Values.allowCrossNamespaceSecrets
+              "settle" .Values.settle
+              "settle-max" .Values.settleMax
+              "flap-quiet" .Values.flapQuiet
+              "rollout-deadline" .Values.rolloutDeadline
+              "update-rate" .Values.updateRate
+              "update-burst" (int .Values.updateBurst | default "")
+              "max-in-flight" (int .Values.maxInFlight)
+              "sync-period" .Values.syncPeriod
+              "log-level" .Values.logLevel
+            ) | indent 12 }}
+            {{- if $elected }}
+            - --leader-election=true
+            - --leader-election-id={{ $name }}
+            - --leader-election-namespace={{ .Release.Namespace }}
+            {{- end }}
+            {{- if $webhooks.enabled }}
+            - --enable-webhooks=true
+            - --webhook-port={{ int $webhooks.port }}
+            - --cert-dir=/etc/swell/tls
+            {{- include "swell.flags" (dict "shutdown-delay" $webhooks.shutdownDelay) | indent 12 }}
+            {{- end }}
+            {{- if $clientCa }}
+            - --client-ca-file=/etc/swell/client-ca/{{ $webhooks.clientCa.key }}
+            {{- end }}
+            {{- if .Values.hashKey.existingSecret }}
+            - --hash-key-file=/etc/swell/hash-key/{{ .Values.hashKey.key }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.notify.existingSecret }}
+          env:
+            - name: SWELL_NOTIFY_URL
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote . }}
+                  key: {{ quote $.Values.notify.key }}
+          {{- end }}
+          ports:
+            - { name: probes, containerPort: 8081 }
+            - { name: metrics, containerPort: 8080 }
+            {{- if $webhooks.enabled }}
+            - { name: webhook, containerPort: {{ int $webhooks.port }} }
+            {{- end }}
+          readinessProbe:
+            httpGet: { path: /readyz, port: probes }
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: { path: /healthz, port: probes }
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          {{- $secrets := dict
+            "tls" (and $webhooks.enabled ($webhooks.certificate.existingSecret | default (printf "%s-tls" $name)))
+            "client-ca" $clientCa
+            "hash-key" .Values.hashKey.existingSecret
+          }}
+          {{- $mounts := .Values.extraVolumeMounts | default list }}
+          {{- $volumes := .Values.extraVolumes | default list }}
+          {{- range $volume, $secret := $secrets }}
+          {{- if $secret }}
+          {{- $mounts = append $mounts (dict "name" (printf "swell-%s" $volume) "mountPath" (printf "/etc/swell/%s" $volume) "readOnly" true) }}
+          {{- $volumes = append $volumes (dict "name" (printf "swell-%s" $volume) "secret" (dict "secretName" $secret)) }}
+          {{- end }}
+          {{- end }}
+          volumeMounts: {{ toJson $mounts }}
+      volumes: {{ toJson $volumes }}

@@ -1,0 +1,50 @@
+{{- if .Values.prometheusRule.enabled }}
+{{- $us := printf `namespace="%s",job="%s"` .Release.Namespace (include "swell.fullname" .) }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "swell.metadata" . | nindent 2 }}
+    {{- with .Values.prometheusRule.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  groups:
+    - name: swell
+      rules:
+        - alert: SwellHasNoLeader
+          expr: absent(swell_leader{ {{- $us -}} } == 1)
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: No swell replica leads, so configuration changes restart nothing and holds are not released.
+        - alert: SwellWatchDown
+          expr: min by (resource) (swell_watch_up{ {{- $us -}} }) == 0
+          for: 5m
+          labels: { severity: warning }
+          annotations:
+            summary: swell cannot watch {{ "{{ $labels.resource }}" }}, so changes wait.
+        - alert: SwellRolloutFailed
+          expr: max(swell_workloads{ {{- $us }},phase="Failed"}) > 0
+          for: 5m
+          labels: { severity: warning }
+          annotations:
+            summary: A rollout has failed. Run swell status -A to see which.
+        - alert: SwellChildMissing
+          expr: max by (phase) (swell_workloads{ {{- $us }},phase=~"Held|Blocked"}) > 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: Workloads are {{ "{{ $labels.phase }}" }} for want of a ConfigMap or Secret. Run swell status -A.
+        - alert: SwellAdmissionErrors
+          expr: sum(rate(swell_admissions_total{ {{- $us }},result="error"}[5m])) > 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: The webhook cannot read children, so new workloads are neither stamped nor held.
+        - alert: SwellCertificateExpiring
+          expr: min(swell_certificate_expiry_timestamp_seconds{ {{- $us -}} } > 0) - time() < 7 * 86400
+          for: 1h
+          labels: { severity: warning }
+          annotations:
+            summary: The webhook's certificate expires within a week.
+{{- end }}

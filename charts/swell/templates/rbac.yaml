@@ -1,0 +1,71 @@
+{{- define "swell.rules" -}}
+- apiGroups: [""]
+  resources: {{ toJson (without (list "configmaps" "secrets") (first .Values.resourcesToIgnore | default "")) }}
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [deployments, statefulsets, daemonsets]
+  verbs: [get, list, watch, patch]
+{{- if .Values.argoRollouts.enabled }}
+- apiGroups: [argoproj.io]
+  resources: [rollouts]
+  verbs: [get, list, watch, patch]
+{{- end }}
+# After a hold is released, an ordered StatefulSet, and anything that is OnDelete, keeps its Pending pod for ever.
+# swell deletes those pods, which have never been on a node, and no others.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, delete]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+{{- if .Values.namespaceSelector }}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+{{- end }}
+{{- end -}}
+
+{{- define "swell.leaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "swell.fullname" . }}]
+  verbs: [get, update]
+{{- end -}}
+
+{{- if .Values.global.rbac.enabled }}
+{{- $grants := list (dict "name" (printf "%s-leader" (include "swell.fullname" .)) "namespace" .Release.Namespace "rules" "swell.leaseRules") }}
+{{- range .Values.namespaces | default (list "") }}
+{{- $grants = append $grants (dict "name" (include "swell.globalName" $) "namespace" . "rules" "swell.rules") }}
+{{- end }}
+{{- range $grant := $grants }}
+{{- $role := empty $grant.namespace | ternary "ClusterRole" "Role" }}
+{{- range $kind := list $role (printf "%sBinding" $role) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $grant.name }}
+  {{- with $grant.namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "swell.labels" $ | nindent 4 }}
+{{- if eq $kind $role }}
+rules:
+  {{- include $grant.rules $ | nindent 2 }}
+{{- else }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $role }}
+  name: {{ $grant.name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "swell.serviceAccount" $ }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,130 @@
+image:
+  # No image is published. Build one, push it to your registry, and name it here.
+  name: swell
+  # Default: the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+
+# Above 1, the replicas elect a leader. All of them serve the webhook.
+replicas: 2
+
+## Where swell acts
+
+# Empty for all. With a list, swell gets namespaced Roles alone, and the webhook is limited to match.
+namespaces: []
+namespacesToIgnore: []
+# A label selector such as "team=shop". It cannot be combined with `namespaces`.
+namespaceSelector: ''
+# [secrets] or [configmaps]: swell gets no right on that kind, and never takes one for missing.
+resourcesToIgnore: []
+argoRollouts:
+  enabled: false
+reloader:
+  # Obey Stakater Reloader's annotations. Stop Reloader first, or workloads roll twice.
+  enabled: false
+  autoReloadAll: false
+
+## How it acts. Each of these is the flag of the same name.
+
+dryRun: false
+paused: false
+adoptExisting: false
+allowCrossNamespaceSecrets: false
+settle: 2s
+settleMax: 30s
+flapQuiet: 1m
+rolloutDeadline: 10m
+# 0 for no limit.
+updateRate: 1
+updateBurst: 100
+# 0 for no cap.
+maxInFlight: 25
+syncPeriod: 10h
+logLevel: info
+extraArgs: []
+
+hashKey:
+  # A Secret in this namespace with one key on each line, the current one first. See docs/security.md.
+  existingSecret: ''
+  key: keys
+
+notify:
+  # A Secret in this namespace with the URL to post rollouts to.
+  existingSecret: ''
+  key: url
+
+webhooks:
+  enabled: true
+  timeoutSeconds: 5
+  port: 9443
+  # How long the webhook answers on after its pod is told to stop.
+  shutdownDelay: 5s
+  # By default cert-manager issues the certificate, from an Issuer that the chart makes.
+  certificate:
+    # Use this issuer instead: {name: my-ca, kind: ClusterIssuer}. It has to fill in ca.crt.
+    issuerRef: {}
+    # Use this kubernetes.io/tls Secret instead, and no cert-manager. It needs caBundle.
+    existingSecret: ''
+    # The CA of that certificate, as PEM.
+    caBundle: ''
+  clientCa:
+    # A Secret in this namespace. Only callers with a client certificate from its CA are admitted.
+    existingSecret: ''
+    key: ca.crt
+
+cleanup:
+  # Release all holds before `helm uninstall`, so that no pod is left waiting.
+  enabled: true
+
+## Monitoring. The first two need the Prometheus Operator's CRDs.
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers. An empty list admits everyone to that port.
+  webhookFrom: []
+  metricsFrom: []
+
+## The pods
+
+# See docs/performance.md for how memory grows.
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+pdb:
+  enabled: true
+# For the pod. The container always meets the `restricted` Pod Security level, with a read-only root.
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+serviceAccount:
+  create: true
+  name: ''
+# For the Deployment.
+annotations: {}
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+# Default: prefer different nodes.
+affinity: {}
+topologySpreadConstraints: []
+extraVolumes: []
+extraVolumeMounts: []
+nameOverride: ''
+fullnameOverride: ''
+
+global:
+  imagePullSecrets: []
+  rbac:
+    enabled: true
