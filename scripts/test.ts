@@ -24,7 +24,7 @@ let totals: string[] | undefined;
 let inFailure = false;
 for await (const line of createInterface({ input: tap.stdout })) {
   if (/^\s*(not )?ok /.test(line)) inFailure = line.trimStart().startsWith('not');
-  if (inFailure || line.startsWith('ok ')) console.log(line);
+  if (inFailure || line.startsWith('ok ') || line.includes('# figures:')) console.log(line);
   if (line.trim() === '...') inFailure = false;
   totals = /^# \{ total: \d+, pass: (\d+)(?:, fail: (\d+))?/.exec(line)?.slice(1) ?? totals;
 }

@@ -49,7 +49,7 @@ export function kubectl(plane: Plane, args: readonly string[], input?: string): 
 }
 
 /** etcd and the API server on loopback, and unless `bare`, the controller manager, the scheduler and a simulated node. */
-export async function startControlPlane({ bare = false } = {}): Promise<ControlPlane> {
+export async function startControlPlane({ bare = false, storeJson = false } = {}): Promise<ControlPlane> {
   programPath('kubernetes', 'etcd');
   const folder = temporaryFolder();
   const file = (name: string): string => join(folder, name);
@@ -95,6 +95,7 @@ export async function startControlPlane({ bare = false } = {}): Promise<ControlP
       'tls-private-key-file': file('certs/tls.key'),
       'token-auth-file': file('tokens.csv'),
       'authorization-mode': 'RBAC',
+      ...(storeJson && { 'storage-media-type': 'application/json' }),
       'service-account-issuer': access.server,
       'service-account-key-file': file('sa.key'),
       'service-account-signing-key-file': file('sa.key'),

@@ -86,6 +86,7 @@ export async function registerWebhook(
   configuration: Json,
   port: number,
   namespace: string,
+  wasCalled?: () => boolean,
 ): Promise<void> {
   const webhooks = configuration.webhooks.map((webhook: Json) => ({
     ...webhook,
@@ -105,6 +106,6 @@ export async function registerWebhook(
   };
   await until('the webhook to take effect', async () => {
     const admitted = await api.call('POST', `${pathTo('Deployment', namespace)}?dryRun=All`, probe);
-    return admitted.spec.template.metadata.annotations;
+    return wasCalled?.() ?? admitted.spec.template.metadata.annotations;
   });
 }

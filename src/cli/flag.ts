@@ -103,6 +103,9 @@ function normalize(argv: readonly string[], flags: Flags): string[] {
   return argv.map((word, index) => {
     const bare = /^-([a-z][\w-]+)/i.exec(word)?.[1] ?? '';
     const long = Object.hasOwn(flags, bare) || bare === 'help' ? `-${word}` : word.replace(/^(-[a-z])=/i, '$1');
+    // Without its value, which may be a secret, an unknown flag gets a "did you mean".
+    const [, flag] = /^--([^=]+)=/.exec(long) ?? [];
+    if (flag !== undefined && !Object.hasOwn(flags, flag)) return `--${flag}`;
     const name = switches.get(long);
     return name === undefined || /^(true|false)$/i.test(argv[index + 1] ?? '') ? long : `--${name}=true`;
   });
@@ -134,12 +137,11 @@ export function parseCommandLine<F extends Flags>(
     command.parse(normalize(argv, usage.flags), { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return undefined;
-    // A mistyped flag may have a secret for its value.
-    const message = messageOf(error)
-      .replace(/^error: /, '')
-      .replace(/=[^]*'/, "'")
-      .replaceAll('\n', ' ');
-    throw new UsageError(message);
+    throw new UsageError(
+      messageOf(error)
+        .replace(/^error: /, '')
+        .replaceAll('\n', ' '),
+    );
   }
   if (!usage.operands && command.args[0] !== undefined)
     throw new UsageError(`unknown command or argument ${quote(command.args[0])}`);

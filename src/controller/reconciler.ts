@@ -86,8 +86,8 @@ export class Reconciler {
         if (decision.change.action === 'roll') memory.earlier = assessment.children;
       } else if (workload.schedulerOwnership && writer) await this.write(workload, writer.disownScheduler(workload));
     } catch (error) {
-      // After a conflict the workload keeps its turn: it is tried again at once.
-      if (!hasStatus(error, 409)) turnstile.leave(key, decision !== undefined);
+      // It keeps its turn after a conflict, which is retried at once, and after a write that may have gone through.
+      if (!decision || !hasStatus(error, 0, 409)) turnstile.leave(key, decision !== undefined);
       if (decision?.change) this.reportFailedWrite(key, workload, decision, error, ticket);
       throw error;
     }

@@ -110,11 +110,11 @@ export class Reflector<T extends KubeObject> {
 
   private async watch(call: Call): Promise<void> {
     const query = {
-      ...call.query,
       watch: 'true',
       allowWatchBookmarks: 'true',
       resourceVersion: this.version,
       timeoutSeconds: String(Math.round(300 + Math.random() * 300)),
+      ...call.query,
     };
     const response = await this.client.open('watch', { ...call, query, timeout: this.settings.silence ?? 90_000 });
     this.state = 'watching';
