@@ -1,0 +1,109 @@
+import t from 'tap';
+import { until } from '../../scripts/control-plane/processes.ts';
+import type { App } from '../fixtures/app.ts';
+import { install, ownPlane } from '../fixtures/installation.ts';
+import { isHeld, OPT_IN, recordOf, stampOf } from '../fixtures/manifests.ts';
+
+// Argo's own controller does not run, so the tests write a Rollout's status for it.
+
+const plane = await ownPlane(t, { bare: true });
+const swell = await install(t, plane, { values: { argoRollouts: { enabled: true }, reloader: { enabled: true } } });
+
+await swell.caughtUp();
+const withoutCrd = { output: swell.output(), ready: await swell.swell.isReady() };
+
+const version = { name: 'v1alpha1', served: true, storage: true, subresources: { status: {} } };
+await plane.api.create({
+  kind: 'CustomResourceDefinition',
+  metadata: { name: 'rollouts.argoproj.io' },
+  spec: {
+    group: 'argoproj.io',
+    scope: 'Namespaced',
+    names: { kind: 'Rollout', plural: 'rollouts' },
+    versions: [
+      { ...version, schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } } },
+    ],
+  },
+});
+await until('the CRD', () => plane.api.list('Rollout').catch(() => undefined));
+await swell.watch('Rollout');
+t.jobs = 5;
+
+async function report(rollout: App, phase: string, deployment?: App) {
+  const generationOf = async (app?: App) => app && String((await app.get()).metadata.generation);
+  const status = {
+    phase,
+    observedGeneration: await generationOf(rollout),
+    workloadObservedGeneration: await generationOf(deployment),
+  };
+  await plane.api.call('PATCH', `${rollout.path}/status`, { status });
+}
+const RESTART = { 'reloader.stakater.com/auto': 'true', 'reloader.stakater.com/rollout-strategy': 'restart' };
+
+async function referring(annotations, optInDeployment = false) {
+  const [deployment, rollout] = [swell.app(), swell.app('Rollout')];
+  await deployment.configMap.create();
+  await deployment.create({ optIn: optInDeployment });
+  const workloadRef = { apiVersion: 'apps/v1', kind: 'Deployment', name: deployment.name };
+  await rollout.create({ optIn: false, annotations, spec: { template: undefined, workloadRef } });
+  return { deployment, rollout };
+}
+
+t.test('without the CRD, swell said so and carried on', (t) => {
+  t.match(withoutCrd, { output: 'no CRD for rollouts', ready: true });
+  t.end();
+});
+
+t.test('a Rollout is held, released, rolled, and followed by its status', async (t) => {
+  const app = swell.app('Rollout');
+  t.ok(isHeld((await app.create()).body));
+  await app.rollsOn(() => app.configMap.create());
+  await app.until(
+    'no claim by swell',
+    ({ metadata }) => !JSON.stringify(metadata.managedFields).includes('f:schedulerName'),
+  );
+  await app.rollsOn(() => app.configMap.edit({ a: '2' }));
+  for (const [phase, reason] of [
+    ['Paused', 'RolloutStale'],
+    ['Degraded', 'RolloutFailed'],
+    ['Healthy', 'RolloutComplete'],
+  ]) {
+    await report(app, phase!);
+    await app.event(reason!);
+  }
+  t.equal(await app.rollouts(), 2);
+});
+
+t.test('the restart strategy sets restartAt and leaves the template', async (t) => {
+  const app = await swell.app('Rollout').deploy({ optIn: false, annotations: RESTART });
+  await app.configMap.edit({ a: '2' });
+  const first = (await app.until('restartAt', ({ spec }) => spec.restartAt)).spec.restartAt;
+  await app.configMap.edit({ a: '3' });
+  await app.until('a later restartAt', ({ spec }) => spec.restartAt > first);
+  t.equal(await app.rollouts(), 0);
+});
+
+for (const [name, annotations, both] of [
+  ["Reloader's", { 'reloader.stakater.com/auto': 'true' }, false],
+  ["Wave's", { [OPT_IN]: 'true' }, false],
+  ['both', { [OPT_IN]: 'true' }, true],
+] as const) {
+  t.test(`with workloadRef and ${name} opt-in, an edit is one rollout of the Deployment's template`, async (t) => {
+    const { deployment, rollout } = await referring(annotations, both);
+    await deployment.until('a record', recordOf);
+    t.ok(recordOf((await deployment.replace({ optIn: both })).body), 'the webhook knows that it has not opted out');
+    const before = await deployment.rollouts();
+    await deployment.rollsOn(() => deployment.configMap.edit({ a: '2' }));
+    await report(rollout, 'Healthy', deployment);
+    await rollout.event('RolloutComplete');
+    t.same([(await deployment.rollouts()) - before, (await rollout.get()).spec.template], [1, undefined]);
+  });
+}
+
+t.test('with workloadRef and the restart strategy, the Deployment is not touched', async (t) => {
+  const { deployment, rollout } = await referring(RESTART);
+  await rollout.until('a record', recordOf);
+  await deployment.configMap.edit({ a: '2' });
+  await rollout.until('restartAt', ({ spec }) => spec.restartAt);
+  t.equal(stampOf(await deployment.get()), undefined);
+});
