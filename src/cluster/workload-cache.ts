@@ -80,7 +80,7 @@ export class WorkloadCache {
     const key = workloadKey(workload);
     const entry = this.entries.get(key);
     const old = entry?.workload.uid === workload.uid ? entry : undefined;
-    const age = Number(old?.workload.resourceVersion) - Number(workload.resourceVersion);
+    const age = parseInt(old?.workload.resourceVersion ?? '') - parseInt(workload.resourceVersion);
     if (age === 0 || (age > 0 && !listed)) return;
     const { marks } = workload;
     // An undo that the webhook missed brings the invalid scheduler back without the name of the real one.

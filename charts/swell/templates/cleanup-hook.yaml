@@ -24,7 +24,7 @@ spec:
         - {{ include "swell.container" . | indent 10 | trim }}
           args:
             - cleanup
-            - --holds-only
+            - --only=holds
             - --all-namespaces
             - --yes
             {{- include "swell.scopeFlags" . | indent 12 }}

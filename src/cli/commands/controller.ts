@@ -1,8 +1,8 @@
-import { BATCH_WARNING } from '../core/review.ts';
-import { createLogger } from '../telemetry/log.ts';
-import { VERSION } from '../version.ts';
-import { acceptedFlags, appSettings, controllerFlags, needlessFlags } from './controller-flags.ts';
-import { parseCommandLine } from './flag.ts';
+import { BATCH_WARNING } from '../../core/review.ts';
+import { createLogger } from '../../telemetry/log.ts';
+import { VERSION } from '../../version.ts';
+import { acceptedFlags, appSettings, controllerFlags, needlessFlags } from '../controller-flags.ts';
+import { parseCommandLine } from '../flag.ts';
 
 const epilogue = `Example:
   swell --kubeconfig ~/.kube/config --namespaces shop --dry-run`;
@@ -26,7 +26,7 @@ export async function run(argv: readonly string[], commandList: string): Promise
   const stopAsked = new Promise<string>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, resolve);
   });
-  const { startApp } = await import('../app.ts');
+  const { startApp } = await import('../../app.ts');
   const app = await startApp(settings, log);
   for (const [name, { why }] of Object.entries(needlessFlags))
     if (given.has(name)) log.info(`--${name} has no effect: ${why}`);

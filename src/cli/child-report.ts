@@ -1,0 +1,57 @@
+import type { ChildName } from '../core/child.ts';
+import type { Decision } from '../core/decision.ts';
+import type { Reading } from '../core/readings.ts';
+import { IGNORED } from '../core/record.ts';
+import { listSome, printable } from '../core/text.ts';
+import { tone } from './output.ts';
+
+/** One child of one workload, as `-o json` gives it. */
+export interface ChildReport extends ChildName {
+  state: 'ok' | 'changed' | 'missing' | 'absent' | 'ignored' | 'unknown';
+  required: boolean;
+  /** Null for all keys. */
+  keys: string[] | null;
+  missingKeys: string[];
+}
+
+function stateOf(
+  { reference, child, entry, missing }: Reading,
+  { changes }: Decision,
+  keyUnknown: boolean,
+): ChildReport['state'] {
+  if (missing) return 'missing';
+  if (entry === IGNORED) return 'ignored';
+  if (changes.some(({ label }) => label === reference.label)) return 'changed';
+  if (child === 'unreadable' || (keyUnknown && typeof child === 'object')) return 'unknown';
+  return typeof child === 'string' ? 'absent' : 'ok';
+}
+
+export function reportChildren(decision: Decision | undefined, keyUnknown = false): ChildReport[] {
+  return (
+    decision?.readings.map((reading) => {
+      const { kind, namespace, name, needs, interests } = reading.reference;
+      const uses = interests.length > 0 ? interests : needs;
+      const keys = uses.every((use) => use.keys) ? [...new Set(uses.flatMap((use) => use.keys ?? []))].sort() : null;
+      const state = stateOf(reading, decision, keyUnknown);
+      return {
+        kind,
+        namespace,
+        name,
+        state,
+        required: needs.length > 0,
+        keys,
+        missingKeys: reading.missing?.keys ?? [],
+      };
+    }) ?? []
+  );
+}
+
+/** The state and how the child is read, as cells of a tree. */
+export function childCells({ state, required, keys, missingKeys }: ChildReport): string[] {
+  const notes = [
+    keys ? `keys ${listSome(keys)}` : 'all keys',
+    !required && 'optional',
+    missingKeys.length > 0 && `lacks ${listSome(missingKeys)}`,
+  ];
+  return [tone(state), printable(notes.filter(Boolean).join('; '))];
+}

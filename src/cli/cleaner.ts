@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HeldPods, heldPodsCall } from '../cluster/held-pods.ts';
+import { Writer } from '../controller/writer.ts';
+import type { ChildName } from '../core/child.ts';
+import { kinds } from '../core/kinds.ts';
+import { sameMarks, type Marks } from '../core/marks.ts';
+import { FIELD_MANAGER, WAVE_FINALIZER } from '../core/names.ts';
+import type { KubeObject, Metadata, PodObject } from '../core/objects.ts';
+import { slimWorkload, workloadKey, type Workload } from '../core/workload.ts';
+import { hasStatus } from '../kube/api-error.ts';
+import type { Client } from '../kube/client.ts';
+import { listEach } from '../kube/list.ts';
+import { resources, type Target } from '../kube/resources.ts';
+import { isWaveOwner } from './wave-leftovers.ts';
+
+const ATTEMPTS = 20;
+const SWEEP_TIME = 60_000;
+
+/** Runs a read and a guarded write until nobody else gets in between. */
+async function retryOnConflict(attempt: () => Promise<unknown>): Promise<void> {
+  for (let left = ATTEMPTS; ; left--) {
+    try {
+      await attempt();
+      return;
+    } catch (error) {
+      if (hasStatus(error, 404)) return;
+      if (left === 0 || !hasStatus(error, 409)) throw error;
+    }
+  }
+}
+
+/** The writes of `swell cleanup`. It writes as the field manager `swell`, which a live webhook lets pass. */
+export class Cleaner {
+  private readonly client: Client;
+  private readonly writer: Writer;
+
+  constructor(client: Client) {
+    this.client = client;
+    this.writer = new Writer(client);
+  }
+
+  setMarks(seen: Workload, wanted: (workload: Workload) => Marks): Promise<void> {
+    return retryOnConflict(async () => {
+      const object = await this.writer.read(seen);
+      if (object?.metadata?.uid !== seen.uid) return;
+      let workload = slimWorkload(seen.kind, object);
+      const marks = wanted(workload);
+      if (!sameMarks(marks, workload.marks))
+        workload = slimWorkload(seen.kind, await this.writer.mark(workload, marks));
+      if (workload.schedulerOwnership) await this.writer.disownScheduler(workload);
+    });
+  }
+
+  disown({ kind, namespace, name }: ChildName, owner: Workload): Promise<void> {
+    return this.editMetadata({ resource: resources[kind], namespace, name }, ({ ownerReferences }) => ({
+      ownerReferences: ownerReferences?.filter((reference) => !isWaveOwner(reference, owner)),
+    }));
+  }
+
+  removeFinalizer({ kind, namespace, name }: Workload): Promise<void> {
+    return this.editMetadata({ resource: kinds[kind], namespace, name }, ({ finalizers }) => ({
+      finalizers: finalizers?.filter((finalizer) => finalizer !== WAVE_FINALIZER),
+    }));
+  }
+
+  async heldPods(namespaces: Iterable<string | undefined>): Promise<HeldPods> {
+    const pods = new HeldPods(() => undefined);
+    const sink = pods.sink();
+    for (const namespace of namespaces)
+      await listEach<PodObject>(this.client, heldPodsCall(namespace), (pod) => sink.put(pod, 'LISTED'));
+    return pods;
+  }
+
+  /** Deletes pods that are still held until none come back, and gives the names of those that a partition keeps held. */
+  async sweep(workloads: readonly Workload[]): Promise<string[]> {
+    const owners = workloads.filter(({ kind }) => kinds[kind].ownsPods);
+    const giveUpAt = Date.now() + SWEEP_TIME;
+    // A replacement can be made from the held revision a moment later, so it takes several quiet looks in a row.
+    for (let quiet = 0; ; await sleep(500)) {
+      const pods = await this.heldPods(new Set(owners.map(({ namespace }) => namespace)));
+      const waiting = owners.filter((owner) => pods.of(workloadKey(owner)).length > 0);
+      const sweeps = await Promise.all(waiting.map((owner) => this.writer.sweep(owner, pods.of(workloadKey(owner)))));
+      quiet = sweeps.some(({ deleted, early }) => early || deleted.length > 0) ? 0 : quiet + 1;
+      if (quiet > 2 || owners.length === 0) return sweeps.flatMap(({ partitioned }) => partitioned);
+      if (Date.now() > giveUpAt) throw new Error('some pods are still held after a minute: run this again');
+    }
+  }
+
+  private editMetadata(target: Target, edit: (metadata: Metadata) => Metadata): Promise<void> {
+    return retryOnConflict(async () => {
+      const call = { ...target, metadataOnly: true };
+      const metadata = (await this.client.get<KubeObject>(call))?.metadata;
+      if (!metadata) return;
+      const body = { metadata: { resourceVersion: metadata.resourceVersion, ...edit(metadata) } };
+      await this.client.request('patch', { ...call, query: { fieldManager: FIELD_MANAGER }, body });
+    });
+  }
+}

@@ -1,0 +1,62 @@
+import { childId, childLabel, type ChildName } from '../core/child.ts';
+import type { Phase } from '../core/names.ts';
+import { printable } from '../core/text.ts';
+import { workloadLabel, type WorkloadName } from '../core/workload.ts';
+import { childCells, type ChildReport } from './child-report.ts';
+import { table, tone, tree } from './output.ts';
+
+/** One workload, as `swell status -o json` gives it. */
+export interface StatusItem extends WorkloadName {
+  /** Null for a workload that swell does not manage. */
+  phase: Phase | null;
+  reason: string;
+  children: ChildReport[];
+  warnings: string[];
+}
+
+function phaseCell({ phase }: StatusItem): string {
+  return tone(phase ?? '-');
+}
+
+export function workloadTable(items: readonly StatusItem[], withNamespace: boolean): string[] {
+  const rows = items.map((item) => [item.namespace, workloadLabel(item), phaseCell(item), printable(item.reason)]);
+  return table([['NAMESPACE', 'WORKLOAD', 'PHASE', 'REASON'], ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
+}
+
+export function workloadTree(item: StatusItem): string[] {
+  const branches = item.children.map((child) => [printable(childLabel(child, item.namespace)), ...childCells(child)]);
+  return tree(`${workloadLabel(item)}   ${phaseCell(item)}   ${printable(item.reason)}`, branches);
+}
+
+export function readerTree(child: ChildName, items: readonly StatusItem[]): string[] {
+  const branches = items.map((item) => [
+    workloadLabel(item) + (item.namespace === child.namespace ? '' : ` in ${item.namespace}`),
+    phaseCell(item),
+    printable(item.reason),
+  ]);
+  return tree(childLabel(child, child.namespace), branches);
+}
+
+export function mermaid(items: readonly StatusItem[]): string[] {
+  const ids = new Map<string, string>();
+  const lines = ['flowchart LR'];
+  // A pod template can name anything, so all but plain characters become entities.
+  const escape = (text: string): string =>
+    text.replace(/[^\w ./:-]/gu, (character) => `#${character.codePointAt(0) ?? 0};`);
+  const node = (key: string, open: string, label: string, close: string): string => {
+    const id = ids.get(key) ?? `n${ids.size}`;
+    if (!ids.has(key)) lines.push(`  ${id}${open}"${escape(label)}"${close}`);
+    ids.set(key, id);
+    return id;
+  };
+  const several = new Set(items.map(({ namespace }) => namespace)).size > 1;
+  for (const item of items) {
+    const name = `${item.kind.toLowerCase()}/${item.namespace}/${item.name}`;
+    const to = node(name, '[', `${several ? name : workloadLabel(item)}: ${item.phase ?? 'not managed'}`, ']');
+    for (const child of item.children) {
+      const from = node(childId(child), '([', childLabel(child, several ? '' : item.namespace), '])');
+      lines.push(`  ${from} ${child.required ? '-->' : '-.->'}${child.state === 'ok' ? '' : `|${child.state}|`} ${to}`);
+    }
+  }
+  return lines;
+}
