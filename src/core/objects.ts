@@ -59,6 +59,7 @@ export interface WorkloadObject extends KubeObject {
     currentRevision?: string;
     updateRevision?: string;
     desiredNumberScheduled?: number;
+    currentNumberScheduled?: number;
     updatedNumberScheduled?: number;
     numberAvailable?: number;
     phase?: string;

@@ -7,6 +7,8 @@ export interface Progress {
   desired: number;
   updated: number;
   available: number;
+  /** Pods from an earlier template. */
+  old: number;
   /** What stops Kubernetes from replacing the pods, when stale. */
   obstacle?: string;
 }
@@ -23,13 +25,19 @@ function report(object: WorkloadObject, counts: Counts, verdict: Verdict): Progr
 }
 
 function replicaCounts({ spec, status }: WorkloadObject, available = status?.availableReplicas): Counts {
-  return { desired: spec?.replicas ?? 1, updated: status?.updatedReplicas ?? 0, available: available ?? 0 };
+  const updated = status?.updatedReplicas ?? 0;
+  return {
+    desired: spec?.replicas ?? 1,
+    updated,
+    available: available ?? 0,
+    old: Math.max(0, (status?.replicas ?? 0) - updated),
+  };
 }
 
 export function deploymentProgress(object: WorkloadObject): Progress {
   const counts = replicaCounts(object);
-  const { desired, updated, available } = counts;
-  const replaced = updated >= desired && (object.status?.replicas ?? 0) <= updated;
+  const { desired, updated, available, old } = counts;
+  const replaced = updated >= desired && old === 0;
   const verdict = (): Verdict => {
     if (replaced && available >= updated) return { state: 'done' };
     if (!replaced && object.spec?.paused) return PAUSED;
@@ -41,12 +49,11 @@ export function deploymentProgress(object: WorkloadObject): Progress {
 
 export function statefulSetProgress(object: WorkloadObject): Progress {
   const counts = replicaCounts(object, object.status?.readyReplicas ?? 0);
-  const { desired, updated, available } = counts;
+  const { desired, updated, available, old } = counts;
   const strategy = object.spec?.updateStrategy;
   const partition = strategy?.rollingUpdate?.partition ?? 0;
   const verdict = (): Verdict => {
-    const outdated = (object.status?.replicas ?? 0) > updated;
-    if (strategy?.type === 'OnDelete' && outdated) return ON_DELETE;
+    if (strategy?.type === 'OnDelete' && old > 0) return ON_DELETE;
     if (available < desired || updated < desired - partition) return { state: 'rolling' };
     if (updated < desired) return { state: 'stale', obstacle: `its partition is ${partition}` };
     const byRevision = strategy?.type !== 'OnDelete' && !strategy?.rollingUpdate;
@@ -65,7 +72,11 @@ export function daemonSetProgress(object: WorkloadObject): Progress {
     if (updated >= desired && available >= desired) return { state: 'done' };
     return updated < desired && object.spec?.updateStrategy?.type === 'OnDelete' ? ON_DELETE : { state: 'rolling' };
   };
-  return report(object, { desired, updated, available }, verdict());
+  return report(
+    object,
+    { desired, updated, available, old: Math.max(0, (object.status?.currentNumberScheduled ?? 0) - updated) },
+    verdict(),
+  );
 }
 
 export function argoRolloutProgress(object: WorkloadObject): Progress {
@@ -77,6 +88,6 @@ export function argoRolloutProgress(object: WorkloadObject): Progress {
   return report(object, replicaCounts(object), verdicts.get(object.status?.phase) ?? { state: 'rolling' });
 }
 
-export function describeCounts({ desired, updated, available }: Progress): string {
-  return `${updated} of ${desired} pods updated, ${available} available`;
+export function describeCounts({ desired, updated, available, old }: Progress): string {
+  return `${updated} of ${desired} pods updated, ${old} old, ${available} available in all`;
 }

@@ -33,7 +33,10 @@ for (const kind of workloadKinds) {
     await app.running();
     await app.patch({ spec: failFast(kind) });
     await app.configMap.edit({ a: 'broken' });
-    t.match(await app.event('RolloutFailed'), { type: 'Warning', message: /\d of 1 pods updated, \d available/ });
+    t.match(await app.event('RolloutFailed'), {
+      type: 'Warning',
+      message: /\d of 1 pods updated, \d old, \d available/,
+    });
     await impatient.caughtUp(kind);
     t.same(
       (await app.events('RolloutFailed')).map(({ count }) => count),

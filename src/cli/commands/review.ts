@@ -86,15 +86,13 @@ async function reviewAll(
   for (const object of objects) {
     const row = kindOf(object, kinds);
     if (row)
-      workloads
-        .sink(row.kind)
-        .put(
-          {
-            ...object,
-            metadata: { ...object.metadata, namespace: namespaceOf(object, namespace), resourceVersion: undefined },
-          },
-          'LISTED',
-        );
+      workloads.sink(row.kind).put(
+        {
+          ...object,
+          metadata: { ...object.metadata, namespace: namespaceOf(object, namespace), resourceVersion: undefined },
+        },
+        'LISTED',
+      );
   }
   await live?.loadScope();
   // With no cluster there are no labels to select namespaces by.

@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pathTo } from '../../scripts/control-plane/api.ts';
+import { until } from '../../scripts/control-plane/processes.ts';
+import { startSwell, type SwellProcess } from '../../scripts/control-plane/swell-process.ts';
+import { residentMiB } from '../process-stats.ts';
+import type { Bench } from '../results.ts';
+import { childObject, deployment, Site } from '../site.ts';
+
+// These concern swell alone.
+
+export async function failover(bench: Bench, program: string): Promise<void> {
+  const site = await Site.start(true);
+  const start = (): Promise<SwellProcess> =>
+    startSwell(site.plane, { program, args: [`--kubeconfig=${site.kubeconfigs.swell}`, '--leader-election'] });
+  let leader = await start();
+  await until('a leader', () => leader.metric('swell_leader'));
+  for (let repeat = 0; repeat < bench.repeats; repeat++) {
+    for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
+      const standby = await start();
+      await sleep(Math.random() * 2000);
+      const began = performance.now();
+      await leader.stop(signal);
+      await until('the standby to lead', () => standby.metric('swell_leader'), 60, 20);
+      bench.note('failover', 'swell', { [`after ${signal}, s`]: (performance.now() - began) / 1000 });
+      leader = standby;
+    }
+  }
+  await leader.stop();
+  await site.stop();
+}
+
+/** Each second a workload and its child are made under a new name, the oldest pair of 200 goes, and three children are edited. */
+export async function churn(bench: Bench, program: string, minutes: number): Promise<void> {
+  const site = await Site.start(true);
+  const swell = await startSwell(site.plane, {
+    program,
+    args: [`--kubeconfig=${site.kubeconfigs.swell}`, '--settle=0s', '--update-rate=0', '--log-level=info'],
+  });
+  const pair = (n: number): { kind: string; namespace: string; name: string } => ({
+    kind: 'Secret',
+    namespace: 'shop',
+    name: `app${n}`,
+  });
+  const heap: number[] = [];
+  const began = performance.now();
+  for (let second = 0; second < minutes * 60; second++) {
+    await site.populate([childObject(pair(second))]);
+    await site.populate([deployment(pair(second), [pair(second)])]);
+    if (second >= 200)
+      for (const kind of ['Deployment', 'Secret'])
+        await site.plane.api.call('DELETE', pathTo(kind, 'shop', pair(second - 200).name));
+    for (const age of [10, 80, 150]) if (second >= age) await site.edit(pair(second - age));
+    heap.push((await swell.metric('swell_heap_used_bytes')) / 2 ** 20);
+    await sleep(began + (second + 1) * 1000 - performance.now());
+  }
+  // The lowest reading in a stretch is the heap just after a full collection.
+  for (const quarter of [1, 2, 3, 4]) {
+    const stretch = heap.slice((heap.length * (quarter - 0.5)) / 4, (heap.length * quarter) / 4);
+    bench.note(`${minutes} minutes of churn`, 'swell', {
+      [`heap after ${(minutes * quarter) / 4} minutes, MiB`]: Math.min(...stretch),
+    });
+  }
+  bench.note(`${minutes} minutes of churn`, 'swell', {
+    'RSS at the end, MiB': residentMiB(swell.child.pid ?? 0),
+    rollouts: await swell.metric('swell_writes_total{action="roll"}'),
+  });
+  await swell.stop();
+  await site.stop();
+}

@@ -1,0 +1,80 @@
+import t from 'tap';
+import { install, sharedPlane } from '../fixtures/installation.ts';
+import { childManifest, configMapKey, envFrom, fromConfigMap, isHeld, type Shape } from '../fixtures/manifests.ts';
+
+const swell = await install(t, await sharedPlane(t), { values: { reloader: { enabled: true } } });
+
+t.test('what plan predicts is what happens after the apply', async (t) => {
+  const manifest = (data) => JSON.stringify(childManifest('ConfigMap', undefined, 'shared', data));
+  await swell.kubectl(['apply', '-f', '-'], manifest({ edited: '1', same: '1', dropped: '1' }));
+  // Not in the last apply, so the next one leaves it.
+  await swell.child('ConfigMap', swell.namespace, 'shared').edit({ foreign: '1' });
+  const reads = (key: string, rest: Shape = {}): Shape => ({
+    container: { env: [configMapKey('shared', key)] },
+    ...rest,
+  });
+  const stage = (n: string) => ({ annotations: { 'swell/stage': n } });
+  const expected = {
+    released: [reads('added'), 'release', null],
+    first: [reads('edited', stage('5')), 'roll', 1],
+    reloader: [reads('edited', { optIn: false, annotations: { 'reloader.stakater.com/auto': 'true' } }), 'roll', 1],
+    whole: [envFrom(fromConfigMap('shared')), 'roll', 1],
+    another: [reads('edited', stage('7')), 'roll', 2],
+    blocked: [reads('dropped'), 'block', null],
+    unmanaged: [reads('edited', { optIn: false }), 'stale', null],
+    excluding: [reads('edited', { annotations: { 'swell/exclude': 'configmap/shared' } }), 'none', null],
+    foreign: [reads('foreign'), 'none', null],
+    same: [reads('same'), 'none', null],
+    'still-held': [reads('never'), 'none', null],
+    'unmanaged-same': [reads('same', { optIn: false }), 'none', null],
+  } as const;
+  for (const [name, [shape]] of Object.entries(expected)) await swell.app('Deployment', name).create(shape);
+  await swell.app().deploy();
+
+  const edit = manifest({ edited: '2', same: '1', added: '1' });
+  const plan = (...args: string[]) => swell.command(['plan', '-n', swell.namespace, '-f', '-', ...args], edit);
+  const before = await swell.api.call('GET', swell.child('ConfigMap', swell.namespace, 'shared').path);
+  const { status, stdout } = await plan('-o', 'json', '--exit-code');
+  const { items } = JSON.parse(stdout);
+  t.equal(status, 1);
+  t.same(
+    items.map(({ name, action, order }) => [name, action, order]),
+    Object.entries(expected).map(([name, [, ...rest]]) => [name, ...rest]),
+  );
+  t.same(items.find(({ name }) => name === 'whole').children, [
+    { kind: 'ConfigMap', namespace: swell.namespace, name: 'shared', keys: ['added', 'dropped', 'edited'] },
+  ]);
+  t.match(await plan(), {
+    status: 0,
+    stdout: /\n2 +roll +\S+ +deployment\/another +configmap\/shared changed \(key edited\)\n/,
+  });
+  t.same(
+    await swell.api.call('GET', swell.child('ConfigMap', swell.namespace, 'shared').path),
+    before,
+    'it writes nothing',
+  );
+
+  await swell.app('Deployment', 'another').rollsOn(() => swell.kubectl(['apply', '-f', '-'], edit));
+  await swell.caughtUp();
+  for (const { name, action } of items) {
+    const app = swell.app('Deployment', name);
+    t.equal(await app.rollouts(), Number(action === 'roll' || action === 'release'), name);
+    if (action === 'release') t.notOk(isHeld(await app.get()));
+    if (action === 'block') await app.event('ChildMissing');
+  }
+  t.equal((await plan('--exit-code')).status, 0);
+});
+
+t.test("a Secret's keys are named, and its values are not", async (t) => {
+  const app = swell.app();
+  await app.deploy(app.readingBoth());
+  const edit = {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: app.secret.name, namespace: swell.namespace },
+    stringData: { a: 'TOP-SECRET', b: '1' },
+  };
+  const { stdout, stderr } = await swell.command(['plan', '-f', '-'], JSON.stringify(edit));
+  t.match(stdout, `${app.secret.label} changed (key a)`);
+  t.notMatch(stdout + stderr, 'TOP-SECRET');
+});

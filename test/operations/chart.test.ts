@@ -1,0 +1,194 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { stringify } from 'yaml';
+import { CHART, containerOf, findKind, helm, renderChart } from '../../scripts/control-plane/chart.ts';
+import { execute, temporaryFolder } from '../../scripts/control-plane/processes.ts';
+import { programPath } from '../../scripts/control-plane/programs.ts';
+import { controllerFlags } from '../../src/cli/controller-flags.ts';
+import { install, sharedPlane } from '../fixtures/installation.ts';
+import { STAMP } from '../fixtures/manifests.ts';
+import { EVERYTHING, WAVE_VALUES } from './chart-values.ts';
+
+const plane = await sharedPlane(t);
+const render = (values = {}) => renderChart('swell', 'system', values);
+const kindsOf = (objects) => objects.map(({ kind }) => kind).sort();
+
+t.test('by default: two replicas, the webhook, and a certificate from cert-manager', async (t) => {
+  const objects = await render();
+  t.match(findKind(objects, 'Deployment').spec, { replicas: 2 });
+  t.has(containerOf(objects), {
+    securityContext: { readOnlyRootFilesystem: true },
+    readinessProbe: { httpGet: { path: '/readyz' } },
+  });
+  t.same(
+    ['--leader-election=true', '--enable-webhooks=true', '--max-in-flight=25'].filter(
+      (flag) => !containerOf(objects).args.includes(flag),
+    ),
+    [],
+  );
+  const { metadata, webhooks } = findKind(objects, 'MutatingWebhookConfiguration');
+  const certificate = findKind(objects, 'Certificate');
+  t.equal(metadata.annotations['cert-manager.io/inject-ca-from'], `system/${certificate.metadata.name}`);
+  t.match(certificate.spec, {
+    dnsNames: [`${webhooks[0].clientConfig.service.name}.system.svc`],
+    issuerRef: { name: findKind(objects, 'Issuer').metadata.name },
+  });
+  t.equal(findKind(objects, 'Deployment').spec.template.spec.volumes[0].secret.secretName, certificate.spec.secretName);
+  t.match(
+    webhooks,
+    Array(3).fill({ failurePolicy: 'Ignore', sideEffects: 'None', reinvocationPolicy: 'IfNeeded', timeoutSeconds: 5 }),
+  );
+});
+
+t.test('an existing issuer, an own certificate, or no webhook', async (t) => {
+  const extras = async (webhooks) =>
+    kindsOf(await render({ webhooks })).filter((kind) => /Issuer|Certificate|Webhook/.test(kind));
+  t.same(await extras({ certificate: { issuerRef: { name: 'ca', kind: 'ClusterIssuer' } } }), [
+    'Certificate',
+    'MutatingWebhookConfiguration',
+  ]);
+  t.same(await extras({ certificate: { existingSecret: 'tls', caBundle: 'PEM' } }), ['MutatingWebhookConfiguration']);
+  t.same(await extras({ enabled: false }), []);
+  await t.rejects(extras({ certificate: { existingSecret: 'tls' } }), /needs webhooks.certificate.caBundle/);
+  await t.rejects(render({ setle: '1s' }), /setle/);
+  await t.rejects(render({ settle: 5 }), /settle/);
+});
+
+t.test('least privilege', async (t) => {
+  const rules = (await render(EVERYTHING)).flatMap(({ rules = [] }) => rules);
+  t.notMatch(JSON.stringify(rules), '*');
+  t.same(
+    rules.filter(({ resources }) => resources.includes('secrets')).flatMap(({ verbs }) => verbs),
+    ['get', 'list', 'watch'],
+  );
+  const limited = await render({ namespaces: ['a', 'b'] });
+  t.same(
+    kindsOf(limited).filter((kind) => kind.startsWith('Cluster')),
+    [],
+  );
+  t.match(findKind(limited, 'MutatingWebhookConfiguration').webhooks[0].namespaceSelector.matchExpressions, [
+    { operator: 'In', values: ['a', 'b'] },
+  ]);
+});
+
+t.test("each of Wave's values has its effect", async (t) => {
+  const objects = await render(WAVE_VALUES);
+  const { metadata, spec } = findKind(objects, 'Deployment');
+  const {
+    annotations,
+    podAnnotations,
+    podLabels,
+    nodeSelector,
+    tolerations,
+    affinity,
+    topologySpreadConstraints,
+    securityContext,
+    extraVolumes,
+  } = WAVE_VALUES;
+  t.has(metadata, { annotations });
+  t.has(spec.template.metadata, { annotations: podAnnotations, labels: podLabels });
+  t.has(spec.template.spec, {
+    nodeSelector,
+    tolerations,
+    affinity,
+    topologySpreadConstraints,
+    securityContext,
+    volumes: extraVolumes,
+    imagePullSecrets: WAVE_VALUES.global.imagePullSecrets,
+    serviceAccountName: 'mine',
+  });
+  t.has(containerOf(objects), {
+    image: 'registry.example/swell:1.5',
+    imagePullPolicy: 'Always',
+    volumeMounts: WAVE_VALUES.extraVolumeMounts,
+    resources: WAVE_VALUES.resources,
+  });
+  t.same(
+    containerOf(objects).args.filter((flag) => /update|sync|leader|webhook/.test(flag)),
+    ['--sync-period=5m', '--update-burst=2000000', '--update-rate=0'],
+  );
+  t.same(kindsOf(objects), ['Deployment', 'Job', 'Service']);
+});
+
+t.test('every flag has a value', async (t) => {
+  const variants = [EVERYTHING, { dryRun: true, namespaces: ['a'], resourcesToIgnore: ['secrets'] }];
+  const rendered = JSON.stringify(await Promise.all(variants.map(async (values) => containerOf(await render(values)))));
+  const aliasesAndFixed = [
+    'kubeconfig',
+    'webhook-host',
+    'enable-ha',
+    'health-probe-bind-address',
+    'metrics-bind-address',
+    'zap-log-level',
+    'version',
+  ];
+  t.same(
+    Object.keys(controllerFlags).filter(
+      (flag) => !rendered.includes(flag === 'notify-url' ? 'SWELL_NOTIFY_URL' : `--${flag}=`),
+    ),
+    aliasesAndFixed,
+  );
+  t.equal((await helm('helm3', ['lint', '--strict', CHART], EVERYTHING)).status, 0);
+});
+
+t.test('promtool accepts the alert rules, they fire, and they name metrics that exist', async (t) => {
+  const folder = temporaryFolder();
+  const { spec } = findKind(await render(EVERYTHING), 'PrometheusRule');
+  writeFileSync(join(folder, 'rules.yaml'), stringify(spec));
+  const series = (name: string, values: string, labels = '') => ({
+    series: `swell_${name}{namespace="system",job="swell"${labels}}`,
+    values,
+  });
+  const firing = (count: number) => [
+    {
+      expr: 'count(ALERTS{alertstate="firing"}) or vector(0)',
+      eval_time: '70m',
+      exp_samples: [{ labels: '{}', value: count }],
+    },
+  ];
+  const unwell = [
+    series('leader', '0x80'),
+    series('watch_up', '0x80', ',resource="secrets"'),
+    ...['Failed', 'Held'].map((phase) => series('workloads', '1x80', `,phase="${phase}"`)),
+    series('admissions_total', '0+1x80', ',result="error"'),
+    series('certificate_expiry_timestamp_seconds', '86400x80'),
+  ];
+  const well = [series('leader', '1x80'), series('certificate_expiry_timestamp_seconds', '0x80')];
+  const tests = [
+    [unwell, spec.groups[0].rules.length],
+    [well, 0],
+  ].map(([input_series, count]) => ({ interval: '1m', input_series, promql_expr_test: firing(count) }));
+  writeFileSync(join(folder, 'tests.yaml'), stringify({ rule_files: ['rules.yaml'], tests }));
+  for (const args of [
+    ['check', 'rules', 'rules.yaml'],
+    ['test', 'rules', 'tests.yaml'],
+  ]) {
+    t.match(await execute(programPath('promtool', 'promtool'), args, { cwd: folder }), {
+      status: 0,
+      stdout: 'SUCCESS',
+    });
+  }
+  const metrics = readFileSync(join(CHART, '../../docs/reference.md'), 'utf8');
+  t.same(
+    JSON.stringify(spec)
+      .match(/swell_\w+/g)!
+      .filter((name) => !metrics.includes(`\`${name}\``)),
+    [],
+  );
+});
+
+t.test("the webhook is not called for swell's own writes or pods, or for unrelated workloads", async (t) => {
+  const swell = await install(t, plane);
+  const app = await swell.app().deploy();
+  const calls = () => swell.swell.metric('swell_admissions_total');
+  const before = await calls();
+  await app.rollsOn(() => app.configMap.edit({ a: '2' }));
+  const unrelated = swell.app();
+  await unrelated.create({ optIn: false, templateAnnotations: { [STAMP]: 'left over' } });
+  await unrelated.setImage('app:2');
+  await swell.app('Deployment', 'swell').create();
+  t.equal(await calls(), before);
+  await app.replace({ optIn: false });
+  t.equal(await calls(), before + 1, 'an opt-out concerns swell, by what the workload was before');
+});

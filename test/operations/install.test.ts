@@ -1,0 +1,145 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
+import { CHART, containerOf, helm, tokenFor } from '../../scripts/control-plane/chart.ts';
+import { writeKubeconfig } from '../../scripts/control-plane/control-plane.ts';
+import { execute, succeed, until } from '../../scripts/control-plane/processes.ts';
+import { ROOT } from '../../scripts/control-plane/programs.ts';
+import { registerWebhook, startSwell, SWELL } from '../../scripts/control-plane/swell-process.ts';
+import { install, sharedPlane } from '../fixtures/installation.ts';
+import { isHeld, isReady } from '../fixtures/manifests.ts';
+
+// There is no kubelet, so where a pod would run swell, the test runs it with that pod's arguments and token.
+
+const plane = await sharedPlane(t);
+t.jobs = 3;
+
+for (const version of ['helm3', 'helm4'] as const) {
+  t.test(`${version}: install, hold, release, roll, upgrade and uninstall`, async (t) => {
+    const site = await install(t, plane, { start: false });
+    const { api } = site;
+    const namespace = `${site.namespace}-system`;
+    await api.create({
+      kind: 'Namespace',
+      metadata: { name: namespace, labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } },
+    });
+    const run = (args: string[], values?: Json) =>
+      helm(version, [...args, '--namespace', namespace], values, plane.kubeconfig);
+    const get = (kind: string, name = 'swell') => api.call('GET', pathTo(kind, namespace, name));
+    t.match(await run(['install', 'swell', CHART]), { status: 1, stderr: 'cert-manager is not installed' });
+
+    const tls = Object.fromEntries(
+      ['tls.crt', 'tls.key'].map((name) => [name, readFileSync(join(plane.certDir, name), 'utf8')]),
+    );
+    await api.create({
+      kind: 'Secret',
+      type: 'kubernetes.io/tls',
+      metadata: { namespace, name: 'tls' },
+      stringData: tls,
+    });
+    const values = {
+      namespaces: [site.namespace],
+      settle: '0s',
+      networkPolicy: { enabled: true },
+      webhooks: { certificate: { existingSecret: 'tls', caBundle: plane.ca } },
+    };
+    t.match(await succeed(run(['install', 'swell', CHART], values)), 'docs/security.md');
+    await until(
+      'two pods past Pod Security',
+      async () => (await api.list('Pod', namespace)).filter(isReady).length === 2,
+    );
+
+    const kubeconfig = writeKubeconfig(join(site.folder, 'installed'), {
+      ...plane,
+      token: await tokenFor(api, await get('ServiceAccount')),
+    });
+    const startPod = async (port = 0) => {
+      const args = [
+        ...containerOf([await get('Deployment')]).args,
+        `--kubeconfig=${kubeconfig}`,
+        `--cert-dir=${plane.certDir}`,
+        `--webhook-port=${port}`,
+        '--shutdown-delay=0s',
+      ];
+      const swell = await startSwell(plane, { args });
+      t.teardown(() => swell.stop('SIGKILL'));
+      return swell;
+    };
+    const first = await startPod(site.webhookPort);
+    // The installed configuration points at a Service, which leads nowhere here, so a copy points at the process.
+    const path = pathTo('MutatingWebhookConfiguration', undefined, `swell.${namespace}`);
+    const copy = { ...(await api.call('GET', path)), metadata: { name: `loopback.${namespace}` } };
+    await registerWebhook(plane, api, copy, site.webhookPort, site.namespace);
+    t.teardown(() => api.send('DELETE', path.replace('swell.', 'loopback.')));
+
+    const app = site.app('StatefulSet');
+    t.ok(isHeld((await app.create({ pods: 1 })).body));
+    await app.configMap.create();
+    await app.running();
+    await app.rollsOn(() => app.configMap.edit({ a: '2' }));
+    await app.event('RolloutComplete');
+
+    await succeed(run(['upgrade', 'swell', CHART], { ...values, logLevel: 'debug' }));
+    await first.stop();
+    const second = await startPod(site.webhookPort);
+    t.ok(second.child.spawnargs.includes('--log-level=debug'));
+    const held = site.app('StatefulSet');
+    await held.create({ pods: 1 });
+    await held.event('SchedulingDisabled');
+    t.equal(await app.rollouts(), 2, 'the upgrade restarts nothing');
+
+    const uninstalling = run(['uninstall', 'swell']);
+    const hook = await until("the hook's pod", async () =>
+      (await api.list('Pod', namespace, 'labelSelector=job-name=swell-cleanup')).find(isReady),
+    );
+    await succeed(execute(process.execPath, [SWELL, ...hook.spec.containers[0].args, `--kubeconfig=${kubeconfig}`]));
+    await api.call('PATCH', `${pathTo('Pod', namespace, hook.metadata.name)}/status`, {
+      status: { phase: 'Succeeded', conditions: null },
+    });
+    await succeed(uninstalling);
+    await until('the held pod to be scheduled', async () => (await held.pods())[0]?.spec.nodeName);
+    t.same([(await api.send('GET', path)).status, await app.rollouts()], [404, 2]);
+  });
+}
+
+t.test('the packed package, installed outside the checkout, does the main job', async (t) => {
+  const site = await install(t, plane, { start: false });
+  // A copy is packed, because packing builds, and other suites are running from dist/.
+  const source = join(site.folder, 'source');
+  await succeed(
+    execute(
+      'sh',
+      [
+        '-c',
+        'mkdir "$0" && cp -R package.json README.md LICENSE tsconfig.json src scripts "$0" && ln -s "$PWD/node_modules" "$0"',
+        source,
+      ],
+      { cwd: ROOT },
+    ),
+  );
+  await succeed(execute('npm', ['pack', '--pack-destination', site.folder], { cwd: source }));
+  const { name, version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  await succeed(
+    execute('npm', [
+      'install',
+      '--global',
+      '--prefer-offline',
+      '--prefix',
+      site.folder,
+      join(site.folder, `${name}-${version}.tgz`),
+    ]),
+  );
+
+  await site.start([], { program: join(site.folder, 'bin/swell') });
+  await site.registerWebhook();
+  const app = site.app();
+  t.ok(isHeld((await app.create()).body));
+  await app.rollsOn(() => app.configMap.create());
+  await app.rollsOn(() => app.configMap.edit({ a: '2' }));
+  const env = { KUBECONFIG: plane.kubeconfig };
+  t.match(
+    await succeed(execute(join(site.folder, 'bin/kubectl-swell'), ['status', '-n', site.namespace, '--wait'], { env })),
+    /Current/,
+  );
+});
