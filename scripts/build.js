@@ -5,15 +5,15 @@ import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 
-// The client library's kubeconfig code imports its whole generated API, which swell never calls.
+// The client library's kubeconfig code imports its generated API and its own fetch, for methods that swell never calls.
 const dropGeneratedClient = {
   name: 'drop-generated-client',
   setup(bundler) {
-    bundler.onResolve({ filter: /^\.\/gen\/index\.js$/ }, ({ importer }) =>
+    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ importer }) =>
       /client-node[\\/]dist[\\/]config\.js$/.test(importer) ? { path: 'generated', namespace: 'dropped' } : undefined,
     );
     bundler.onLoad({ filter: /./, namespace: 'dropped' }, () => ({
-      contents: 'export const createConfiguration = undefined, ServerConfiguration = undefined;',
+      contents: 'export let createConfiguration, ServerConfiguration, Headers;',
     }));
   },
 };
@@ -30,7 +30,7 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
-  minifyWhitespace: true,
+  minify: true,
   legalComments: 'external',
   // The CommonJS packages in the bundle require Node's own modules.
   banner: {

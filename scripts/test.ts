@@ -4,12 +4,12 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { startControlPlane } from './control-plane/control-plane.ts';
-import { programPath, ROOT } from './control-plane/programs.ts';
+import { programPath, promtoolPath, ROOT } from './control-plane/programs.ts';
 
 // Installed before the suites run side by side and each finds them missing.
 programPath('helm3', 'helm');
 programPath('helm4', 'helm');
-programPath('promtool', 'promtool');
+promtoolPath();
 const plane = await startControlPlane();
 
 // The suites mostly wait for the cluster, so more of them run at once than there are cores.

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -12,7 +12,6 @@ const sets = {
   },
   helm3: { programs: ['helm'], packages: ['kubernetes-helm=3'], version: /^v3\./ },
   helm4: { programs: ['helm'], packages: ['kubernetes-helm=4'], version: /^v4\./ },
-  promtool: { programs: ['promtool'], packages: ['prometheus'] },
 } satisfies Record<string, { programs: string[]; packages: string[]; version?: RegExp }>;
 
 function onPath(program: string): string | undefined {
@@ -41,4 +40,23 @@ export function programPath(set: keyof typeof sets, program: string): string {
     writeFileSync(done, '');
   }
   return join(prefix, 'bin', program);
+}
+
+/** conda-forge's Prometheus has no promtool, so Debian's package is unpacked into `.cache/`. Nothing if there is no apt. */
+export function promtoolPath(): string | undefined {
+  const folder = join(ROOT, '.cache', 'promtool');
+  const unpacked = join(folder, 'usr', 'bin', 'promtool');
+  const found = onPath('promtool') ?? (existsSync(unpacked) ? unpacked : undefined);
+  if (found !== undefined || !onPath('apt-get')) return found;
+
+  console.error("Unpacking promtool from Debian's package into .cache/promtool");
+  // With package lists of its own, this needs no root and changes nothing on the machine.
+  mkdirSync(join(folder, 'lists', 'partial'), { recursive: true });
+  const own = ['-o', `Dir::State::Lists=${folder}/lists`, '-o', `Dir::Cache=${folder}`];
+  const run = (program: string, ...args: string[]): boolean => spawnSync(program, args, { cwd: folder }).status === 0;
+  run('apt-get', ...own, 'update');
+  // It has had a package of its own since Debian 13.
+  if (!run('apt-get', ...own, 'download', 'promtool')) run('apt-get', ...own, 'download', 'prometheus');
+  for (const name of readdirSync(folder)) if (name.endsWith('.deb')) run('dpkg-deb', '--extract', name, '.');
+  return existsSync(unpacked) ? unpacked : undefined;
 }

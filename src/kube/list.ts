@@ -6,8 +6,8 @@ interface Page<T> {
   items?: T[] | null;
 }
 
-const PAGE_BYTES = 1024 * 1024;
-const FIRST_PAGE_ITEMS = 50;
+const PAGE_BYTES = 256 * 1024;
+const FIRST_PAGE_ITEMS = 25;
 const MAX_PAGE_ITEMS = 500;
 
 /**

@@ -23,6 +23,10 @@ const MAX_TIMEOUT = 30_000;
 /** Longer than the API server keeps an idle connection, so that it never sends on one that is being closed. */
 const KEEP_ALIVE = 120_000;
 
+function noSchemas(): never {
+  throw new Error('the webhook has no schemas');
+}
+
 export async function startWebhook(parts: HandlerParts, settings: WebhookSettings): Promise<Webhook> {
   const { log, metrics } = parts;
   const first = await loadCertificates(settings);
@@ -34,6 +38,8 @@ export async function startWebhook(parts: HandlerParts, settings: WebhookSetting
     requestTimeout: MAX_TIMEOUT,
     forceCloseConnections: 'idle',
     return503OnClosing: false,
+    // No route has a schema, and with these Fastify does not load its two schema compilers.
+    schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
   });
   // Fastify's own parser refuses `__proto__` and `constructor`, which are legal keys, and its errors quote the body.
   app.removeAllContentTypeParsers();

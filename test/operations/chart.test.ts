@@ -4,7 +4,7 @@ import t from 'tap';
 import { stringify } from 'yaml';
 import { CHART, containerOf, findKind, helm, renderChart } from '../../scripts/control-plane/chart.ts';
 import { execute, temporaryFolder } from '../../scripts/control-plane/processes.ts';
-import { programPath } from '../../scripts/control-plane/programs.ts';
+import { promtoolPath } from '../../scripts/control-plane/programs.ts';
 import { controllerFlags } from '../../src/cli/controller-flags.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
 import { STAMP } from '../fixtures/manifests.ts';
@@ -132,7 +132,9 @@ t.test('every flag has a value', async (t) => {
   t.equal((await helm('helm3', ['lint', '--strict', CHART], EVERYTHING)).status, 0);
 });
 
-t.test('promtool accepts the alert rules, they fire, and they name metrics that exist', async (t) => {
+const promtool = promtoolPath();
+const skip = !promtool && !process.env.CI && 'promtool is not on PATH';
+t.test('promtool accepts the alert rules, they fire, and they name metrics that exist', { skip }, async (t) => {
   const folder = temporaryFolder();
   const { spec } = findKind(await render(EVERYTHING), 'PrometheusRule');
   writeFileSync(join(folder, 'rules.yaml'), stringify(spec));
@@ -164,7 +166,7 @@ t.test('promtool accepts the alert rules, they fire, and they name metrics that 
     ['check', 'rules', 'rules.yaml'],
     ['test', 'rules', 'tests.yaml'],
   ]) {
-    t.match(await execute(programPath('promtool', 'promtool'), args, { cwd: folder }), {
+    t.match(await execute(promtool!, args, { cwd: folder }), {
       status: 0,
       stdout: 'SUCCESS',
     });

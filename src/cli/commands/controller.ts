@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { BATCH_WARNING } from '../../core/review.ts';
 import { createLogger } from '../../telemetry/log.ts';
 import { VERSION } from '../../version.ts';
@@ -26,6 +27,9 @@ export async function run(argv: readonly string[], commandList: string): Promise
   const stopAsked = new Promise<string>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, resolve);
   });
+  // V8 sizes its heap for throughput, and keeps what a list has made it grow to. swell mostly waits.
+  setFlagsFromString('--optimize-for-size');
+  setFlagsFromString('--semi-space-growth-factor=1');
   const { startApp } = await import('../../app.ts');
   const app = await startApp(settings, log);
   for (const [name, { why }] of Object.entries(needlessFlags))
