@@ -66,7 +66,9 @@ export class Connection {
         // The library's agent knows about proxies, but it makes a new one, and so a new handshake, for each call.
         const agent = Object.assign(options.agent as Agent, { keepAlive: true });
         const { ca, cert, key } = options;
-        Object.assign(agent.options, { keepAlive: true, secureContext: createSecureContext({ ca, cert, key }) });
+        const secureContext = createSecureContext({ ca, cert, key });
+        // With no room to buffer in, pausing an answer really stops its socket from being read.
+        Object.assign(agent.options, { keepAlive: true, highWaterMark: 1, secureContext });
         // With the context made, these would only lengthen the key by which every request finds its socket.
         Object.assign(agent.options, { ca: undefined, cert: undefined, key: undefined });
         this.dropIdleSockets();

@@ -5,6 +5,7 @@ import { parseJsonObject } from '../core/json.ts';
 import type { KubeObject } from '../core/objects.ts';
 import { messageOf } from '../core/text.ts';
 import { hasStatus } from './api-error.ts';
+import { batchWhenBusy } from './batching.ts';
 import type { Call, Client } from './client.ts';
 import { listEach } from './list.ts';
 
@@ -132,6 +133,7 @@ export class Reflector<T extends KubeObject> {
         fail(0, messageOf(error));
       });
       lines.on('close', resolve);
+      if (call.metadataOnly) batchWhenBusy(response);
       lines.on('line', (line) => {
         // Going on after a lost event would move the version past it.
         if (broken) return;
