@@ -4,7 +4,8 @@ import { isHeld } from '../core/hold.ts';
 import { enabledKinds, type KindRow } from '../core/kinds.ts';
 import type { KubeObject } from '../core/objects.ts';
 import type { Options } from '../core/options.ts';
-import { readPolicy, type Policy } from '../core/policy.ts';
+import { MAX_CHILDREN, readPolicy, type Policy } from '../core/policy.ts';
+import { readRecord } from '../core/record.ts';
 import type { Surroundings } from '../core/review.ts';
 import { isInFlight } from '../core/rollout-state.ts';
 import type { Workload } from '../core/workload.ts';
@@ -42,7 +43,7 @@ export class Cluster {
   readonly workloads: WorkloadCache;
   readonly heldPods = new HeldPods((owner) => this.listener?.heldPodsChanged(owner));
   readonly reflectors: AnyReflector[] = [];
-  /** The workloads that have opted in, or still carry something of swell's. */
+  /** The workloads that have opted in, tried to, or still carry something of swell's. */
   readonly managed = new Set<string>();
   readonly inFlight = new Set<string>();
   /** Resolves when every cache that a decision rests on is full. */
@@ -92,11 +93,11 @@ export class Cluster {
         metadataOnly: true,
         query: { labelSelector: settings.namespaceSelector },
       };
-      reflect(call, this.scope.sink(this.reindexAll));
+      reflect(call, this.scope.sink(this.rescope));
     }
     this.synced = Promise.all(this.reflectors.map((reflector) => reflector.synced)).then(() => {
       this.indexing = true;
-      this.reindexAll();
+      for (const key of this.workloads.keys()) this.reindex(key);
     });
     for (const namespace of this.scope.targets()) reflect(heldPodsCall(namespace), this.heldPods.sink(namespace));
   }
@@ -128,8 +129,11 @@ export class Cluster {
     for (const key of this.index.readersOf(id)) this.listener?.touched(key);
   };
 
-  private readonly reindexAll = (): void => {
-    if (this.indexing) for (const key of this.workloads.keys()) this.reindex(key);
+  private readonly rescope = (namespace: string): void => {
+    if (!this.indexing) return;
+    for (const key of this.workloads.keys()) {
+      if (key.includes(`/${namespace}/`) || this.index.readsFrom(key, namespace)) this.reindex(key);
+    }
   };
 
   private readonly reindex = (key: string): void => {
@@ -140,9 +144,11 @@ export class Cluster {
     for (const id of this.index.set(key, read)) this.digests.forget(id);
 
     const wasManaged = this.managed.has(key);
-    const isManaged = read !== undefined && (read.policy.style !== undefined || isMarked(read.workload));
+    const isManaged =
+      read !== undefined &&
+      (read.policy.style !== undefined || read.policy.problems.length > 0 || isMarked(read.workload));
     this.managed[isManaged ? 'add' : 'delete'](key);
-    this.inFlight[read?.policy.style && isInFlight(read.workload) ? 'add' : 'delete'](key);
+    this.inFlight[read && isInFlight(read.workload) && isFollowed(read.workload, read.policy) ? 'add' : 'delete'](key);
     if (isManaged || wasManaged) this.listener?.touched(key);
     if (this.heldPods.of(key).length > 0) this.listener?.heldPodsChanged(key);
   };
@@ -150,4 +156,9 @@ export class Cluster {
 
 function isMarked({ marks, schedulerOwnership }: Workload): boolean {
   return isHeld(marks) || (marks.record ?? marks.rollout ?? marks.savedScheduler ?? schedulerOwnership) !== undefined;
+}
+
+/** Nobody would write down the end of a rollout on a workload that is left alone. */
+function isFollowed({ marks }: Workload, { style, references }: Policy): boolean {
+  return style !== undefined && references.length <= MAX_CHILDREN && readRecord(marks) !== 'newer';
 }

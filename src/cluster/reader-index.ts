@@ -28,6 +28,10 @@ export class ReaderIndex {
     }
   }
 
+  readsFrom(key: string, namespace: string): boolean {
+    return this.readers.get(key)?.children.some((id) => id.includes(`/${namespace}/`)) ?? false;
+  }
+
   /** The workloads with a regular expression that takes this child in. */
   matching({ kind, namespace, name }: ChildName): string[] {
     return [...this.byPatternScope.get(kind + namespace)].filter((key) =>

@@ -32,11 +32,11 @@ export class Scope {
   };
 
   /** Takes the namespaces that match the selector. */
-  sink(onChange: () => void): Sink<KubeObject> {
+  sink(onChange: (namespace: string) => void): Sink<KubeObject> {
     const set = (name: string, selected: boolean): void => {
       if (this.selected.has(name) === selected) return;
       this.selected[selected ? 'add' : 'delete'](name);
-      onChange();
+      onChange(name);
     };
     return {
       put: ({ metadata }) => {

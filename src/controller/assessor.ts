@@ -101,7 +101,7 @@ export class Assessor {
     if (decision.change?.action === 'roll') {
       const turn = turnstile.ask(key);
       if (turn !== 'go') decision = decide({ ...situation, peers: { staged, turn } });
-    } else turnstile.leave(key, false);
+    } else if (!settlesSoon(decision, situation)) turnstile.leave(key, false);
     board.waitFor(key, decision.wait?.peer);
     return decision;
   }
@@ -112,4 +112,9 @@ function withKnown(children: Children, earlier: Children | undefined): Children 
   return new Map(
     [...children].map(([id, child]) => [id, typeof child === 'string' ? (earlier?.get(id) ?? child) : child]),
   );
+}
+
+/** One that is in line already keeps its place through a further change. */
+function settlesSoon({ wait }: Decision, { now, options }: Situation): boolean {
+  return wait?.cause === 'settle' && (wait.until ?? Infinity) <= now + options.settleMax;
 }

@@ -56,11 +56,14 @@ export class PhaseBoard {
 
   report(key: string, phase: Phase | undefined, ticket: number): void {
     const standing = this.standingOf(key);
-    const newlyFailed = phase === 'Failed' && standing.phase !== 'Failed';
+    const before = this.phaseForPeers(key);
     standing.phase = phase;
     standing.assessed = ticket;
+    const after = this.phaseForPeers(key);
+    if (after === before) return;
     // A failure also halts those who happen to be waiting for some other workload of its stage.
-    (newlyFailed ? this.waitersByNamespace.get(namespaceOf(key)) : this.waiters.get(key)).forEach(this.wake);
+    if (after === 'Failed') this.waitersByNamespace.get(namespaceOf(key)).forEach(this.wake);
+    else if (after === 'Current' || before === 'Failed') this.waiters.get(key).forEach(this.wake);
   }
 
   remove(key: string): void {

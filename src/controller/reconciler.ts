@@ -6,6 +6,7 @@ import type { Marks } from '../core/marks.ts';
 import type { Notice } from '../core/names.ts';
 import type { WorkloadObject } from '../core/objects.ts';
 import { readRollout } from '../core/rollout-state.ts';
+import { stuckFrom } from '../core/stuck-pods.ts';
 import { messageOf } from '../core/text.ts';
 import type { Workload } from '../core/workload.ts';
 import { hasStatus } from '../kube/api-error.ts';
@@ -87,15 +88,19 @@ export class Reconciler {
       } else if (workload.schedulerOwnership && writer) await this.write(workload, writer.disownScheduler(workload));
     } catch (error) {
       // It keeps its turn after a conflict, which is retried at once, and after a write that may have gone through.
-      if (!decision || !hasStatus(error, 0, 409)) turnstile.leave(key, decision !== undefined);
+      if (!decision || !hasStatus(error, 0, 409)) turnstile.leave(key, false);
       if (decision?.change) this.reportFailedWrite(key, workload, decision, error, ticket);
       throw error;
     }
     board.report(key, decision.phase, ticket);
-    announcer.update(workload, [...decision.notices, ...(await this.stuckPods(workload, decision))]);
+    const stuckAt = decision.change?.action !== 'roll' && isUnfinished(workload) ? stuckFrom(workload) : Infinity;
+    const lookNow = stuckAt <= now();
+    const stuck = lookNow ? await findStuckPods(this.parts.client, workload, this.parts.signal) : [];
+    announcer.update(workload, [...decision.notices, ...stuck]);
     // A pretended write brings no event from the watch.
     if (decision.change && !writer) return 0;
-    return decision.recheckAt === undefined || decision.recheckAt === Infinity ? undefined : decision.recheckAt - now();
+    const recheckAt = Math.min(decision.recheckAt ?? Infinity, lookNow ? Infinity : stuckAt);
+    return recheckAt === Infinity ? undefined : recheckAt - now();
   };
 
   private async carryOut(
@@ -148,12 +153,9 @@ export class Reconciler {
     const refusal: Notice = { reason: 'WriteFailed', message: `swell will keep trying, but ${messageOf(error)}` };
     this.parts.announcer.update(workload, [...decision.notices, refusal]);
   }
+}
 
-  private async stuckPods(workload: Workload, { change }: Decision): Promise<Notice[]> {
-    if (change?.action === 'roll' || !workload.ordered) return [];
-    const rollout = readRollout(workload.marks);
-    if (!rollout || rollout.outcome === 'complete') return [];
-    const notice = await findStuckPods(this.parts.client, workload, this.parts.signal);
-    return notice ? [notice] : [];
-  }
+function isUnfinished({ marks }: Workload): boolean {
+  const rollout = readRollout(marks);
+  return rollout !== undefined && rollout.outcome !== 'complete';
 }

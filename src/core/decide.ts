@@ -71,9 +71,10 @@ function judge(assessed: Assessed): Verdict {
   const wasHeld = isHeld(workload.marks);
   if ((wasHeld || carriedBy === 'create') && shouldHold(workload, policy, readings)) return hold(assessed);
   if (wasHeld || carriedBy) return carry(assessed);
+  // Even while a child is missing: without a record, a change to one of the others would go unnoticed.
+  if (!record && isAlreadyRight(assessed)) return { ...adopt(assessed), ...(missing && blocked(missing)) };
   if (missing) return stay(assessed, blocked(missing));
-  if (record) return changes.length > 0 ? rollOrWait(assessed) : stay(assessed);
-  return isAlreadyRight(assessed) ? adopt(assessed) : rollOrWait(assessed);
+  return record && changes.length === 0 ? stay(assessed) : rollOrWait(assessed);
 }
 
 function leaveAlone(why: string, workload?: Workload): Verdict {
@@ -130,7 +131,8 @@ function recordFor({ options }: Assessed, stamp: string | undefined, children: C
 /** New pods are coming anyway, by a create, a change of template or a release, so they carry the configuration. */
 function carry(assessed: Assessed): Verdict {
   const { workload, policy, options, readings, record, changes, missing, carriedBy } = assessed;
-  const keepsStamp = policy.style === 'reloader' || policy.restartsInPlace || (record && changes.length === 0);
+  // A change always goes into the stamp, or taking the rest of this write back would bring the old pods back too.
+  const keepsStamp = policy.restartsInPlace || (record ? changes.length === 0 : policy.style === 'reloader');
   const stamp = keepsStamp ? workload.marks.stamp : stampFor(readings, currentKey(options.hashKeys));
   const marks: Marks = { ...released(workload.marks), stamp, record: recordFor(assessed, stamp, assessed.next) };
   const edits = changes.filter(({ how }) => how !== 'added');

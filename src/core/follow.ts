@@ -26,12 +26,13 @@ interface Deadline {
 }
 
 function deadlineOf(workload: Workload, rollout: RolloutState | undefined, options: Options, now: number): Deadline {
-  const { state, updated, available } = workload.progress;
+  const { state, updated, available, pastDeadlines } = workload.progress;
   if (state === 'unobserved') {
     // Writing the outcome down raises a Deployment's generation, which must not make it look healthy for a moment.
     return rollout?.outcome === 'failed' && kinds[workload.kind].failsItself ? { failsAt: now } : {};
   }
   if (kinds[workload.kind].failsItself) {
+    if (pastDeadlines) return { failsAt: (rollout?.started ?? Infinity) + workload.progressDeadline };
     if (state !== 'failed') return {};
     // A Deployment keeps the last rollout's verdict until the next one shows progress.
     const inherited = workload.kind === 'Deployment' && !workload.standsFor && rollout?.started !== undefined;

@@ -55,9 +55,9 @@ export const STAMP_UNDONE: Notice = {
 function earlierStage({ policy: { stage }, peers, children }: Due): Wait | undefined {
   if (stage === undefined) return undefined;
   let blocker: StagePeer | undefined;
-  // A failure first, then the lowest stage, then the name: every leader has to name the same one.
+  // A failure first, then the lowest stage, then the last by name, which tends to finish last and so wakes nobody early.
   const precedes = (a: StagePeer, b: StagePeer): boolean =>
-    (Number(b.phase === 'Failed') - Number(a.phase === 'Failed') || a.stage - b.stage || (a.key < b.key ? -1 : 1)) < 0;
+    (Number(b.phase === 'Failed') - Number(a.phase === 'Failed') || a.stage - b.stage || (a.key > b.key ? -1 : 1)) < 0;
   for (const child of children) {
     for (const peer of peers.staged(child)) {
       if (peer.stage < stage && peer.phase !== 'Current' && (!blocker || precedes(peer, blocker))) blocker = peer;

@@ -11,9 +11,11 @@ export interface Progress {
   old: number;
   /** What stops Kubernetes from replacing the pods, when stale. */
   obstacle?: string;
+  /** Its controller saw this template finish once, and from then on never declares it failed. */
+  pastDeadlines?: boolean;
 }
 
-type Verdict = Pick<Progress, 'state' | 'obstacle'>;
+type Verdict = Pick<Progress, 'state' | 'obstacle' | 'pastDeadlines'>;
 type Counts = Omit<Progress, keyof Verdict>;
 
 const ON_DELETE: Verdict = { state: 'stale', obstacle: 'its update strategy is OnDelete' };
@@ -41,8 +43,9 @@ export function deploymentProgress(object: WorkloadObject): Progress {
   const verdict = (): Verdict => {
     if (replaced && available >= updated) return { state: 'done' };
     if (!replaced && object.spec?.paused) return PAUSED;
-    const timedOut = object.status?.conditions?.some(({ reason }) => reason === 'ProgressDeadlineExceeded');
-    return { state: timedOut ? 'failed' : 'rolling' };
+    const says = (text: string): boolean => object.status?.conditions?.some(({ reason }) => reason === text) ?? false;
+    if (says('ProgressDeadlineExceeded')) return { state: 'failed' };
+    return { state: 'rolling', pastDeadlines: replaced && says('NewReplicaSetAvailable') };
   };
   return report(object, counts, verdict());
 }

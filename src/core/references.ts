@@ -41,6 +41,8 @@ export function mergeReferences(
   ignoredKinds: readonly ChildKind[],
 ): Reference[] {
   const home = workload.namespace;
+  // The kubelet skips an idle volume, and so does Reloader. Wave requires it, as an injected sidecar may mount it.
+  const idleIsNeeded = interests.some(({ source }) => source === 'wave');
   const references = new Map<ChildId, Reference>();
   const referenceTo = ({ kind, namespace, name }: ChildName): Reference => {
     const id = childId({ kind, namespace, name });
@@ -62,7 +64,8 @@ export function mergeReferences(
 
   for (const interest of interests) referenceTo(interest).interests.push(interest);
   for (const use of workload.uses) {
-    if (use.required) referenceTo({ kind: use.kind, namespace: home, name: use.name }).needs.push(use);
+    if (use.required && (idleIsNeeded || !use.idle))
+      referenceTo({ kind: use.kind, namespace: home, name: use.name }).needs.push(use);
   }
   for (const { kind, name, key } of exclusions) {
     const reference = references.get(childId({ kind, namespace: home, name }));

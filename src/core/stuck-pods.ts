@@ -3,25 +3,29 @@ import type { PodObject } from './objects.ts';
 import { listSome } from './text.ts';
 import type { Workload } from './workload.ts';
 
-/** Whether an unready pod of an earlier revision could be standing in the way of this workload's rollout. */
-export function mayBeStuck({ ordered, progress }: Workload): boolean {
-  return ordered !== undefined && progress.state === 'rolling' && progress.available < progress.desired;
+const STILL_FOR = 30_000;
+
+/**
+ * From when an unready pod of an earlier revision may be what stands in a rollout's way. A healthy rollout lacks a pod
+ * nearly all the time, so once it has begun, its status has to stand still before the pods are worth listing.
+ */
+export function stuckFrom({ ordered, progress, statusChangedAt = 0 }: Workload): number {
+  if (!ordered || progress.state !== 'rolling' || progress.available >= progress.desired) return Infinity;
+  return progress.updated === 0 ? 0 : statusChangedAt + STILL_FOR;
 }
 
 /** An ordered StatefulSet waits for an unready pod to become ready, even if the new template is what would fix it. */
-export function stuckPodsNotice(workload: Workload, pods: readonly PodObject[]): Notice | undefined {
-  const names = pods
-    .filter(
-      ({ metadata, spec, status }) =>
-        metadata?.ownerReferences?.some(({ uid }) => uid === workload.uid) &&
-        !metadata.deletionTimestamp &&
-        metadata.labels?.['controller-revision-hash'] !== workload.ordered?.revision &&
-        spec?.schedulerName !== HOLD_SCHEDULER &&
-        !status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True'),
-    )
-    .map(({ metadata }) => metadata?.name ?? '')
-    .sort();
-  if (names.length === 0) return undefined;
+export function isInTheWay({ metadata, spec, status }: PodObject, workload: Workload): boolean {
+  return (
+    metadata?.ownerReferences?.some(({ uid }) => uid === workload.uid) === true &&
+    !metadata.deletionTimestamp &&
+    metadata.labels?.['controller-revision-hash'] !== workload.ordered?.revision &&
+    spec?.schedulerName !== HOLD_SCHEDULER &&
+    !status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True')
+  );
+}
+
+export function stuckNotice(workload: Workload, names: readonly string[]): Notice {
   const command = `kubectl delete pod -n ${workload.namespace} ${names.slice(0, 5).join(' ')}`;
   return {
     reason: 'RolloutStuck',

@@ -10,6 +10,8 @@ export interface Use {
   required: boolean;
   via: 'volume' | 'projected' | 'envFrom' | 'env';
   init: boolean;
+  /** A volume that no container of the template mounts. */
+  idle?: boolean;
 }
 
 interface Source {
@@ -44,9 +46,13 @@ export function usesOf(pod: V1PodSpec | undefined): Use[] {
       add('env', valueFrom?.configMapKeyRef, valueFrom?.secretKeyRef, init);
   };
 
-  for (const { configMap, secret, projected } of pod?.volumes ?? []) {
+  const containers = [...(pod?.containers ?? []), ...(pod?.initContainers ?? [])];
+  const mounted = new Set(containers.flatMap(({ volumeMounts }) => volumeMounts ?? []).map(({ name }) => name));
+  for (const { name, configMap, secret, projected } of pod?.volumes ?? []) {
+    const first = uses.length;
     add('volume', configMap, secret && { ...secret, name: secret.secretName });
     for (const source of projected?.sources ?? []) add('projected', source.configMap, source.secret);
+    if (!mounted.has(name)) for (const use of uses.slice(first)) use.idle = true;
   }
   for (const container of pod?.containers ?? []) addContainer(container, false);
   for (const container of pod?.initContainers ?? []) addContainer(container, true);

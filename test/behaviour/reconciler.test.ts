@@ -178,6 +178,13 @@ t.test(
   },
 );
 
+t.test('an opt-in that is not a boolean gets an Event, with no webhook to warn of it', async (t) => {
+  const app = swell.app();
+  await app.create({ annotations: { [OPT_IN]: 'yes' } });
+  await app.event('InvalidAnnotation', /is "yes"/);
+  t.notOk(writtenBySwell(await app.get()));
+});
+
 t.test('a steady cluster causes no writes, however often it is looked at', async (t) => {
   const own = await install(t, swell.plane, { values: { syncPeriod: '50ms' } });
   const [current, held] = [await own.app().deploy(), own.app()];

@@ -104,3 +104,14 @@ t.test('a change back to what an old stamp stood for still rolls', (t) => {
   t.not(stampOf(reconcile(object, config('first')).object), stampOf(object));
   t.end();
 });
+
+t.test('a Deployment that finished unseen and then lost a pod still fails, and so gives its place up', (t) => {
+  const { object } = reconcile(deployed(), config('second'));
+  const conditions = [{ reason: 'NewReplicaSetAvailable' }];
+  const status = { observedGeneration: 1, replicas: 3, updatedReplicas: 3, availableReplicas: 2, conditions };
+  t.same(
+    [1, 600_000].map((now) => reconcile({ ...object, status }, config('second'), { now }).phase),
+    ['Rolling', 'Failed'],
+  );
+  t.end();
+});

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { pathTo } from '../../scripts/control-plane/api.ts';
 import { until } from '../../scripts/control-plane/processes.ts';
-import { install, sharedPlane } from '../fixtures/installation.ts';
+import { install, NO_WEBHOOK, sharedPlane } from '../fixtures/installation.ts';
 import { isHeld, recordOf, stampOf, workloadKinds, type Shape } from '../fixtures/manifests.ts';
 import { reloaderCases } from './reloader-cases.ts';
 
@@ -65,6 +65,26 @@ t.test('it is never held, and a child that comes is recorded without a rollout',
   await app.configMap.create();
   await app.until('the child on record', (object) => recordOf(object).children[app.configMap.label]);
   t.equal(await app.rollouts(), 0);
+});
+
+t.test('a change is not lost while another child is missing, and an unmounted volume is not missed', async (t) => {
+  const own = await install(t, plane, { values: { reloader: { enabled: true }, ...NO_WEBHOOK } });
+  const app = own.app();
+  await app.configMap.create();
+  await app.create(app.readingBoth(auto({ pod: { volumes: [{ name: 'tls', secret: { secretName: 'none' } }] } })));
+  await app.until('a record', recordOf);
+  await app.configMap.edit({ a: '2' });
+  await own.caughtUp();
+  t.equal(await app.rollouts(), 0);
+  await app.rollsOn(() => app.secret.create());
+});
+
+t.test('a change that goes out with a new image stays when the image is taken back', async (t) => {
+  const app = await swell.app().deploy(auto({ annotations: { 'swell/paused': 'true' } }));
+  const { template } = (await app.get()).spec;
+  await app.configMap.edit({ a: '2' });
+  await app.setImage('app:2');
+  t.notSame((await app.setImage('app:1')).body.spec.template, template);
 });
 
 t.test(

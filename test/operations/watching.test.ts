@@ -94,6 +94,16 @@ t.test('on a server that stays up', (t) => {
     t.equal(await swell.swell.metric('swell_api_errors_total{verb="patch",resource="deployments",code="429"}'), 1);
   });
 
+  t.test('a write that fails spends none of the rate limit', async (t) => {
+    const { swell, proxy, start } = await behindProxy(t, { values: { updateRate: 0.0001, updateBurst: 1 } });
+    proxy.rule = (method, url) => (method === 'PATCH' && url.includes('/refused') ? 403 : 'pass');
+    await start();
+    const refused = swell.app('Deployment', 'refused');
+    await refused.create({ container: {} });
+    await refused.event('WriteFailed');
+    t.ok(stampOf(await (await swell.app().deploy()).get()));
+  });
+
   t.test('when the webhook has seen a newer child than the cache, swell does not roll backwards', async (t) => {
     const { swell, proxy, start } = await behindProxy(t);
     await start();

@@ -5,6 +5,7 @@ import { childId, childLabel, parseChildKind, type ChildName } from '../../core/
 import { isHeld } from '../../core/hold.ts';
 import { kinds } from '../../core/kinds.ts';
 import { eventTypes } from '../../core/names.ts';
+import { stuckFrom } from '../../core/stuck-pods.ts';
 import { isObjectName, listSome, messageOf, quote } from '../../core/text.ts';
 import { workloadKey, workloadLabel, type WorkloadName } from '../../core/workload.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
@@ -90,9 +91,9 @@ async function itemOf(
   client: Client,
   { situation: { workload }, decision, phase, reason, keyUnknown }: Finding,
 ): Promise<StatusItem> {
-  const stuck = await findStuckPods(client, workload).catch(tolerate(403));
+  const stuck = stuckFrom(workload) <= Date.now() ? await findStuckPods(client, workload).catch(tolerate(403)) : [];
   // A missing child is the reason already.
-  const notices = [...decision.notices, ...(stuck ? [stuck] : [])].filter(
+  const notices = [...decision.notices, ...(stuck ?? [])].filter(
     (notice) => eventTypes[notice.reason] === 'Warning' && notice.reason !== 'ChildMissing',
   );
   const children = reportChildren(decision, keyUnknown);

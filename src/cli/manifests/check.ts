@@ -25,6 +25,7 @@ const source: Shape = {
 };
 const containers: Shape = [
   {
+    volumeMounts: [{ name: 'string' }],
     envFrom: [{ configMapRef: source, secretRef: source }],
     env: [{ value: 'string', valueFrom: { configMapKeyRef: source, secretKeyRef: source } }],
   },
