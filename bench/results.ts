@@ -60,8 +60,8 @@ export class Bench {
         }
       } catch (error) {
         if (!(error instanceof WrongRollouts)) throw error;
-        ((this.results[load] ??= {}).rollouts ??= {})[contender.name] = error.message;
-        for (const row of Object.values(this.results[load])) row[contender.name] = error.message;
+        const measures = (this.results[load] ??= { rollouts: {} });
+        for (const row of Object.values(measures)) row[contender.name] = error.message;
       }
     }
   }

@@ -5,7 +5,7 @@ import { parseArgs } from 'node:util';
 import { temporaryFolder } from '../scripts/control-plane/processes.ts';
 import { ROOT } from '../scripts/control-plane/programs.ts';
 import { floor, reloader, swell, wave } from './contenders.ts';
-import { admission } from './loads/admission.ts';
+import { admission, admissionUnderLoad } from './loads/admission.ts';
 import { churn, failover } from './loads/endurance.ts';
 import { fanOut, oneEdit, scale, unread } from './loads/reaction.ts';
 import { reported, tenth } from './loads/reported.ts';
@@ -42,6 +42,7 @@ const loads = new Map<string, (bench: Bench) => Promise<void>>([
   ['fan-out', fanOut],
   ['unread', unread],
   ['admission', admission],
+  ['busy', admissionUnderLoad],
   ['scale', scale],
   ['failover', () => failover(bench, program)],
   ['churn', () => churn(bench, program, Number(values.minutes))],

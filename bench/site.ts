@@ -125,6 +125,15 @@ export class Site {
     await until('the controller to react', poke, 600, 10);
   }
 
+  /** Makes a controller list again. It is frozen while the API server restarts, or it would be backing off afterwards. */
+  async expireWatches(pid: number): Promise<void> {
+    process.kill(pid, 'SIGSTOP');
+    await this.plane.api.create({ kind: 'ConfigMap', metadata: { namespace: 'default', generateName: 'later' } });
+    await this.plane.restartApiServer();
+    await this.quiet(1000);
+    process.kill(pid, 'SIGCONT');
+  }
+
   /** Waits until no workload has been written to for a while, and starts counting rollouts afresh. */
   async quiet(forMs = 1500): Promise<void> {
     this.lastEventAt = performance.now();

@@ -35,3 +35,34 @@ export async function admission(bench: Bench): Promise<void> {
   await bench.compare('creating a workload', site, ['swell', 'Wave'], measure, { admission: true });
   await site.stop();
 }
+
+/** Dry runs through swell's webhook, while it restarts 1,000 workloads and while it lists everything again. */
+export async function admissionUnderLoad(bench: Bench): Promise<void> {
+  const site = await Site.start(true);
+  const secret = { kind: 'Secret', namespace: 'shop', name: 'shared' };
+  const readers = times(1000, (n) => ({ namespace: 'shop', name: `app${n}` }));
+  const others = times(9000, (n) => childObject({ kind: 'Secret', namespace: `team${n % 20}`, name: `child${n}` }));
+  await site.populate([childObject(secret), ...others, ...readers.map((reader) => deployment(reader, [secret]))]);
+  const during = async (label: string, work: Promise<unknown>): Promise<Figures> => {
+    const samples: number[] = [];
+    const done = work.then(() => true);
+    do {
+      const began = performance.now();
+      const probe = deployment({ namespace: 'shop', name: 'probe' }, [secret]);
+      const admitted = await site.plane.api.call('POST', `${pathTo('Deployment', 'shop')}?dryRun=All`, probe);
+      samples.push(performance.now() - began);
+      if (!admitted.spec.template.metadata.annotations) throw new WrongRollouts('did not stamp on create');
+    } while (!(await Promise.race([done, sleep(20)])));
+    return { [`${label}, p50, ms`]: quantile(samples, 0.5), [`${label}, slowest, ms`]: Math.max(...samples) };
+  };
+  await bench.compare('admission under load', site, ['swell'], async ({ pid }) => {
+    const fanOut = await during(
+      'in a fan-out',
+      site.edit(secret).then(() => site.rolled(readers, 600)),
+    );
+    await site.expectRollouts(readers);
+    await site.expireWatches(pid);
+    return { ...fanOut, ...(await during('in a relist', site.untilReacting())) };
+  });
+  await site.stop();
+}

@@ -41,12 +41,7 @@ async function measure(bench: Bench, load: string, share: number): Promise<void>
       await sleep(STEADY_AFTER);
       const figures = { 'steady RSS, MiB': residentMiB(pid), 'peak RSS, MiB': peakMiB(pid) };
       if (share < 1) return figures;
-      // Frozen meanwhile, so that what follows is a relist and not a wait for its back-off to end.
-      process.kill(pid, 'SIGSTOP');
-      await Promise.all(site.canaries.map((canary) => site.edit(canary)));
-      await site.plane.restartApiServer();
-      await site.quiet(1000);
-      process.kill(pid, 'SIGCONT');
+      await site.expireWatches(pid);
       await site.untilReacting();
       await site.expectRollouts([]);
       return {

@@ -76,13 +76,14 @@ export class Cleaner {
     const owners = workloads.filter(({ kind }) => kinds[kind].ownsPods);
     const giveUpAt = Date.now() + SWEEP_TIME;
     // A replacement can be made from the held revision a moment later, so it takes several quiet looks in a row.
-    for (let quiet = 0; ; await sleep(500)) {
+    for (let quiet = 0; ;) {
       const pods = await this.heldPods(new Set(owners.map(({ namespace }) => namespace)));
       const waiting = owners.filter((owner) => pods.of(workloadKey(owner)).length > 0);
       const sweeps = await Promise.all(waiting.map((owner) => this.writer.sweep(owner, pods.of(workloadKey(owner)))));
       quiet = sweeps.some(({ deleted, early }) => early || deleted.length > 0) ? 0 : quiet + 1;
       if (quiet > 2 || owners.length === 0) return sweeps.flatMap(({ partitioned }) => partitioned);
       if (Date.now() > giveUpAt) throw new Error('some pods are still held after a minute: run this again');
+      await sleep(500);
     }
   }
 

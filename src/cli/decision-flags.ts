@@ -37,7 +37,7 @@ export const decisionFlags = {
   ),
   'rollout-deadline': duration(
     formatDuration(defaultOptions.rolloutDeadline),
-    'a StatefulSet or DaemonSet fails after this long without progress',
+    'a StatefulSet or DaemonSet fails after this long without progress; 0s for never',
   ),
   paused: toggle('start no rollouts: a change freeze'),
   reloader: toggle("also obey Stakater Reloader's annotations"),
@@ -62,7 +62,7 @@ export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSe
       autoReloadAll: values['auto-reload-all'],
       ignoredKinds: values['resources-to-ignore'],
       hashKeys: values['hash-key-file'] ?? [],
-      rolloutDeadline: values['rollout-deadline'],
+      rolloutDeadline: values['rollout-deadline'] || Infinity,
       paused: values.paused,
     },
   };

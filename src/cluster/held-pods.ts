@@ -35,7 +35,7 @@ export class HeldPods {
       put: ({ metadata: { namespace = '', name, uid, ownerReferences, deletionTimestamp } = {}, spec }) => {
         const pod: PodObject = {
           metadata: { namespace, name, uid, ownerReferences, deletionTimestamp },
-          spec: { containers: [], schedulerName: spec?.schedulerName, nodeName: spec?.nodeName },
+          spec: { schedulerName: spec?.schedulerName, nodeName: spec?.nodeName },
         };
         remove(pod);
         const controller = ownerReferences?.find((reference) => reference.controller);

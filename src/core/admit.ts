@@ -40,7 +40,7 @@ function bareTemplate(object: WorkloadObject, scheduler: string): unknown {
     { ...annotations },
     { ...labels },
     { ...rest, creationTimestamp: null },
-    { ...spec, schedulerName: scheduler },
+    Object.assign({}, spec, { schedulerName: scheduler }),
   ];
 }
 
@@ -77,7 +77,7 @@ function optInWarnings(
 }
 
 function stampWarnings(incoming: Marks, old: Marks | undefined, final: Marks, newTemplate: boolean): string[] {
-  if (incoming.stamp === undefined || (old && incoming.stamp === old.stamp)) return [];
+  if (incoming.stamp === undefined || incoming.stamp === old?.stamp) return [];
   if (!newTemplate && incoming.stamp !== final.stamp) {
     return [
       `the pod template differs only by ${Annotation.stamp}, which swell keeps as it is. kubectl rollout undo does not bring configuration back: revert the ConfigMap or Secret. If the stamp is in a manifest, remove it`,

@@ -1,4 +1,4 @@
-import type { V1LabelSelector, V1OwnerReference, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+import type { V1LabelSelector, V1OwnerReference, V1PodSpec } from '@kubernetes/client-node';
 
 // Objects as they come off the wire. The client library's own metadata type turns times into Dates; these stay text.
 
@@ -40,7 +40,7 @@ export interface WorkloadObject extends KubeObject {
   spec?: {
     replicas?: number;
     selector?: V1LabelSelector;
-    template?: V1PodTemplateSpec;
+    template?: { metadata?: Metadata; spec?: V1PodSpec };
     paused?: boolean;
     progressDeadlineSeconds?: number;
     podManagementPolicy?: string;
@@ -68,6 +68,6 @@ export interface WorkloadObject extends KubeObject {
 }
 
 export interface PodObject extends KubeObject {
-  spec?: V1PodSpec;
+  spec?: { schedulerName?: string; nodeName?: string };
   status?: { conditions?: { type?: string; status?: string }[] };
 }

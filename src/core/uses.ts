@@ -50,7 +50,7 @@ export function usesOf(pod: V1PodSpec | undefined): Use[] {
   const mounted = new Set(containers.flatMap(({ volumeMounts }) => volumeMounts ?? []).map(({ name }) => name));
   for (const { name, configMap, secret, projected } of pod?.volumes ?? []) {
     const first = uses.length;
-    add('volume', configMap, secret && { ...secret, name: secret.secretName });
+    add('volume', configMap, secret && { name: secret.secretName, items: secret.items, optional: secret.optional });
     for (const source of projected?.sources ?? []) add('projected', source.configMap, source.secret);
     if (!mounted.has(name)) for (const use of uses.slice(first)) use.idle = true;
   }

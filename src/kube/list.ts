@@ -14,6 +14,7 @@ const MAX_PAGE_ITEMS = 500;
  * Hands over each object of a consistent list, and gives the list's version. Pages are sized by what the last one
  * weighed, so that memory, and the time for which parsing blocks the webhook, do not grow with the objects.
  */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- the caller says what the server sends
 export async function listEach<T extends KubeObject>(
   client: Client,
   call: Call,

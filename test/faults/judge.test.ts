@@ -14,7 +14,10 @@ function judged(...writes: (string | (Shape & { stamp?: string }))[]) {
   const judge = new Judge();
   writes.forEach((write, n) => {
     const [revision, at] = [n + 1, (n + 1) * 60_000];
-    if (typeof write === 'string') return judge.see('configmap', 'app', { data: { a: write } }, revision, at);
+    if (typeof write === 'string') {
+      judge.see('configmap', 'app', { data: { a: write } }, revision, at);
+      return;
+    }
     const shape = { ...envFrom(fromConfigMap('app')), templateAnnotations: { [STAMP]: write.stamp }, ...write };
     judge.see('deployment', 'web', workloadManifest('Deployment', 'shop', 'web', shape), revision, at);
   });

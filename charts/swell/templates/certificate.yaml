@@ -26,10 +26,8 @@ spec:
   issuerRef: {{ toJson $certificate.issuerRef }}
   {{- else }}
   issuerRef: { kind: Issuer, name: {{ $name }} }
-  # A self-signed certificate is its own CA. Renewal keeps the key, so that the API server, which gets the new
-  # certificate a minute before the pods do, still trusts the old one.
-  commonName: {{ $name }}
-  isCA: true
-  privateKey: { rotationPolicy: Never }
+  # A self-signed certificate is its own CA, so at a renewal the API server can distrust the pods for the minute that it
+  # takes them to get the new one. Hence seldom.
+  duration: 43800h
   {{- end }}
 {{- end }}

@@ -1,24 +1,12 @@
 import { stringify } from 'yaml';
-import type { ClusterSettings } from '../../cluster/cluster.ts';
-import { Scope } from '../../cluster/scope.ts';
-import { WorkloadCache } from '../../cluster/workload-cache.ts';
-import { childKinds, childLabel, digestChild, type ChildState } from '../../core/child.ts';
+import { childLabel } from '../../core/child.ts';
 import { isHeld } from '../../core/hold.ts';
-import { enabledKinds, kindOf } from '../../core/kinds.ts';
-import type { KubeObject } from '../../core/objects.ts';
-import {
-  beginReview,
-  requestOf,
-  respond,
-  type AdmissionRequest,
-  type Reviewed,
-  type Surroundings,
-} from '../../core/review.ts';
+import { respond } from '../../core/review.ts';
 import { printable } from '../../core/text.ts';
 import { childCells, reportChildren, type ChildReport } from '../child-report.ts';
 import { clusterSettings, decisionFlags } from '../decision-flags.ts';
+import { isReview, reviewAll, type Outcome } from '../dry-admission.ts';
 import { choice, parseCommandLine, toggle } from '../flag.ts';
-import { childrenAmong, namespaceOf } from '../manifests/children.ts';
 import { fileFlags, readManifests } from '../manifests/read.ts';
 import { print, printItems, remark, tone, tree } from '../output.ts';
 import { connect, connectionFlags } from '../session.ts';
@@ -48,11 +36,6 @@ export const usage = {
   swell review --live -f deployment.yaml -o yaml`,
 };
 
-interface Outcome extends Reviewed {
-  object: KubeObject;
-  request: AdmissionRequest;
-}
-
 interface Item {
   kind: string;
   namespace: string;
@@ -61,75 +44,6 @@ interface Item {
   stamp: string | null;
   children: ChildReport[];
   warnings: string[];
-}
-
-function isReview({ kind }: KubeObject): boolean {
-  return kind === 'AdmissionReview';
-}
-
-function requestFor(object: KubeObject, namespace: string): AdmissionRequest {
-  if (!isReview(object)) return { uid: '', operation: 'CREATE', namespace: namespaceOf(object, namespace), object };
-  const request = requestOf(object);
-  if (!request) throw new Error('an AdmissionReview has to be admission.k8s.io/v1, and have a request with a uid');
-  return request;
-}
-
-async function reviewAll(
-  objects: readonly KubeObject[],
-  namespace: string,
-  settings: ClusterSettings,
-  live: Snapshot | undefined,
-): Promise<Outcome[]> {
-  const given = childrenAmong(objects, namespace);
-  const kinds = enabledKinds(settings.argoRollouts);
-  const workloads = new WorkloadCache(settings.options, () => undefined);
-  for (const object of objects) {
-    const row = kindOf(object, kinds);
-    if (row)
-      workloads.sink(row.kind).put(
-        {
-          ...object,
-          metadata: { ...object.metadata, namespace: namespaceOf(object, namespace), resourceVersion: undefined },
-        },
-        'LISTED',
-      );
-  }
-  await live?.loadScope();
-  // With no cluster there are no labels to select namespaces by.
-  const { watches } = live?.scope ?? new Scope({ ...settings, namespaceSelector: undefined });
-  const around: Surroundings = {
-    options: settings.options,
-    kinds,
-    watches,
-    linked: workloads.linked,
-    namesIn: (kind, where) => [
-      ...(live?.namesIn(kind, where) ?? []),
-      ...[...given.values()]
-        .filter((child) => child.kind === kind && child.namespace === where)
-        .map(({ name }) => name),
-    ],
-  };
-
-  const outcomes: Outcome[] = [];
-  for (const object of objects) {
-    const request = requestFor(object, namespace);
-    if (settings.options.reloader && kindOf(request.object ?? {}, kinds)) {
-      await live?.loadNames(request.namespace ?? namespace, {
-        patterns: Object.fromEntries(childKinds.map((kind) => [kind, () => true])),
-      });
-    }
-    const { wanted, finish } = beginReview(request, around);
-    await live?.loadChildren(wanted.filter(({ id }) => !given.has(id)));
-    const children = wanted.map(({ id, kind, namespace: where }): [string, ChildState] => {
-      const child = given.get(id);
-      return [
-        id,
-        !watches(where) ? 'unwatched' : child ? digestChild(kind, child.object) : (live?.children.get(id) ?? 'absent'),
-      ];
-    });
-    outcomes.push({ object, request, ...finish(new Map(children)) });
-  }
-  return outcomes;
 }
 
 function itemOf({ request, marks, decision, warnings }: Outcome): Item {

@@ -1,0 +1,129 @@
+import { fetchChildren } from '../cluster/fetch-children.ts';
+import {
+  childLabel,
+  digestChild,
+  type ChildId,
+  type ChildName,
+  type Children,
+  type ChildState,
+} from '../core/child.ts';
+import { describeChanges, type ChildChange } from '../core/compare.ts';
+import { decide } from '../core/decide.ts';
+import type { Decision } from '../core/decision.ts';
+import { isHeld } from '../core/hold.ts';
+import type { ChildObject } from '../core/objects.ts';
+import type { WorkloadName } from '../core/workload.ts';
+import { hasStatus } from '../kube/api-error.ts';
+import { afterApply, type GivenChild } from './manifests/children.ts';
+import { Snapshot } from './snapshot.ts';
+import { policyIfOptedIn, type Finding } from './survey.ts';
+
+const actions = ['release', 'roll', 'block', 'stale', 'none'] as const;
+
+interface Item extends WorkloadName {
+  action: (typeof actions)[number];
+  /** 1 for those that roll at once; each later number waits for the one before. */
+  order: number | null;
+  stage: number | null;
+  reason: string;
+  children: (ChildName & { keys: string[] })[];
+}
+
+/** Each edited child as it would be after `kubectl apply`. */
+export async function applyEdits(snapshot: Snapshot, edits: ReadonlyMap<ChildId, GivenChild>): Promise<Children> {
+  const after = new Map<ChildId, ChildState>();
+  for (const [id, edit] of edits) {
+    if (!snapshot.scope.watches(edit.namespace)) continue;
+    const found = await fetchChildren(snapshot.client, [edit], { reduce: (_kind, object) => object }).catch(
+      (error: unknown) => {
+        if (!hasStatus(error, 403)) throw error;
+        snapshot.notes.add(`You may not read ${childLabel(edit, '')}, so the file is taken for all that it will hold.`);
+        return undefined;
+      },
+    );
+    const live: ChildObject | undefined = found?.get(id);
+    after.set(id, { ...digestChild(edit.kind, afterApply(live, edit.object)), pristine: found !== undefined && !live });
+  }
+  return after;
+}
+
+/** What the edits alone change for a reader, as if it had opted in and were current on the children as they are. */
+function staleChanges({ situation }: Finding, children: Children): ChildChange[] {
+  const policy = { ...policyIfOptedIn(situation), mayHold: false };
+  const bare = { ...situation, policy, workload: { ...situation.workload, marks: { scheduler: '' } } };
+  const marks = decide({ ...bare, carriedBy: 'create' }).change?.marks ?? bare.workload.marks;
+  return decide({ ...bare, workload: { ...bare.workload, marks }, children, earlier: situation.children }).changes;
+}
+
+function verdictOf(
+  finding: Finding,
+  after: Decision,
+  children: Children,
+): Pick<Item, 'action' | 'reason'> & { changes: ChildChange[] } {
+  const { changes, change, phase, reason, wait } = after;
+  const { workload, policy } = finding.situation;
+  if (isHeld(workload.marks)) {
+    return change
+      ? { action: 'release', reason: 'all that it waits for would be there', changes }
+      : { action: 'none', reason: `still held: ${reason}`, changes };
+  }
+  if (phase === 'Blocked') return { action: 'block', reason, changes };
+  if (change?.action === 'roll' || wait) {
+    return { action: 'roll', reason: wait?.cause === 'settle' ? reason.replace(/; settling$/, '') : reason, changes };
+  }
+  const isFollowed = ({ label }: ChildChange): boolean =>
+    phase !== undefined && policy.references.some((one) => one.label === label && one.interests.length > 0);
+  const unfollowed = staleChanges(finding, children).filter((one) => !isFollowed(one));
+  if (unfollowed.length === 0) return { action: 'none', reason: 'nothing that restarts it would change', changes };
+  return {
+    action: 'stale',
+    reason: `${describeChanges(unfollowed)}; ${phase ? 'it does not follow that' : reason}`,
+    changes: unfollowed,
+  };
+}
+
+export function predict(finding: Finding, edited: Children): Item {
+  const { situation, decision } = finding;
+  const { workload, policy } = situation;
+  // A record that the controller is about to write, or one rewritten here under a key that this command has.
+  const marks = decision.change?.action === 'record' ? decision.change.marks : workload.marks;
+  const references = [...policy.references, ...policyIfOptedIn(situation).references];
+  const children = new Map(
+    references.map(({ id }) => [id, edited.get(id) ?? situation.children.get(id) ?? 'unreadable']),
+  );
+  const after = decide({
+    ...situation,
+    workload: { ...workload, marks },
+    children,
+    earlier: situation.children,
+    waveHash: undefined,
+  });
+  const { action, reason, changes } = verdictOf(finding, after, children);
+  return {
+    kind: workload.kind,
+    namespace: workload.namespace,
+    name: workload.name,
+    action,
+    order: null,
+    stage: policy.stage ?? null,
+    reason,
+    children: changes.flatMap(({ label, keys }) => {
+      const child = references.find((reference) => reference.label === label);
+      return child ? [{ kind: child.kind, namespace: child.namespace, name: child.name, keys }] : [];
+    }),
+  };
+}
+
+export function putInOrder(items: Item[]): void {
+  const rolling = items.filter(({ action }) => action === 'roll').sort((a, b) => (a.stage ?? 0) - (b.stage ?? 0));
+  const labelsOf = (item: Item): string[] => item.children.map((child) => childLabel(child, ''));
+  const staged = rolling.filter(({ stage }) => stage !== null);
+  for (const item of rolling) {
+    const precedes = (other: Item): boolean =>
+      other.namespace === item.namespace &&
+      (other.stage ?? 0) < (item.stage ?? -Infinity) &&
+      labelsOf(other).some((label) => labelsOf(item).includes(label));
+    item.order = 1 + staged.filter(precedes).reduce((most, { order }) => Math.max(most, order ?? 0), 0);
+  }
+  items.sort((a, b) => actions.indexOf(a.action) - actions.indexOf(b.action) || (a.order ?? 0) - (b.order ?? 0));
+}
