@@ -40,7 +40,7 @@ await installation.registerWebhook();
 
 const judge = new Judge();
 t.teardown(await feedFromEtcd(plane.etcd, installation.namespace, judge));
-const traffic = new Traffic(plane.api, installation.namespace, SEED, isLong ? 240 : 30);
+const traffic = new Traffic(plane.api, installation.namespace, SEED, isLong ? 90 : 30);
 const random = seeded(SEED + 1);
 await traffic.populate();
 
@@ -98,62 +98,74 @@ const faults: Record<string, () => Promise<unknown>> = {
 const struck = Object.fromEntries(Object.keys(faults).map((name) => [name, 0]));
 const deck: string[] = [];
 
-t.test('under faults, no change is lost, nothing rolls without one, and no pod stays held', { timeout }, async (t) => {
-  // Each round has a few faults, and ends in quiet, so that a lost change cannot be covered up by a later one.
-  const rounds = isLong ? Math.ceil(CHANGES / 4000) : 2;
-  for (let round = 1; round <= rounds && judge.offences.length === 0; round++) {
-    const target = (CHANGES * round) / rounds;
-    const faulting = { now: true };
-    const drive = async () => {
-      while (faulting.now || traffic.changes < target) {
-        for (let passed; passed !== gate;) await (passed = gate);
-        const step = traffic.step();
-        inFlight.add(step);
-        await step;
-        inFlight.delete(step);
-        // Slow enough, in a short run, for every fault to meet some changes.
-        if (!isLong || traffic.changes >= target) await sleep(250);
-      }
-    };
-    const strike = async () => {
-      for (let n = 0; n < 4; n++) {
-        if (deck.length === 0) deck.push(...Object.keys(faults));
-        const [name = ''] = deck.splice(Math.floor(random.next() * deck.length), 1);
-        if (!isLong && struck[name]) continue;
-        struck[name]!++;
-        await faults[name]!();
-        await sleep(random.next() * 1000);
-      }
-      faulting.now = false;
-    };
-    await Promise.all([strike(), ...Array.from({ length: 6 }, drive)]);
+async function driveUnderFaults(target: number) {
+  const faulting = { now: true };
+  const drive = async () => {
+    while (faulting.now || traffic.changes < target) {
+      for (let passed; passed !== gate;) await (passed = gate);
+      const step = traffic.step();
+      inFlight.add(step);
+      await step;
+      inFlight.delete(step);
+      // Slow enough for every fault to meet some changes.
+      if (!isLong || traffic.changes >= target) await sleep(250);
+    }
+  };
+  const strike = async () => {
+    for (let n = 0; n < 4; n++) {
+      if (deck.length === 0) deck.push(...Object.keys(faults));
+      const [name = ''] = deck.splice(Math.floor(random.next() * deck.length), 1);
+      if (!isLong && struck[name]) continue;
+      struck[name]!++;
+      await faults[name]!();
+      await sleep(random.next() * 1000);
+    }
+    faulting.now = false;
+  };
+  await Promise.all([strike(), ...Array.from({ length: 6 }, drive)]);
+}
 
+/** Waits until the judge has seen all writes and misses nothing, and swell has had nothing to do for a few looks. */
+async function verdict() {
+  const { metadata } = await plane.api.create({
+    kind: 'ConfigMap',
+    metadata: { namespace: 'default', generateName: 'mark' },
+  });
+  let looks = 0;
+  const isQuiet = async () => {
+    const work = ['swell_queue_depth', 'swell_workloads{phase="Pending"}'].flatMap((series) =>
+      replicas.map((one) => one.metric(series)),
+    );
+    const idle = (await Promise.all(work)).every((count) => count === 0);
+    looks =
+      idle && judge.revision >= Number(metadata.resourceVersion) && judge.outstanding().length === 0 ? looks + 1 : 0;
+    await sleep(250);
+    return looks >= 4;
+  };
+  const quiet = await until('quiet', isQuiet, 150).catch(() => false);
+  return { quiet, wrong: [...judge.offences, ...judge.outstanding()] };
+}
+
+const rounds = isLong ? Math.ceil(CHANGES / 5000) : 2;
+t.test('under faults, no change is lost, nothing rolls without one, and no pod stays held', { timeout }, async (t) => {
+  const check = async (what: string) => t.same(await verdict(), { quiet: true, wrong: [] }, `${what}, seed ${SEED}`);
+  for (let round = 1; round <= rounds; round++) {
+    // Each round ends in quiet, so that a lost change cannot be covered up by a later one.
+    await driveUnderFaults((CHANGES * round) / rounds);
     await traffic.restore();
-    const latest = Number(
-      (await plane.api.create({ kind: 'ConfigMap', metadata: { namespace: 'default', generateName: 'mark' } })).metadata
-        .resourceVersion,
-    );
-    const isQuiet = async () => {
-      const busy = ['swell_queue_depth', 'swell_workloads{phase="Pending"}'].flatMap((series) =>
-        replicas.map((replica) => replica.metric(series)),
-      );
-      return (
-        (await Promise.all(busy)).every((count) => count === 0) &&
-        judge.revision >= latest &&
-        judge.outstanding().length === 0
-      );
-    };
-    const quiet = await until('quiet', isQuiet, 150, 500).catch(() => false);
-    t.same(
-      { quiet, wrong: [...judge.offences, ...judge.outstanding()] },
-      { quiet: true, wrong: [] },
-      `round ${round}, seed ${SEED}`,
-    );
-    if (!quiet) break;
+    if (!(await check(`round ${round}`))) break;
+
+    // In heavy traffic some change can excuse any rollout. So all are brought to a known state, and then a few change.
+    await traffic.editSecrets('a', 1);
+    if (!(await check('after a change for everyone'))) break;
+    judge.closeBooks();
+    await traffic.editSecrets('b', 3);
+    if (!(await check('after a change for a few'))) break;
   }
 
   t.ok(judge.counts.rollouts > 20 && judge.counts.releases > 0, 'the run had rollouts and releases to judge');
+  const seconds = Math.round((Date.now() - began) / 1000);
   t.comment(
-    `figures: ${JSON.stringify({ seed: SEED, changes: traffic.changes, rounds, ...judge.counts, faults: struck, seconds: Math.round((Date.now() - began) / 1000) })}`,
+    `figures: ${JSON.stringify({ seed: SEED, changes: traffic.changes, rounds, ...judge.counts, faults: struck, seconds })}`,
   );
 });

@@ -82,6 +82,16 @@ export class Judge {
     return [...lost, ...[...this.heldPods].map((pod) => `${pod} is still held`)];
   }
 
+  /** When all has been delivered, no earlier change is left to excuse a later rollout. */
+  closeBooks() {
+    const now = this.revision;
+    for (const [child, versions] of this.children)
+      this.children.set(child, [{ ...versions.at(-1)!, revision: 0, at: 0 }]);
+    for (const tracked of this.workloads.values()) {
+      Object.assign(tracked, { templateAt: now, readFrom: now, stampAt: now, chargedTo: now, inDoubt: false });
+    }
+  }
+
   private versionsOf(child: string) {
     if (!this.children.has(child)) this.children.set(child, [{ revision: 0, at: 0, data: undefined }]);
     return this.children.get(child)!;

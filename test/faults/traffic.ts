@@ -96,6 +96,13 @@ export class Traffic {
     for (const slot of this.workloads) if (slot.exists && slot.paused) await this.togglePause(slot);
   }
 
+  /** Edits one key of every so many Secrets. Each has one reader of all its keys, and one of `a` alone. */
+  async editSecrets(key: 'a' | 'b', every: number) {
+    const secrets = this.children.filter(({ kind }) => kind === 'Secret').filter((_, n) => n % every === 0);
+    this.changes += secrets.length;
+    await Promise.all(secrets.map((secret) => this.editChild(secret, key)));
+  }
+
   async step() {
     const { pick, next } = this.random;
     const [dice, variant] = [next(), next()];
@@ -107,7 +114,7 @@ export class Traffic {
     if (slot === child) {
       if (!child.exists && variant < 0.5) child.data = { a: `${++this.serial}`, b: `${++this.serial}` };
       if (!child.exists || (variant < 0.12 && !child.permanent)) await this.toggleChild(child);
-      else await this.editChild(child, variant);
+      else await this.editChild(child, variant < 0.55 ? 'a' : variant < 0.9 ? 'b' : undefined);
     } else if (!workload.exists || variant < 0.3) await this.toggleWorkload(workload);
     else if (variant < 0.5) await this.togglePause(workload);
     else if (variant < 0.75)
@@ -119,8 +126,8 @@ export class Traffic {
     this.busy.delete(slot);
   }
 
-  private async editChild({ kind, name, data }: ChildSlot, variant: number) {
-    if (variant < 0.9) data[variant < 0.55 ? 'a' : 'b'] = `${++this.serial}`;
+  private async editChild({ kind, name, data }: ChildSlot, key?: string) {
+    if (key) data[key] = `${++this.serial}`;
     const patch = {
       data: childManifest(kind, this.namespace, name, data).data,
       metadata: { labels: { serial: `${++this.serial}` } },
