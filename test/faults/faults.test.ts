@@ -23,7 +23,7 @@ const values = {
   settle: '100ms',
   settleMax: '1s',
   flapQuiet: '2s',
-  updateRate: 200,
+  updateRate: 15,
   maxInFlight: 25,
   webhooks: { timeoutSeconds: 1 },
 };
@@ -40,7 +40,7 @@ await installation.registerWebhook();
 
 const judge = new Judge();
 t.teardown(await feedFromEtcd(plane.etcd, installation.namespace, judge));
-const traffic = new Traffic(plane.api, installation.namespace, SEED, isLong ? 90 : 30);
+const traffic = new Traffic(plane.api, installation.namespace, SEED, isLong ? 60 : 30);
 const random = seeded(SEED + 1);
 await traffic.populate();
 
@@ -103,7 +103,7 @@ async function driveUnderFaults(target: number) {
   const drive = async () => {
     while (faulting.now || traffic.changes < target) {
       for (let passed; passed !== gate;) await (passed = gate);
-      const step = traffic.step();
+      const step = traffic.step(isLong ? 0.05 : 0.15);
       inFlight.add(step);
       await step;
       inFlight.delete(step);

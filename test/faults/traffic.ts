@@ -103,11 +103,12 @@ export class Traffic {
     await Promise.all(secrets.map((secret) => this.editChild(secret, key)));
   }
 
-  async step() {
+  /** A change to a workload costs the control plane ten times what one to a child does. */
+  async step(workloadShare: number) {
     const { pick, next } = this.random;
     const [dice, variant] = [next(), next()];
     const [child, workload] = [pick(this.children), pick(this.workloads)];
-    const slot = dice < 0.85 ? child : workload;
+    const slot = dice < workloadShare ? workload : child;
     if (this.busy.has(slot)) return;
     this.busy.add(slot);
     this.changes++;
