@@ -2,9 +2,19 @@ import type { ClusterSettings } from '../cluster/cluster.ts';
 import { Scope } from '../cluster/scope.ts';
 import { WorkloadCache } from '../cluster/workload-cache.ts';
 import { childKinds, digestChild, type ChildState } from '../core/child.ts';
-import { enabledKinds, kindOf } from '../core/kinds.ts';
+import { asObject } from '../core/json.ts';
+import { enabledKinds, kindOf, kinds } from '../core/kinds.ts';
+import { Annotation } from '../core/names.ts';
 import type { KubeObject } from '../core/objects.ts';
-import { beginReview, requestOf, type AdmissionRequest, type Reviewed, type Surroundings } from '../core/review.ts';
+import {
+  asksForReloader,
+  beginReview,
+  requestOf,
+  type AdmissionRequest,
+  type Reviewed,
+  type Surroundings,
+} from '../core/review.ts';
+import { quote } from '../core/text.ts';
 import { childrenAmong, namespaceOf } from './manifests/children.ts';
 import { Snapshot } from './snapshot.ts';
 
@@ -24,6 +34,26 @@ function requestFor(object: KubeObject, namespace: string): AdmissionRequest {
   return request;
 }
 
+/** The webhook is never asked about these, or has no cause to speak, but whoever wrote them expects restarts. */
+function passedOver(object: KubeObject, { admitted, marks }: Reviewed, { options }: ClusterSettings): string[] {
+  const [forWave, forReloader] = [
+    Annotation.optIn in (asObject(object.metadata?.annotations) ?? {}),
+    asksForReloader(object),
+  ];
+  if (admitted) {
+    const unheard = forReloader && !forWave && !options.reloader && !marks?.record;
+    return unheard ? ["it has Reloader's annotations, which count only with --reloader"] : [];
+  }
+  if (kindOf(object, [kinds.Rollout]) && (forWave || forReloader))
+    return ['a Rollout is managed only with --argo-rollouts'];
+  const unmanaged = forWave && !kindOf(object, enabledKinds(false));
+  return unmanaged
+    ? [
+        `it has opted in, but swell does not manage the kind ${quote(`${object.apiVersion ?? ''} ${object.kind ?? ''}`)}`,
+      ]
+    : [];
+}
+
 export async function reviewAll(
   objects: readonly KubeObject[],
   namespace: string,
@@ -31,10 +61,10 @@ export async function reviewAll(
   live: Snapshot | undefined,
 ): Promise<Outcome[]> {
   const given = childrenAmong(objects, namespace);
-  const kinds = enabledKinds(settings.argoRollouts);
+  const managed = enabledKinds(settings.argoRollouts);
   const workloads = new WorkloadCache(settings.options, () => undefined);
   for (const object of objects) {
-    const row = kindOf(object, kinds);
+    const row = kindOf(object, managed);
     if (row)
       workloads.sink(row.kind).put(
         {
@@ -49,7 +79,7 @@ export async function reviewAll(
   const { watches } = live?.scope ?? new Scope({ ...settings, namespaceSelector: undefined });
   const around: Surroundings = {
     options: settings.options,
-    kinds,
+    kinds: managed,
     watches,
     linked: workloads.linked,
     namesIn: (kind, where) => [
@@ -63,7 +93,7 @@ export async function reviewAll(
   const outcomes: Outcome[] = [];
   for (const object of objects) {
     const request = requestFor(object, namespace);
-    if (settings.options.reloader && kindOf(request.object ?? {}, kinds)) {
+    if (settings.options.reloader && kindOf(request.object ?? {}, managed)) {
       await live?.loadNames(request.namespace ?? namespace, {
         patterns: Object.fromEntries(childKinds.map((kind) => [kind, () => true])),
       });
@@ -77,7 +107,11 @@ export async function reviewAll(
         !watches(where) ? 'unwatched' : child ? digestChild(kind, child.object) : (live?.children.get(id) ?? 'absent'),
       ];
     });
-    outcomes.push({ object, request, ...finish(new Map(children)) });
+    const reviewed = finish(new Map(children));
+    const warnings = isReview(object)
+      ? reviewed.warnings
+      : [...reviewed.warnings, ...passedOver(object, reviewed, settings)];
+    outcomes.push({ object, request, ...reviewed, warnings });
   }
   return outcomes;
 }

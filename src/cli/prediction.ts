@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { fetchChildren } from '../cluster/fetch-children.ts';
 import {
   childLabel,
   digestChild,
+  valuesOf,
   type ChildId,
   type ChildName,
   type Children,
@@ -12,6 +14,7 @@ import { decide } from '../core/decide.ts';
 import type { Decision } from '../core/decision.ts';
 import { isHeld } from '../core/hold.ts';
 import type { ChildObject } from '../core/objects.ts';
+import { listSome } from '../core/text.ts';
 import type { WorkloadName } from '../core/workload.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import { afterApply, type GivenChild } from './manifests/children.ts';
@@ -30,7 +33,11 @@ interface Item extends WorkloadName {
 }
 
 /** Each edited child as it would be after `kubectl apply`. */
-export async function applyEdits(snapshot: Snapshot, edits: ReadonlyMap<ChildId, GivenChild>): Promise<Children> {
+export async function applyEdits(
+  snapshot: Snapshot,
+  edits: ReadonlyMap<ChildId, GivenChild>,
+  serverSide: boolean,
+): Promise<Children> {
   const after = new Map<ChildId, ChildState>();
   for (const [id, edit] of edits) {
     if (!snapshot.scope.watches(edit.namespace)) continue;
@@ -42,7 +49,21 @@ export async function applyEdits(snapshot: Snapshot, edits: ReadonlyMap<ChildId,
       },
     );
     const live: ChildObject | undefined = found?.get(id);
-    after.set(id, { ...digestChild(edit.kind, afterApply(live, edit.object)), pristine: found !== undefined && !live });
+    const digest = digestChild(edit.kind, afterApply(live, edit.object, serverSide));
+    if (live?.immutable && !isDeepStrictEqual(digest.keys, digestChild(edit.kind, live).keys)) {
+      throw new Error(`${id} is immutable, so the apply would be refused`);
+    }
+    const given = valuesOf(edit.kind, edit.object);
+    const kept = digest.keys.map(([key]) => key).filter((key) => !given.has(key));
+    const hint = serverSide ? '' : ' If you apply on the server, pass --server-side.';
+    if (kept.length > 0)
+      snapshot.notes.add(`${id} keeps ${listSome(kept)}, which the file lacks and no earlier apply set.${hint}`);
+    const isNew = found !== undefined && !live;
+    if (isNew)
+      snapshot.notes.add(
+        `${childLabel(edit, edit.namespace)} does not exist in ${edit.namespace}, and would be created.`,
+      );
+    after.set(id, { ...digest, pristine: isNew });
   }
   return after;
 }

@@ -59,7 +59,7 @@ async function itemOf(
     namespace,
     name,
     phase: phase ?? null,
-    reason: reason + caveat,
+    reason: (caveat && phase === 'Current' ? 'all pods come from the current template' : reason) + caveat,
     children,
     warnings: notices.map(({ message }) => message),
   };
@@ -105,7 +105,7 @@ export async function look(
         ? `, and owns ${listSome(owned.map((child) => childLabel(child, workload.namespace)))}, which would be deleted with it`
         : '';
     snapshot.notes.add(
-      `Warning: ${workloadLabel(workload)} in ${workload.namespace} has old Wave's finalizer${owns}. Run: swell cleanup --only wave`,
+      `Warning: ${workloadLabel(workload)} in ${workload.namespace} has old Wave's finalizer${owns}. Run: swell cleanup -n ${workload.namespace} --only wave`,
     );
   }
   return { items, notes: snapshot.notes };

@@ -12,6 +12,8 @@ const POLL_EVERY = 1000;
 function outcomeOf(items: readonly StatusItem[], query: Query): string | undefined {
   const labels = (phase: StatusItem['phase']): string =>
     listSome(items.filter((item) => item.phase === phase).map(workloadLabel));
+  // Or a mistyped name would let a pipeline through.
+  if (items.length === 0) return 'there is nothing to wait for';
   if (labels('Failed')) return `${labels('Failed')} failed`;
   if (query.workload && labels(null)) return `swell does not manage ${labels(null)}`;
   if (items.some(({ phase }) => phase && phase !== 'Current' && phase !== 'Stale')) return undefined;

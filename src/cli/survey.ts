@@ -32,7 +32,13 @@ export interface Finding {
 function inferOptions(snapshot: Snapshot, workload: Workload): Options {
   const options = { ...snapshot.settings.options, settle: 0 };
   const record = readRecord(workload.marks);
-  if (typeof record !== 'object') return options;
+  if (typeof record !== 'object') {
+    const styleWith = (reloader: boolean): Policy['style'] =>
+      readPolicy(workload, { ...options, reloader }, snapshot.namesIn).style;
+    if (!styleWith(options.reloader) && styleWith(true))
+      snapshot.notes.add("Some workloads have Reloader's annotations, which count only with --reloader.");
+    return options;
+  }
   const infer = (flag: string): true => {
     snapshot.notes.add(`Records show that the controller runs with ${flag}, so that is assumed for their workloads.`);
     return true;

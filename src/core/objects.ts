@@ -20,7 +20,7 @@ export interface Metadata {
   annotations?: Annotations;
   finalizers?: string[];
   ownerReferences?: V1OwnerReference[];
-  managedFields?: { manager?: string; subresource?: string; time?: string; fieldsV1?: FieldSet }[];
+  managedFields?: { manager?: string; operation?: string; subresource?: string; time?: string; fieldsV1?: FieldSet }[];
 }
 
 export interface KubeObject {
@@ -30,6 +30,7 @@ export interface KubeObject {
 }
 
 export interface ChildObject extends KubeObject {
+  immutable?: boolean;
   data?: Record<string, string | null>;
   binaryData?: Record<string, string | null>;
   /** Found in manifests only: the API server folds it into `data`. */

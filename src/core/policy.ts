@@ -32,6 +32,9 @@ export interface Policy {
 export const MAX_CHILDREN = 1000;
 
 const onWorkloads = new Set<string>([
+  Annotation.optIn,
+  Annotation.extraConfigMaps,
+  Annotation.extraSecrets,
   Annotation.hold,
   Annotation.settle,
   Annotation.stage,
@@ -45,7 +48,7 @@ function misplaced(workload: Workload): string[] {
   const forChildren = (key: string): boolean => key === Annotation.ignore || key === Annotation.shareWith;
   return [
     ...Object.keys(workload.annotations)
-      .filter((key) => ours(key) && !onWorkloads.has(key))
+      .filter((key) => (ours(key) || /^wave\.pusher\.com\//i.test(key)) && !onWorkloads.has(key))
       .map((key) =>
         forChildren(key)
           ? `${key} has no effect on a workload: it goes on a ConfigMap or Secret`

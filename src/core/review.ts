@@ -62,7 +62,7 @@ export function requestOf(body: unknown): AdmissionRequest | undefined {
   return isReview && typeof request?.uid === 'string' ? (request as unknown as AdmissionRequest) : undefined;
 }
 
-function asksForReloader(object: WorkloadObject): boolean {
+export function asksForReloader(object: WorkloadObject): boolean {
   const job = (object.spec as { jobTemplate?: WorkloadObject } | undefined)?.jobTemplate ?? object;
   return [object.metadata, job.spec?.template?.metadata].some((metadata) =>
     Object.keys(metadata?.annotations ?? {}).some((key) => key.includes('reloader.stakater.com/')),

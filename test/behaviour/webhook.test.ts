@@ -110,6 +110,7 @@ t.test('a warning names each mistake', async (t) => {
     [{ optIn: false, templateAnnotations: { [OPT_IN]: 'true' } }, /is on the pod template/],
     [{ annotations: { 'wave.pusher.com/extra-secrets': 'a/b/c' } }, /"a\/b\/c" is not NAME or NAMESPACE\/NAME/],
     [{ annotations: { 'swell/pasued': 'true' } }, /"swell\/pasued" is not an annotation that swell knows/],
+    [{ optIn: false, annotations: { [`${OPT_IN}s`]: 'true' } }, /changes" is not an annotation that swell knows/],
     [{ annotations: { 'swell/ignore': 'true' } }, /goes on a ConfigMap or Secret/],
     [{ templateAnnotations: { [STAMP]: '0'.repeat(64) } }, /remove it from the manifest/],
     [{ annotations: { 'swell/stage': 'one\n\u001b[2J' } }, /swell\/stage is "one.*", not an integer/],

@@ -32,6 +32,8 @@ t.test('a broken file gets its name, its line and the cause, and no value', asyn
     ],
     ['TOP-SECRET', /:1: the document is not a Kubernetes object/],
     ['kind: List\nitems:\n- kind: Secret\n', /:3: the document has no apiVersion/],
+    [`${SECRET}type: {{ .Values.type }}\n`, /:5: a key is a mapping/],
+    [SECRET.replace('Secret', 'secret').replaceAll('\n', '\r'), /:2: kind has to be spelled Secret/],
     ['a: &a [*a]', /an alias has no anchor/],
     [`a0: &a0 x\n${bomb}`, /aliases expand past the limit/],
     [Buffer.from(`\uFEFF${SECRET}`, 'utf16le'), /input.yaml: .*utf-8/],

@@ -78,3 +78,17 @@ t.test("a Secret's keys are named, and its values are not", async (t) => {
   t.match(stdout, `${app.secret.label} changed (key a)`);
   t.notMatch(stdout + stderr, 'TOP-SECRET');
 });
+
+t.test('it says which keys it takes to stay, and --server-side drops those that an apply owns', async (t) => {
+  const app = swell.app();
+  const manifest = (data) => JSON.stringify(childManifest('ConfigMap', swell.namespace, app.configMap.name, data));
+  const apply = (data) => swell.kubectl(['apply', '--server-side', '-f', '-'], manifest(data));
+  const plan = (...args: string[]) => swell.command(['plan', '-f', '-', ...args], manifest({ a: '1' }));
+  t.match((await plan()).stderr, `does not exist in ${swell.namespace}`);
+  await apply({ a: '1', b: '1' });
+  await app.create({ container: { env: [configMapKey(app.configMap.name, 'b')] } });
+  t.match(await plan(), { stdout: / none /, stderr: /keeps b, .*--server-side/ });
+  t.match(await plan('--server-side'), { stdout: / block /, stderr: /^$/ });
+  await apply({ a: '1' });
+  await app.event('ChildMissing');
+});

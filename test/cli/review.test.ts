@@ -138,3 +138,16 @@ t.test('a missing child shows as a hold, fails --strict, and is found with --liv
     [0, { items: [{ name: app.name, result: 'stamped', stamp: /^[0-9a-f]{64}$/ }] }],
   );
 });
+
+t.test('what asks for restarts and would get none is a warning', async (t) => {
+  const reloader = { optIn: false, annotations: { 'reloader.stakater.com/auto': 'true' } };
+  const input = asList([
+    workloadManifest('Rollout', 'a', 'b'),
+    workloadManifest('Job', 'a', 'c'),
+    workloadManifest('Deployment', 'a', 'd', reloader),
+  ]);
+  t.match(await offline(['--strict'], input), {
+    status: 1,
+    stderr: /--argo-rollouts\n.*does not manage the kind.*\n.*--reloader\n$/,
+  });
+});

@@ -66,6 +66,7 @@ t.test('it gives each phase and its reason, with no swell running', async (t) =>
     (await status(swell, 'deploy/held', '-o', 'mermaid')).stdout,
     'flowchart LR\n  n0["deployment/held: Held"]\n  n1(["configmap/held-config"])\n  n1 -->|missing| n0\n',
   );
+  t.match(await status(swell, 'cm/typo', '--wait'), { status: 1, stderr: 'nothing to wait for' });
   t.match(await status(swell, 'sts/held'), { status: 1, stderr: 'there is no statefulset/held' });
   t.match(await status(swell, 'deploy/held', '--wait', '--timeout=100ms'), {
     status: 1,

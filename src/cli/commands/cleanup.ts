@@ -137,7 +137,7 @@ export async function run(argv: readonly string[]): Promise<number> {
 
   let failed = false;
   for (const task of tasks) if (!(await perform(task, yes))) failed = true;
-  if (tasks.length === 0) remark('There is nothing to clean up.');
+  if (tasks.length === 0) remark(`There is nothing to clean up${values['all-namespaces'] ? '' : ` in ${namespace}`}.`);
   else if (!yes)
     remark(`Nothing was changed. ${removesRecords ? 'Stop the controller, and then pass' : 'Pass'} --yes to do this.`);
   else {

@@ -2,6 +2,7 @@ import { printable } from '../../core/text.ts';
 import { workloadLabel } from '../../core/workload.ts';
 import { clusterSettings, decisionFlags } from '../decision-flags.ts';
 import { choice, parseCommandLine, toggle } from '../flag.ts';
+import { childKindOf } from '../manifests/check.ts';
 import { childrenAmong } from '../manifests/children.ts';
 import { fileFlags, readManifests } from '../manifests/read.ts';
 import { print, printItems, remark, table, tone } from '../output.ts';
@@ -17,6 +18,7 @@ export const usage = {
   flags: {
     ...fileFlags,
     output: { ...choice(['json'], 'print JSON'), short: 'o' },
+    'server-side': toggle('plan for a server-side apply, as Helm 4 and Flux make'),
     'exit-code': toggle('exit 1 if anything would roll'),
     ...connectionFlags,
     ...selectionFlags,
@@ -35,7 +37,7 @@ export async function run(argv: readonly string[]): Promise<number> {
   const { client, namespace } = connect(values);
   const edits = childrenAmong(objects, namespace);
   if (objects.length === 0) throw new Error('there is no object in the input');
-  if (edits.size < objects.length)
+  if (!objects.every(childKindOf))
     remark('Only ConfigMaps and Secrets are planned for; workloads are taken as they are in the cluster.');
 
   const snapshot = new Snapshot(client, settings);
@@ -45,7 +47,7 @@ export async function run(argv: readonly string[]): Promise<number> {
   const readers = (await subjectsOf(snapshot, workloads)).filter((subject) =>
     [subject.policy, policyIfOptedIn(subject)].some(({ references }) => references.some(({ id }) => edits.has(id))),
   );
-  const edited = await applyEdits(snapshot, edits);
+  const edited = await applyEdits(snapshot, edits, values['server-side']);
   await snapshot.loadChildren([...edits.values()]);
   const items = (await survey(snapshot, readers)).map((finding) => predict(finding, edited));
   putInOrder(items);

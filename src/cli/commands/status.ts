@@ -85,7 +85,7 @@ export async function run(argv: readonly string[]): Promise<number> {
     remark(
       query.child
         ? `No workload reads ${childLabel(query.child, namespace)} of ${namespace}.`
-        : `No workload has opted in${query.namespace ? ` in ${query.namespace}` : ''}.`,
+        : `No workload${query.namespace ? ` of ${query.namespace}` : ''}${query.selector ? ' with those labels' : ''} has opted in.`,
     );
   else if (query.child) print(readerTree(query.child, items));
   else print(query.workload ? items.flatMap(workloadTree) : workloadTable(items, values['all-namespaces']));

@@ -1,6 +1,6 @@
 import { childKinds, type ChildKind } from '../../core/child.ts';
 import { asObject } from '../../core/json.ts';
-import { enabledKinds, kindOf } from '../../core/kinds.ts';
+import { enabledKinds, kindOf, kinds } from '../../core/kinds.ts';
 import type { KubeObject } from '../../core/objects.ts';
 import { quote } from '../../core/text.ts';
 
@@ -78,11 +78,18 @@ export function findFlaw(value: unknown): Flaw | undefined {
   const object: KubeObject | undefined = asObject(value);
   if (!object) return { path: [], problem: 'is not a Kubernetes object' };
   const lacking = (['kind', 'apiVersion'] as const).find((field) => typeof object[field] !== 'string');
-  if (lacking) return { path: [], problem: `has no ${lacking}` };
+  const hint = 'resources' in object ? ': for a kustomization, pipe in the output of kubectl kustomize' : '';
+  if (lacking) return { path: [], problem: `has no ${lacking}${hint}` };
+  const meant = [...childKinds, ...Object.keys(kinds)].find(
+    (kind) => kind.toLowerCase() === object.kind?.trim().toLowerCase(),
+  );
+  if (meant && meant !== object.kind) return { path: ['kind'], problem: `has to be spelled ${meant}` };
   const childKind = childKindOf(object);
   const shape = childKind ? children[childKind] : kindOf(object, enabledKinds(true)) && workload;
   if (shape && !(object.metadata?.name ?? object.metadata?.generateName))
     return { path: ['metadata'], problem: 'has no name' };
+  if (childKind === 'ConfigMap' && 'stringData' in object)
+    return { path: ['stringData'], problem: 'is for Secrets: use data' };
   return flawIn(object, shape, []);
 }
 

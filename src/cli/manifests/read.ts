@@ -44,13 +44,13 @@ async function readText(path: string, budget: Budget): Promise<string> {
     if ((budget.bytes -= chunk.length) < 0) throw new Error('the input is over the limit of 64 MiB');
     chunks.push(chunk);
   }
-  return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+  return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)).replace(/\r\n?/g, '\n');
 }
 
 /** One object or several in a row, as `jq` prints them. Anything else is left to the YAML parser, which knows lines. */
 function parseJson(text: string): Parsed[] | undefined {
   let end = 0;
-  const parsed = text.split(/(?<=\}\r?\n)(?=\{)/).map((piece): Parsed => {
+  const parsed = text.split(/(?<=\}\n)(?=\{)/).map((piece): Parsed => {
     const start = end;
     end += piece.length;
     const follow = (offset: number, step: Path[number]): number =>

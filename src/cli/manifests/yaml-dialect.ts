@@ -89,6 +89,12 @@ export function prepareAliases(document: Document, allowance: number): number {
     return node.items.flatMap((item) => (keyOf(item) === '<<' ? mergedKeys(item.value) : [keyOf(item)]));
   };
   const weigh = (node: unknown): number => {
+    if (isPair(node) && isCollection(node.key)) {
+      throw new YamlError(
+        'a key is a mapping or a list, as in a template that has not been rendered',
+        node.key.range?.[0],
+      );
+    }
     if (isPair(node)) return weigh(node.key) + weigh(node.value);
     if (isAlias(node)) {
       const weight = anchors.get(node.source)?.weight;
