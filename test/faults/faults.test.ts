@@ -23,7 +23,7 @@ const values = {
   settle: '100ms',
   settleMax: '1s',
   flapQuiet: '2s',
-  updateRate: 15,
+  updateRate: isLong ? 5 : 50,
   maxInFlight: 25,
   webhooks: { timeoutSeconds: 1 },
 };
@@ -103,7 +103,7 @@ async function driveUnderFaults(target: number) {
   const drive = async () => {
     while (faulting.now || traffic.changes < target) {
       for (let passed; passed !== gate;) await (passed = gate);
-      const step = traffic.step(isLong ? 0.05 : 0.15);
+      const step = traffic.step(isLong ? 0.03 : 0.15);
       inFlight.add(step);
       await step;
       inFlight.delete(step);
@@ -112,7 +112,7 @@ async function driveUnderFaults(target: number) {
     }
   };
   const strike = async () => {
-    for (let n = 0; n < 4; n++) {
+    for (let n = 0; n < (isLong ? 7 : 4); n++) {
       if (deck.length === 0) deck.push(...Object.keys(faults));
       const [name = ''] = deck.splice(Math.floor(random.next() * deck.length), 1);
       if (!isLong && struck[name]) continue;
@@ -146,7 +146,7 @@ async function verdict() {
   return { quiet, wrong: [...judge.offences, ...judge.outstanding()] };
 }
 
-const rounds = isLong ? Math.ceil(CHANGES / 5000) : 2;
+const rounds = isLong ? Math.ceil(CHANGES / 10_000) : 2;
 t.test('under faults, no change is lost, nothing rolls without one, and no pod stays held', { timeout }, async (t) => {
   const check = async (what: string) => t.same(await verdict(), { quiet: true, wrong: [] }, `${what}, seed ${SEED}`);
   for (let round = 1; round <= rounds; round++) {
