@@ -1,4 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Json } from '../../scripts/control-plane/api.ts';
+import { childId, digestChild, type ChildKind } from '../../src/core/child.ts';
+import { decide } from '../../src/core/decide.ts';
+import { withMarks } from '../../src/core/marks.ts';
+import { defaultOptions } from '../../src/core/options.ts';
+import { readPolicy } from '../../src/core/policy.ts';
+import { slimWorkload } from '../../src/core/workload.ts';
 import type { Contender } from '../contenders.ts';
 import { cpuSeconds, residentMiB } from '../process-stats.ts';
 import { quantile, type Bench } from '../results.ts';
@@ -93,6 +100,21 @@ export async function unread(bench: Bench): Promise<void> {
   await site.stop();
 }
 
+/** As swell's webhook would have admitted it, which saves minutes of setting up. */
+function stamped(place: Child, reads: readonly Child[]): Json {
+  const object = deployment(place, reads);
+  const workload = slimWorkload('Deployment', object);
+  const children = new Map(
+    reads.map((child) => {
+      const name = { ...child, kind: child.kind as ChildKind };
+      return [childId(name), digestChild(name.kind, childObject(child))];
+    }),
+  );
+  const policy = readPolicy(workload, defaultOptions, () => []);
+  const { change } = decide({ workload, policy, children, options: defaultOptions, now: 0, carriedBy: 'create' });
+  return withMarks(object, change?.marks ?? workload.marks);
+}
+
 export async function scale(bench: Bench): Promise<void> {
   const site = await Site.start(true);
   const own = times(10_000, (n) => ({ kind: 'ConfigMap', namespace: `team${n % 100}`, name: `app${n}` }));
@@ -107,14 +129,12 @@ export async function scale(bench: Bench): Promise<void> {
     [1000, 10_000],
   ] as const) {
     await site.populate(
-      own
-        .slice(from, to)
-        .flatMap((child) => [childObject(child), deployment(child, [child, ...shared(child.namespace)])]),
+      own.slice(from, to).flatMap((child) => [childObject(child), stamped(child, [child, ...shared(child.namespace)])]),
     );
     await bench.compare(
       `${to.toLocaleString('en')} workloads`,
       site,
-      ['Wave', 'swell', 'Reloader'],
+      ['swell', 'Reloader', 'Wave'],
       async ({ pid, startSeconds }, contender) => {
         const samples = await reactionTimes(site, contender, own, 3);
         return {
