@@ -89,6 +89,9 @@ export async function look(
   const needed = subjects.filter(
     (subject) => asked.has(subject) || (subject.policy.stage !== undefined && stagedIn.has(subject.workload.namespace)),
   );
+  // A note may be all that there is to say of a workload that the table leaves out.
+  if (!query.workload && !query.child)
+    for (const note of subjects.flatMap(({ notes }) => notes)) snapshot.notes.add(note);
   const items: StatusItem[] = [];
   for (const finding of await survey(snapshot, needed))
     if (shown.has(finding.situation.workload)) items.push(await itemOf(client, finding));

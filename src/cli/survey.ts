@@ -17,6 +17,8 @@ export interface Subject {
   workload: Workload;
   options: Options;
   policy: Policy;
+  /** What was assumed of those options; worth saying only if the workload is part of the answer. */
+  notes: string[];
 }
 
 export interface Finding {
@@ -29,25 +31,25 @@ export interface Finding {
 }
 
 /** The controller's flags are not in the cluster, but a record gives some of them away. */
-function inferOptions(snapshot: Snapshot, workload: Workload): Options {
+function inferOptions(snapshot: Snapshot, workload: Workload, notes: string[]): Options {
   const options = { ...snapshot.settings.options, settle: 0 };
   const record = readRecord(workload.marks);
   if (typeof record !== 'object') {
     const styleWith = (reloader: boolean): Policy['style'] =>
       readPolicy(workload, { ...options, reloader }, snapshot.namesIn).style;
     if (!styleWith(options.reloader) && styleWith(true))
-      snapshot.notes.add("Some workloads have Reloader's annotations, which count only with --reloader.");
+      notes.push("Some workloads have Reloader's annotations, which count only with --reloader.");
     return options;
   }
   const infer = (flag: string): true => {
-    snapshot.notes.add(`Records show that the controller runs with ${flag}, so that is assumed for their workloads.`);
+    notes.push(`Records show that the controller runs with ${flag}, so that is assumed for their workloads.`);
     return true;
   };
   const policyWith = (more?: Partial<Options>): Policy =>
     readPolicy(workload, { ...options, ...more }, snapshot.namesIn);
   if (!policyWith().style && policyWith({ reloader: true }).style) options.reloader = infer('--reloader');
   if (!policyWith().style && !(Annotation.optIn in workload.annotations)) {
-    snapshot.notes.add(
+    notes.push(
       'Some workloads have a record and no opt-in. If the controller runs with --auto-reload-all or --argo-rollouts, pass that here too.',
     );
   }
@@ -56,7 +58,7 @@ function inferOptions(snapshot: Snapshot, workload: Workload): Options {
       kind === 'Secret' && namespace !== workload.namespace && (record.children.get(label) ?? ABSENT) !== ABSENT,
   );
   if (followsForeignSecret && !options.allowCrossNamespaceSecrets) {
-    snapshot.notes.add(
+    notes.push(
       'A Secret in another namespace counts only with a grant. If the controller runs with --allow-cross-namespace-secrets, pass that here too.',
     );
   }
@@ -66,15 +68,16 @@ function inferOptions(snapshot: Snapshot, workload: Workload): Options {
 export async function subjectsOf(snapshot: Snapshot, workloads: readonly Workload[]): Promise<Subject[]> {
   const subjects: Subject[] = [];
   for (const workload of workloads) {
-    const options = inferOptions(snapshot, workload);
+    const notes: string[] = [];
+    const options = inferOptions(snapshot, workload, notes);
     await snapshot.loadNames(workload.namespace, readPolicy(workload, options, snapshot.namesIn));
-    subjects.push({ workload, options, policy: readPolicy(workload, options, snapshot.namesIn) });
+    subjects.push({ workload, options, notes, policy: readPolicy(workload, options, snapshot.namesIn) });
   }
   return subjects;
 }
 
 /** What it would refer to if it had opted in: that is how a reader that goes stale is found. */
-export function policyIfOptedIn({ workload, options }: Subject): Policy {
+export function policyIfOptedIn({ workload, options }: Pick<Subject, 'workload' | 'options'>): Policy {
   return readPolicy(
     { ...workload, annotations: { [Annotation.optIn]: 'true' } },
     { ...options, reloader: false },
@@ -119,6 +122,7 @@ export async function survey(snapshot: Snapshot, subjects: readonly Subject[]): 
       turn: 'go' as const,
       staged: (child: string) => staged.filter((one) => follows(one.subject, child)).map(({ peer }) => peer),
     };
+    for (const note of subject.notes) snapshot.notes.add(note);
     const situation = await situationOf(snapshot, subject);
     const decision = decide({ ...situation, peers });
     const record = readRecord(workload.marks);
