@@ -10,7 +10,9 @@ export function quantile(values: readonly number[], q: number): number {
 }
 
 export function median(values: number[] | string | undefined): number {
-  return Array.isArray(values) ? quantile(values, 0.5) : NaN;
+  if (!Array.isArray(values)) return NaN;
+  // With an even count, halfway between the middle two.
+  return (quantile(values, 0.5) + quantile(values, 0.5 + 0.25 / values.length)) / 2;
 }
 
 const TOO_LONG_TO_REPEAT = 60_000;

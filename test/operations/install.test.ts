@@ -42,7 +42,7 @@ for (const version of ['helm3', 'helm4'] as const) {
       namespaces: [site.namespace],
       settle: '0s',
       networkPolicy: { enabled: true },
-      webhooks: { certificate: { existingSecret: 'tls', caBundle: plane.ca } },
+      webhooks: { timeoutSeconds: 30, certificate: { existingSecret: 'tls', caBundle: plane.ca } },
     };
     t.match(await succeed(run(['install', 'swell', CHART], values)), 'docs/security.md');
     await until(

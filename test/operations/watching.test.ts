@@ -137,7 +137,7 @@ t.test('on a server that stays up', (t) => {
   });
 
   t.test('when time runs short, the webhook allows the write with a warning', async (t) => {
-    const { swell, proxy, start } = await behindProxy(t);
+    const { swell, proxy, start } = await behindProxy(t, { values: { webhooks: { timeoutSeconds: 10 } } });
     await start();
     await swell.registerWebhook();
     proxy.rule = (_method, url) => (url.includes('/configmaps/') ? 'hang' : 'pass');
