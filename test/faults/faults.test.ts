@@ -152,6 +152,7 @@ t.test('under faults, no change is lost, nothing rolls without one, and no pod s
   for (let round = 1; round <= rounds; round++) {
     // Each round ends in quiet, so that a lost change cannot be covered up by a later one.
     await driveUnderFaults((CHANGES * round) / rounds);
+    await traffic.hold();
     await traffic.restore();
     if (!(await check(`round ${round}`))) break;
 

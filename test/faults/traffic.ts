@@ -1,8 +1,10 @@
 import { pathTo, type Api, type Json } from '../../scripts/control-plane/api.ts';
+import { until } from '../../scripts/control-plane/processes.ts';
 import {
   childManifest,
   fromConfigMap,
   fromSecret,
+  isHeld,
   secretKey,
   workloadKinds,
   workloadManifest,
@@ -88,6 +90,23 @@ export class Traffic {
     await this.restore();
     for (const manifest of this.staged) await this.api.create(manifest);
     for (const slot of this.workloads) await this.toggleWorkload(slot);
+  }
+
+  /** Chance alone leaves few holds in a short run, so this makes sure of one, on a StatefulSet with a pod. */
+  async hold() {
+    const slot = this.workloads[1]!;
+    const secret = this.children.find(({ name }) => name === 'secret2')!;
+    if (secret.exists) await this.toggleChild(secret);
+    await until(
+      'the webhook to hold it',
+      async () => {
+        if (slot.exists) await this.toggleWorkload(slot);
+        await this.toggleWorkload(slot);
+        return isHeld(await this.api.call('GET', this.pathOf(slot)));
+      },
+      90,
+      1000,
+    );
   }
 
   /** Brings every child back and lifts every pause, so that nothing has a reason to wait. */
