@@ -93,7 +93,7 @@ networkPolicy:
 
 ## The pods
 
-# See docs/performance.md for how memory grows.
+# See docs/performance.md for what it needs.
 resources:
   requests:
     cpu: 50m
