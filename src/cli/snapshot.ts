@@ -1,17 +1,9 @@
 import pLimit from 'p-limit';
 import type { ClusterSettings } from '../cluster/cluster.ts';
-import { fetchChildren } from '../cluster/fetch-children.ts';
+import { readLive } from '../cluster/live-children.ts';
 import { Scope } from '../cluster/scope.ts';
 import { WorkloadCache } from '../cluster/workload-cache.ts';
-import {
-  childId,
-  childKinds,
-  digestChild,
-  type ChildId,
-  type ChildKind,
-  type ChildName,
-  type ChildState,
-} from '../core/child.ts';
+import { childId, childKinds, type ChildId, type ChildKind, type ChildName, type ChildState } from '../core/child.ts';
 import { enabledKinds, type KindRow } from '../core/kinds.ts';
 import { WAVE_FINALIZER } from '../core/names.ts';
 import type { KubeObject, WorkloadObject } from '../core/objects.ts';
@@ -23,7 +15,8 @@ import type { Client } from '../kube/client.ts';
 import { listAll, listEach } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';
 
-const LIST_FROM = 50;
+/** With no watch to count a namespace's children, this decides when one list is cheaper than many reads. */
+const ASSUMED_CHILDREN = 200;
 
 /** The cluster as the user may see it, read once. What their rights hide goes into `notes`, and is never "absent". */
 export class Snapshot {
@@ -117,14 +110,8 @@ export class Snapshot {
       .filter(([id]) => !this.children.has(id))
       .map(([, child]) => child);
     const read = async (some: readonly ChildName[]): Promise<void> => {
-      const watched = some.filter(({ namespace }) => this.scope.watches(namespace));
-      const found = await fetchChildren(this.client, watched, { reduce: digestChild, countIn: () => LIST_FROM * 4 });
-      for (const child of some) {
-        this.children.set(
-          childId(child),
-          this.scope.watches(child.namespace) ? (found.get(childId(child)) ?? 'absent') : 'unwatched',
-        );
-      }
+      const source = { client: this.client, watches: this.scope.watches, countIn: () => ASSUMED_CHILDREN };
+      for (const [id, state] of await readLive(source, some)) this.children.set(id, state);
     };
     const readAlone = async (child: ChildName): Promise<void> => {
       if (await read([child]).then(() => true, tolerate(403))) return;

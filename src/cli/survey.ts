@@ -8,7 +8,8 @@ import type { Options } from '../core/options.ts';
 import type { StagePeer } from '../core/pace.ts';
 import { childrenToRead, readPolicy, type Policy } from '../core/policy.ts';
 import { ABSENT, readRecord } from '../core/record.ts';
-import { workloadKey, workloadLabel, type Workload } from '../core/workload.ts';
+import { isFollowed } from '../core/references.ts';
+import { workloadKey, type Workload } from '../core/workload.ts';
 import { tolerate } from '../kube/api-error.ts';
 import type { Snapshot } from './snapshot.ts';
 
@@ -115,9 +116,7 @@ export async function survey(snapshot: Snapshot, subjects: readonly Subject[]): 
     const { workload, policy, options } = subject;
     const follows = (other: Subject, child: string): boolean =>
       other.workload.namespace === workload.namespace &&
-      other.policy.references.some(
-        ({ label, excluded, interests }) => label === child && !excluded && interests.length > 0,
-      );
+      other.policy.references.some((reference) => reference.label === child && isFollowed(reference));
     const peers = {
       turn: 'go' as const,
       staged: (child: string) => staged.filter((one) => follows(one.subject, child)).map(({ peer }) => peer),
@@ -136,7 +135,6 @@ export async function survey(snapshot: Snapshot, subjects: readonly Subject[]): 
     if (policy.stage === undefined || !policy.style) continue;
     const peer = {
       key: workloadKey(workload),
-      label: workloadLabel(workload),
       stage: policy.stage,
       phase: finding.phase ?? 'Blocked',
     };

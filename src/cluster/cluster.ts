@@ -4,11 +4,10 @@ import { isHeld } from '../core/hold.ts';
 import { enabledKinds, type KindRow } from '../core/kinds.ts';
 import type { KubeObject } from '../core/objects.ts';
 import type { Options } from '../core/options.ts';
-import { MAX_CHILDREN, readPolicy, type Policy } from '../core/policy.ts';
-import { readRecord } from '../core/record.ts';
+import { isManageable, readPolicy, type Policy } from '../core/policy.ts';
 import type { Surroundings } from '../core/review.ts';
 import { isInFlight } from '../core/rollout-state.ts';
-import type { Workload } from '../core/workload.ts';
+import { parseWorkloadKey, type Workload } from '../core/workload.ts';
 import type { Call, Client } from '../kube/client.ts';
 import { Reflector, type Sink } from '../kube/reflector.ts';
 import { resources } from '../kube/resources.ts';
@@ -132,7 +131,7 @@ export class Cluster {
   private readonly rescope = (namespace: string): void => {
     if (!this.indexing) return;
     for (const key of this.workloads.keys()) {
-      if (key.includes(`/${namespace}/`) || this.index.readsFrom(key, namespace)) this.reindex(key);
+      if (parseWorkloadKey(key).namespace === namespace || this.index.readsFrom(key, namespace)) this.reindex(key);
     }
   };
 
@@ -148,7 +147,9 @@ export class Cluster {
       read !== undefined &&
       (read.policy.style !== undefined || read.policy.problems.length > 0 || isMarked(read.workload));
     this.managed[isManaged ? 'add' : 'delete'](key);
-    this.inFlight[read && isInFlight(read.workload) && isFollowed(read.workload, read.policy) ? 'add' : 'delete'](key);
+    // Nobody would write down the end of a rollout on a workload that is left alone.
+    const takesPlace = read && isInFlight(read.workload) && isManageable(read.policy, read.workload.marks);
+    this.inFlight[takesPlace ? 'add' : 'delete'](key);
     if (isManaged || wasManaged) this.listener?.touched(key);
     if (this.heldPods.of(key).length > 0) this.listener?.heldPodsChanged(key);
   };
@@ -156,9 +157,4 @@ export class Cluster {
 
 function isMarked({ marks, schedulerOwnership }: Workload): boolean {
   return isHeld(marks) || (marks.record ?? marks.rollout ?? marks.savedScheduler ?? schedulerOwnership) !== undefined;
-}
-
-/** Nobody would write down the end of a rollout on a workload that is left alone. */
-function isFollowed({ marks }: Workload, { style, references }: Policy): boolean {
-  return style !== undefined && references.length <= MAX_CHILDREN && readRecord(marks) !== 'newer';
 }

@@ -1,8 +1,10 @@
 import {
+  childId,
   digestChild,
   valuesOf,
   type ChildDigest,
   type ChildId,
+  type ChildName,
   type Children,
   type ChildState,
 } from '../core/child.ts';
@@ -21,25 +23,28 @@ export interface LiveSource extends Pick<Fetch<unknown>, 'countIn' | 'signal'> {
 }
 
 function statesOf(
-  wanted: readonly Reference[],
+  wanted: readonly ChildName[],
   { watches }: LiveSource,
   find: (id: ChildId) => ChildDigest | undefined,
 ): Children {
   return new Map<ChildId, ChildState>(
-    wanted.map(({ id, namespace }) => [id, watches(namespace) ? (find(id) ?? 'absent') : 'unwatched']),
+    wanted.map((child) => {
+      const id = childId(child);
+      return [id, watches(child.namespace) ? (find(id) ?? 'absent') : 'unwatched'];
+    }),
   );
 }
 
 function fetchWatched<T>(
   source: LiveSource,
-  wanted: readonly Reference[],
+  wanted: readonly ChildName[],
   reduce: Fetch<T>['reduce'],
 ): Promise<Map<ChildId, T>> {
   const watched = wanted.filter(({ namespace }) => source.watches(namespace));
   return fetchChildren(source.client, watched, { ...source, reduce });
 }
 
-export async function readLive(source: LiveSource, wanted: readonly Reference[]): Promise<Children> {
+export async function readLive(source: LiveSource, wanted: readonly ChildName[]): Promise<Children> {
   const found = await fetchWatched(source, wanted, digestChild);
   return statesOf(wanted, source, (id) => found.get(id));
 }

@@ -1,5 +1,6 @@
 import { childKinds, type ChildId, type ChildName } from '../core/child.ts';
 import { childrenToRead, type Policy } from '../core/policy.ts';
+import { isFollowed } from '../core/references.ts';
 import type { Workload } from '../core/workload.ts';
 import { Multimap } from './multimap.ts';
 
@@ -46,7 +47,7 @@ export class ReaderIndex {
     if (read?.policy.style) {
       const { stage, patterns } = read.policy;
       const references = childrenToRead(read.policy);
-      const followed = references.filter(({ excluded, interests }) => !excluded && interests.length > 0);
+      const followed = references.filter(isFollowed);
       const reader: Reader = {
         namespace: read.workload.namespace,
         children: references.map(({ id }) => id),

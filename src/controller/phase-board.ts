@@ -3,6 +3,7 @@ import type { ReaderIndex } from '../cluster/reader-index.ts';
 import type { Phase } from '../core/names.ts';
 import type { Peers } from '../core/pace.ts';
 import type { Policy } from '../core/policy.ts';
+import { parseWorkloadKey } from '../core/workload.ts';
 
 interface Standing {
   phase: Phase | undefined;
@@ -37,10 +38,11 @@ export class PhaseBoard {
   peersOf(namespace: string, policy: Policy): Peers['staged'] {
     return (child) => {
       const id = policy.references.find(({ label }) => label === child)?.id ?? '';
-      return Array.from(this.index.stagedReadersOf(id, namespace), ({ key, stage }) => {
-        const [kind = '', , name = ''] = key.split('/');
-        return { key, stage, label: `${kind.toLowerCase()}/${name}`, phase: this.phaseForPeers(key) };
-      });
+      return Array.from(this.index.stagedReadersOf(id, namespace), ({ key, stage }) => ({
+        key,
+        stage,
+        phase: this.phaseForPeers(key),
+      }));
     };
   }
 
@@ -50,7 +52,7 @@ export class PhaseBoard {
     if (standing.waitsFor === peer) return;
     if (standing.waitsFor !== undefined) this.waiters.delete(standing.waitsFor, key);
     if (peer !== undefined) this.waiters.add(peer, key);
-    this.waitersByNamespace[peer === undefined ? 'delete' : 'add'](namespaceOf(key), key);
+    this.waitersByNamespace[peer === undefined ? 'delete' : 'add'](parseWorkloadKey(key).namespace, key);
     standing.waitsFor = peer;
   }
 
@@ -62,7 +64,7 @@ export class PhaseBoard {
     const after = this.phaseForPeers(key);
     if (after === before) return;
     // A failure also halts those who happen to be waiting for some other workload of its stage.
-    if (after === 'Failed') this.waitersByNamespace.get(namespaceOf(key)).forEach(this.wake);
+    if (after === 'Failed') this.waitersByNamespace.get(parseWorkloadKey(key).namespace).forEach(this.wake);
     else if (after === 'Current' || before === 'Failed') this.waiters.get(key).forEach(this.wake);
   }
 
@@ -90,8 +92,4 @@ export class PhaseBoard {
     this.standings.set(key, standing);
     return standing;
   }
-}
-
-function namespaceOf(key: string): string {
-  return key.split('/')[1] ?? '';
 }

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Cluster } from '../cluster/cluster.ts';
 import { childKinds, type ChildKind } from '../core/child.ts';
@@ -6,6 +5,7 @@ import { messageOf } from '../core/text.ts';
 import { missingRights, type Right } from '../kube/access.ts';
 import { describeCall, type Verb } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
+import { pause } from '../kube/pause.ts';
 import { resources, type Resource, type Target } from '../kube/resources.ts';
 
 const RECHECK_AFTER = 3000;
@@ -57,6 +57,6 @@ export async function awaitRights(
     } catch (error) {
       log.debug(messageOf(error));
     }
-    await sleep(RECHECK_AFTER, undefined, { signal }).catch(() => undefined);
+    await pause(RECHECK_AFTER, signal);
   }
 }

@@ -7,7 +7,7 @@ import { marksOf, withMarks, type Marks } from './marks.ts';
 import { Annotation, eventTypes } from './names.ts';
 import type { WorkloadObject } from './objects.ts';
 import type { Options } from './options.ts';
-import { childrenToRead, MAX_CHILDREN, readPolicy, type Policy } from './policy.ts';
+import { childrenToRead, isManageable, readPolicy, type Policy } from './policy.ts';
 import { readRecord } from './record.ts';
 import type { Reference } from './references.ts';
 import type { NamesIn } from './reloader.ts';
@@ -111,8 +111,7 @@ export function beginAdmission(
       bareTemplate(old.object, originalScheduler(old.workload.marks)),
     );
   // Opt-outs and workloads over the limit need no children, so they are decided on any update.
-  const needsChildren =
-    policy.style !== undefined && policy.references.length <= MAX_CHILDREN && readRecord(marks) !== 'newer';
+  const needsChildren = isManageable(policy, marks);
   const carriedBy = old ? 'update' : 'create';
 
   const finish = (children?: Children): Admitted => {

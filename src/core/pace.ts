@@ -4,11 +4,11 @@ import { Annotation, type Notice, type Phase } from './names.ts';
 import type { Options } from './options.ts';
 import type { Policy } from './policy.ts';
 import { listSome, printable } from './text.ts';
+import { parseWorkloadKey, workloadLabel } from './workload.ts';
 
 /** A staged workload of the same namespace. */
 export interface StagePeer {
   key: string;
-  label: string;
   stage: number;
   phase: Phase;
 }
@@ -64,7 +64,7 @@ function earlierStage({ policy: { stage }, peers, children }: Due): Wait | undef
     }
   }
   if (!blocker) return undefined;
-  const who = `${blocker.label} (stage ${blocker.stage})`;
+  const who = `${workloadLabel(parseWorkloadKey(blocker.key))} (stage ${blocker.stage})`;
   return blocker.phase === 'Failed'
     ? { cause: 'halted', reason: `halted, because ${who} failed`, peer: blocker.key }
     : { cause: 'stage', reason: `waiting for ${who}, which is ${blocker.phase}`, peer: blocker.key };

@@ -1,8 +1,10 @@
 import { restartsInPlace } from './argo.ts';
 import { parseChildKind } from './child.ts';
 import { parseDuration } from './duration.ts';
+import type { Marks } from './marks.ts';
 import { Annotation, ReloaderAnnotation } from './names.ts';
 import type { Options } from './options.ts';
+import { readRecord } from './record.ts';
 import { mergeReferences, type Exclusion, type Reference } from './references.ts';
 import { readReloader, type NamesIn, type ReloaderReading } from './reloader.ts';
 import { isObjectName, parseBoolean, quote, splitList } from './text.ts';
@@ -132,4 +134,9 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
 /** The children that have to be looked up before a decision. */
 export function childrenToRead(policy: Policy): Reference[] {
   return policy.references.length > MAX_CHILDREN ? [] : policy.references.filter(({ unread }) => !unread);
+}
+
+/** It has opted in, and swell has no cause to leave it alone. */
+export function isManageable({ style, references }: Policy, marks: Marks): boolean {
+  return style !== undefined && references.length <= MAX_CHILDREN && readRecord(marks) !== 'newer';
 }

@@ -75,3 +75,8 @@ export function mergeReferences(
   }
   return [...references.values()].sort((a, b) => (a.label < b.label ? -1 : 1));
 }
+
+/** Whether a change to the child can restart the workload, as far as the workload's own annotations say. */
+export function isFollowed({ excluded, interests }: Reference): boolean {
+  return !excluded && interests.length > 0;
+}

@@ -97,6 +97,11 @@ export function workloadKey({ kind, namespace, name }: WorkloadName): string {
   return [kind, namespace, name].join('/');
 }
 
+export function parseWorkloadKey(key: string): WorkloadName {
+  const [kind, namespace = '', name = ''] = key.split('/');
+  return { kind: kind as WorkloadKind, namespace, name };
+}
+
 export function workloadLabel({ kind, name }: WorkloadName): string {
   return `${kind.toLowerCase()}/${name}`;
 }

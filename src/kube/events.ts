@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { messageOf } from '../core/text.ts';
 import { TokenBucket } from '../core/token-bucket.ts';
 import { hasStatus, tolerate } from './api-error.ts';
 import type { Call, Client } from './client.ts';
+import { pause } from './pause.ts';
 import { resources } from './resources.ts';
 
 export interface EventDraft {
@@ -69,7 +69,7 @@ export class EventRecorder {
           this.log.warn(`dropping the Event ${draft.reason}: ${messageOf(error)}`);
           break;
         }
-        await sleep(500 * 2 ** attempt, undefined, { signal: this.guard.signal }).catch(() => undefined);
+        await pause(500 * 2 ** attempt, this.guard.signal);
       }
     }
     return true;

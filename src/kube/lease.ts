@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { KubeObject } from '../core/objects.ts';
 import { messageOf } from '../core/text.ts';
 import { hasStatus } from './api-error.ts';
 import type { Call, Client } from './client.ts';
+import { pause } from './pause.ts';
 import { resources } from './resources.ts';
 
 export interface LeaseObject extends KubeObject {
@@ -72,7 +72,7 @@ export class Lease {
         if (!hasStatus(error, 409)) this.log.warn(messageOf(error));
       });
       report();
-      await sleep(this.isHeld() ? RENEW_EVERY : POLL_EVERY, undefined, { signal }).catch(() => undefined);
+      await pause(this.isHeld() ? RENEW_EVERY : POLL_EVERY, signal);
     }
     clearInterval(ticker);
   }

@@ -1,5 +1,4 @@
 import { createInterface } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { parseJsonObject } from '../core/json.ts';
 import type { KubeObject } from '../core/objects.ts';
@@ -8,6 +7,7 @@ import { hasStatus } from './api-error.ts';
 import { batchWhenBusy } from './batching.ts';
 import type { Call, Client } from './client.ts';
 import { listEach } from './list.ts';
+import { pause } from './pause.ts';
 
 export type Arrival = 'LISTED' | 'ADDED' | 'MODIFIED';
 
@@ -73,8 +73,8 @@ export class Reflector<T extends KubeObject> {
         this.noteFailure(error);
       }
       if (performance.now() - began > MAX_RETRY) retry = FIRST_RETRY;
-      const pause = this.state === 'unknown' ? UNKNOWN_RETRY : retry * (0.5 + Math.random() / 2);
-      await sleep(pause, undefined, { signal }).catch(() => undefined);
+      const delay = this.state === 'unknown' ? UNKNOWN_RETRY : retry * (0.5 + Math.random() / 2);
+      await pause(delay, signal);
       retry = Math.min(retry * 2, MAX_RETRY);
     }
   }

@@ -9,7 +9,7 @@ import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import type { LeaseObject } from '../../kube/lease.ts';
 import { listAll } from '../../kube/list.ts';
-import { resources } from '../../kube/resources.ts';
+import { resources, selectorFor } from '../../kube/resources.ts';
 import { Cleaner } from '../cleaner.ts';
 import { clusterSettings, decisionFlags } from '../decision-flags.ts';
 import { choice, parseCommandLine, toggle } from '../flag.ts';
@@ -45,9 +45,7 @@ const LEASE_FRESH = 30_000;
 
 /** A controller that finds a record gone, and a stamp that is Wave's or older than the record, rolls the workload. */
 async function refuseIfControllerRuns(client: Client): Promise<void> {
-  const labelSelector = Object.entries(LEASE_LABELS)
-    .map((pair) => pair.join('='))
-    .join();
+  const labelSelector = selectorFor(LEASE_LABELS);
   const leases = await listAll<LeaseObject>(client, { resource: resources.Lease, query: { labelSelector } }).catch(
     tolerate(403),
   );
