@@ -1,6 +1,4 @@
-import { createInterface } from 'node:readline';
 import type { Logger } from 'pino';
-import { parseJsonObject } from '../core/json.ts';
 import type { KubeObject } from '../core/objects.ts';
 import { messageOf } from '../core/text.ts';
 import { hasStatus } from './api-error.ts';
@@ -8,6 +6,7 @@ import { batchWhenBusy } from './batching.ts';
 import type { Call, Client } from './client.ts';
 import { listEach } from './list.ts';
 import { pause } from './pause.ts';
+import { readEvents } from './watch-events.ts';
 
 export type Arrival = 'LISTED' | 'ADDED' | 'MODIFIED';
 
@@ -25,11 +24,6 @@ export interface ReflectorSettings {
   mayBeUnknown?: boolean;
   /** Bookmarks come once a minute, so a longer silence is a dead connection. */
   silence?: number;
-}
-
-interface WatchEvent<T> {
-  type?: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK' | 'ERROR';
-  object?: T & { code?: number; message?: string };
 }
 
 const FIRST_RETRY = 200;
@@ -120,32 +114,13 @@ export class Reflector<T extends KubeObject> {
     const response = await this.client.open('watch', { ...call, query, timeout: this.settings.silence ?? 90_000 });
     this.state = 'watching';
     this.established = true;
-    await new Promise<void>((resolve, reject) => {
-      let broken = false;
-      const fail = (status: number, detail: string): void => {
-        if (broken) return;
-        broken = true;
-        response.destroy();
-        reject(this.client.failure('watch', call, status, detail));
-      };
-      const lines = createInterface({ input: response });
-      lines.on('error', (error) => {
-        fail(0, messageOf(error));
-      });
-      lines.on('close', resolve);
-      if (call.metadataOnly) batchWhenBusy(response);
-      lines.on('line', (line) => {
-        // Going on after a lost event would move the version past it.
-        if (broken) return;
-        const { type, object } = (parseJsonObject(line) ?? {}) as WatchEvent<T>;
-        if (!type || !object) fail(0, 'an event is not JSON');
-        else if (type === 'ERROR') fail(object.code ?? 0, object.message ?? 'the server ended the watch');
-        else {
-          if (type !== 'BOOKMARK') this.deliver(object, type);
-          this.version = object.metadata?.resourceVersion ?? this.version;
-        }
-      });
+    const failure = (status: number, detail: string): Error => this.client.failure('watch', call, status, detail);
+    const ended = readEvents<T>(response, failure, (type, object) => {
+      if (type !== 'BOOKMARK') this.deliver(object, type);
+      this.version = object.metadata?.resourceVersion ?? this.version;
     });
+    if (call.metadataOnly) batchWhenBusy(response);
+    await ended;
   }
 
   private deliver(object: T, how: Arrival | 'DELETED'): void {
