@@ -19,7 +19,8 @@ import type { WorkloadName } from '../core/workload.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import { afterApply, type GivenChild } from './manifests/children.ts';
 import { Snapshot } from './snapshot.ts';
-import { policyIfOptedIn, type Finding } from './survey.ts';
+import { policyIfOptedIn } from './subjects.ts';
+import type { Finding } from './survey.ts';
 
 const actions = ['release', 'roll', 'block', 'stale', 'none'] as const;
 

@@ -11,7 +11,8 @@ import type { Client } from '../kube/client.ts';
 import { reportChildren } from './child-report.ts';
 import { Snapshot } from './snapshot.ts';
 import type { StatusItem } from './status-views.ts';
-import { policyIfOptedIn, subjectsOf, survey, type Finding, type Subject } from './survey.ts';
+import { policyIfOptedIn, subjectsOf, type Subject } from './subjects.ts';
+import { survey, type Finding } from './survey.ts';
 import { findWaveLeftovers } from './wave-leftovers.ts';
 
 export interface Query {

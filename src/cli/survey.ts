@@ -3,24 +3,15 @@ import { decide, needsWaveHash } from '../core/decide.ts';
 import type { Decision, Situation } from '../core/decision.ts';
 import { findKey } from '../core/hash-keys.ts';
 import { isHeld } from '../core/hold.ts';
-import { Annotation, type Phase } from '../core/names.ts';
-import type { Options } from '../core/options.ts';
+import { type Phase } from '../core/names.ts';
 import type { StagePeer } from '../core/pace.ts';
-import { childrenToRead, readPolicy, type Policy } from '../core/policy.ts';
-import { ABSENT, readRecord } from '../core/record.ts';
+import { childrenToRead } from '../core/policy.ts';
+import { readRecord } from '../core/record.ts';
 import { isFollowed } from '../core/references.ts';
-import { workloadKey, type Workload } from '../core/workload.ts';
+import { workloadKey } from '../core/workload.ts';
 import { tolerate } from '../kube/api-error.ts';
 import type { Snapshot } from './snapshot.ts';
-
-/** A workload with the options that its controller seems to run with. */
-export interface Subject {
-  workload: Workload;
-  options: Options;
-  policy: Policy;
-  /** What was assumed of those options; worth saying only if the workload is part of the answer. */
-  notes: string[];
-}
+import type { Subject } from './subjects.ts';
 
 export interface Finding {
   situation: Situation;
@@ -29,61 +20,6 @@ export interface Finding {
   reason: string;
   /** Its record is under a hash key that this command was not given. */
   keyUnknown: boolean;
-}
-
-/** The controller's flags are not in the cluster, but a record gives some of them away. */
-function inferOptions(snapshot: Snapshot, workload: Workload, notes: string[]): Options {
-  const options = { ...snapshot.settings.options, settle: 0 };
-  const record = readRecord(workload.marks);
-  if (typeof record !== 'object') {
-    const styleWith = (reloader: boolean): Policy['style'] =>
-      readPolicy(workload, { ...options, reloader }, snapshot.namesIn).style;
-    if (!styleWith(options.reloader) && styleWith(true))
-      notes.push("Some workloads have Reloader's annotations, which count only with --reloader.");
-    return options;
-  }
-  const infer = (flag: string): true => {
-    notes.push(`Records show that the controller runs with ${flag}, so that is assumed for their workloads.`);
-    return true;
-  };
-  const policyWith = (more?: Partial<Options>): Policy =>
-    readPolicy(workload, { ...options, ...more }, snapshot.namesIn);
-  if (!policyWith().style && policyWith({ reloader: true }).style) options.reloader = infer('--reloader');
-  if (!policyWith().style && !(Annotation.optIn in workload.annotations)) {
-    notes.push(
-      'Some workloads have a record and no opt-in. If the controller runs with --auto-reload-all or --argo-rollouts, pass that here too.',
-    );
-  }
-  const followsForeignSecret = policyWith().references.some(
-    ({ kind, namespace, label }) =>
-      kind === 'Secret' && namespace !== workload.namespace && (record.children.get(label) ?? ABSENT) !== ABSENT,
-  );
-  if (followsForeignSecret && !options.allowCrossNamespaceSecrets) {
-    notes.push(
-      'A Secret in another namespace counts only with a grant. If the controller runs with --allow-cross-namespace-secrets, pass that here too.',
-    );
-  }
-  return options;
-}
-
-export async function subjectsOf(snapshot: Snapshot, workloads: readonly Workload[]): Promise<Subject[]> {
-  const subjects: Subject[] = [];
-  for (const workload of workloads) {
-    const notes: string[] = [];
-    const options = inferOptions(snapshot, workload, notes);
-    await snapshot.loadNames(workload.namespace, readPolicy(workload, options, snapshot.namesIn));
-    subjects.push({ workload, options, notes, policy: readPolicy(workload, options, snapshot.namesIn) });
-  }
-  return subjects;
-}
-
-/** What it would refer to if it had opted in: that is how a reader that goes stale is found. */
-export function policyIfOptedIn({ workload, options }: Pick<Subject, 'workload' | 'options'>): Policy {
-  return readPolicy(
-    { ...workload, annotations: { [Annotation.optIn]: 'true' } },
-    { ...options, reloader: false },
-    () => [],
-  );
 }
 
 /** A decision says where the controller takes the workload next. This is where it stands until then. */

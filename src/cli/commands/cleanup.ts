@@ -1,22 +1,19 @@
-import { childLabel } from '../../core/child.ts';
-import { unmark } from '../../core/decide.ts';
-import { isHeld, released } from '../../core/hold.ts';
-import { sameMarks, type Marks } from '../../core/marks.ts';
+import { isHeld } from '../../core/hold.ts';
 import { LEASE_LABELS } from '../../core/names.ts';
-import { listSome, messageOf } from '../../core/text.ts';
-import { workloadKey, workloadLabel, type Workload } from '../../core/workload.ts';
+import { listSome } from '../../core/text.ts';
+import { workloadLabel } from '../../core/workload.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import type { LeaseObject } from '../../kube/lease.ts';
 import { listAll } from '../../kube/list.ts';
 import { resources, selectorFor } from '../../kube/resources.ts';
 import { Cleaner } from '../cleaner.ts';
+import { markTasks, perform, waveTasks } from '../cleanup-tasks.ts';
 import { clusterSettings, decisionFlags } from '../decision-flags.ts';
 import { choice, parseCommandLine, toggle } from '../flag.ts';
-import { print, remark } from '../output.ts';
+import { remark } from '../output.ts';
 import { connect, connectionFlags, selectionFlags } from '../session.ts';
 import { Snapshot } from '../snapshot.ts';
-import { findWaveLeftovers } from '../wave-leftovers.ts';
 
 export const usage = {
   name: 'swell cleanup',
@@ -35,12 +32,6 @@ export const usage = {
   swell cleanup -A --only wave --yes    # safe while swell runs`,
 };
 
-/** Its parts are done in order, and one that fails stops the rest. */
-interface Task {
-  workload: Workload;
-  parts: { what: string; act: () => Promise<void> }[];
-}
-
 const LEASE_FRESH = 30_000;
 
 /** A controller that finds a record gone, and a stamp that is Wave's or older than the record, rolls the workload. */
@@ -57,56 +48,6 @@ async function refuseIfControllerRuns(client: Client): Promise<void> {
   throw new Error(
     `swell is running in ${where}, and would restart workloads whose record has gone. Stop it first, or pass --force if it acts elsewhere`,
   );
-}
-
-async function markTasks(
-  cleaner: Cleaner,
-  namespaces: readonly (string | undefined)[],
-  workloads: readonly Workload[],
-  holdsOnly: boolean,
-): Promise<Task[]> {
-  const wanted = (workload: Workload): Marks => (holdsOnly ? released(workload.marks) : unmark(workload).marks);
-  const pods = await cleaner.heldPods(namespaces);
-  return workloads.flatMap((workload) => {
-    const held = isHeld(workload.marks);
-    const what = [
-      held && 'release the hold',
-      !sameMarks(wanted(workload), held ? released(workload.marks) : workload.marks) && "remove swell's annotations",
-      !held && pods.of(workloadKey(workload)).length > 0 && 'delete its pods that are still held',
-    ].filter(Boolean);
-    return what.length > 0
-      ? [{ workload, parts: [{ what: what.join(', '), act: () => cleaner.setMarks(workload, wanted) }] }]
-      : [];
-  });
-}
-
-/** The owner references go first: without the finalizer, deleting the workload would delete its Secrets. */
-async function waveTasks(snapshot: Snapshot, cleaner: Cleaner, workloads: readonly Workload[]): Promise<Task[]> {
-  return (await findWaveLeftovers(snapshot, workloads)).map(({ workload, owned }) => ({
-    workload,
-    parts: [
-      ...owned.map((child) => ({
-        what: `remove old Wave's owner reference from ${childLabel(child, workload.namespace)}`,
-        act: () => cleaner.disown(child, workload),
-      })),
-      { what: "remove old Wave's finalizer", act: () => cleaner.removeFinalizer(workload) },
-    ],
-  }));
-}
-
-/** Gives whether all of it went through. */
-async function perform({ workload, parts }: Task, really: boolean): Promise<boolean> {
-  const who = `${workloadLabel(workload)} in ${workload.namespace}`;
-  try {
-    for (const { what, act } of parts) {
-      if (really) await act();
-      print([`${who}: ${really ? `${what}: done` : `would ${what}`}`]);
-    }
-    return true;
-  } catch (error) {
-    remark(`${who}: ${messageOf(error)}`);
-    return false;
-  }
 }
 
 export async function run(argv: readonly string[]): Promise<number> {

@@ -9,7 +9,8 @@ import { print, printItems, remark, table, tone } from '../output.ts';
 import { applyEdits, predict, putInOrder } from '../prediction.ts';
 import { connect, connectionFlags, selectionFlags } from '../session.ts';
 import { Snapshot } from '../snapshot.ts';
-import { policyIfOptedIn, subjectsOf, survey } from '../survey.ts';
+import { policyIfOptedIn, subjectsOf } from '../subjects.ts';
+import { survey } from '../survey.ts';
 
 export const usage = {
   name: 'swell plan',
