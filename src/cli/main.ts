@@ -1,5 +1,5 @@
 import { messageOf, printable } from '../core/text.ts';
-import { UsageError } from './flag.ts';
+import { UsageError } from './flags/flag.ts';
 
 interface Command {
   summary: string;

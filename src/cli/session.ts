@@ -1,8 +1,8 @@
 import { Client } from '../kube/client.ts';
 import { Connection } from '../kube/connection.ts';
 import { VERSION } from '../version.ts';
-import { namespaceName } from './decision-flags.ts';
-import { optional, text, toggle, type Values } from './flag.ts';
+import { namespaceName } from './flags/decision.ts';
+import { optional, text, toggle, type Values } from './flags/flag.ts';
 
 export const connectionFlags = {
   namespace: { ...optional('name', "default: the context's namespace", namespaceName), short: 'n' },

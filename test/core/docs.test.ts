@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { controllerFlags } from '../../src/cli/controller-flags.ts';
+import { controllerFlags } from '../../src/cli/flags/controller.ts';
 import { Annotation, eventTypes, phases, ReloaderAnnotation } from '../../src/core/names.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 

@@ -2,8 +2,8 @@ import { setFlagsFromString } from 'node:v8';
 import { BATCH_WARNING } from '../../core/review.ts';
 import { createLogger } from '../../telemetry/log.ts';
 import { VERSION } from '../../version.ts';
-import { acceptedFlags, appSettings, controllerFlags, needlessFlags } from '../controller-flags.ts';
-import { parseCommandLine } from '../flag.ts';
+import { acceptedFlags, appSettings, controllerFlags, needlessFlags } from '../flags/controller.ts';
+import { parseCommandLine } from '../flags/flag.ts';
 
 const epilogue = `Example:
   swell --kubeconfig ~/.kube/config --namespaces shop --dry-run`;

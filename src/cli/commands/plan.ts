@@ -1,7 +1,7 @@
 import { printable } from '../../core/text.ts';
 import { workloadLabel } from '../../core/workload.ts';
-import { clusterSettings, decisionFlags } from '../decision-flags.ts';
-import { choice, parseCommandLine, toggle } from '../flag.ts';
+import { clusterSettings, decisionFlags } from '../flags/decision.ts';
+import { choice, parseCommandLine, toggle } from '../flags/flag.ts';
 import { childKindOf } from '../manifests/check.ts';
 import { childrenAmong } from '../manifests/children.ts';
 import { fileFlags, readManifests } from '../manifests/read.ts';

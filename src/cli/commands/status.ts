@@ -2,13 +2,13 @@ import { childLabel, parseChildKind, type ChildName } from '../../core/child.ts'
 import { kinds } from '../../core/kinds.ts';
 import { isObjectName, quote } from '../../core/text.ts';
 import { workloadLabel, type WorkloadName } from '../../core/workload.ts';
-import { clusterSettings, decisionFlags } from '../decision-flags.ts';
-import { choice, duration, parseCommandLine, toggle, UsageError } from '../flag.ts';
+import { clusterSettings, decisionFlags } from '../flags/decision.ts';
+import { choice, duration, parseCommandLine, toggle, UsageError } from '../flags/flag.ts';
 import { print, printItems, remark } from '../output.ts';
 import { connect, connectionFlags, selectionFlags } from '../session.ts';
-import { look, type Query } from '../status-query.ts';
-import { mermaid, readerTree, workloadTable, workloadTree } from '../status-views.ts';
-import { waitFor } from '../status-wait.ts';
+import { look, type Query } from '../status/query.ts';
+import { mermaid, readerTree, workloadTable, workloadTree } from '../status/views.ts';
+import { waitFor } from '../status/wait.ts';
 
 export const usage = {
   name: 'swell status',

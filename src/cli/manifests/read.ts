@@ -5,7 +5,7 @@ import { isNode, parseAllDocuments, type Document } from 'yaml';
 import { asObject, parseJsonObject } from '../../core/json.ts';
 import type { KubeObject } from '../../core/objects.ts';
 import { messageOf } from '../../core/text.ts';
-import { toggle, UsageError, type Flag } from '../flag.ts';
+import { toggle, UsageError, type Flag } from '../flags/flag.ts';
 import { describeFlaw, findFlaw, type Path } from './check.ts';
 import { causes, kubectlYaml, prepareAliases, YamlError } from './yaml-dialect.ts';
 

@@ -1,6 +1,6 @@
 import { Command, CommanderError, Option } from 'commander';
-import { parseDuration } from '../core/duration.ts';
-import { messageOf, quote, splitList } from '../core/text.ts';
+import { parseDuration } from '../../core/duration.ts';
+import { messageOf, quote, splitList } from '../../core/text.ts';
 
 /** A wrong call. It ends the program with status 2. */
 export class UsageError extends Error {}

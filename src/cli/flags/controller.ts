@@ -1,10 +1,10 @@
 import type { Level } from 'pino';
-import type { AppSettings } from '../app.ts';
-import { formatDuration } from '../core/duration.ts';
-import { defaultOptions } from '../core/options.ts';
-import { isObjectName } from '../core/text.ts';
-import type { Address } from '../telemetry/endpoints.ts';
-import { clusterSettings, decisionFlags, namespaceName } from './decision-flags.ts';
+import type { AppSettings } from '../../app.ts';
+import { formatDuration } from '../../core/duration.ts';
+import { defaultOptions } from '../../core/options.ts';
+import { isObjectName } from '../../core/text.ts';
+import type { Address } from '../../telemetry/endpoints.ts';
+import { clusterSettings, decisionFlags, namespaceName } from './decision.ts';
 import {
   duration,
   expected,

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
-import type { ClusterSettings } from '../cluster/cluster.ts';
-import { parseChildKind } from '../core/child.ts';
-import { formatDuration } from '../core/duration.ts';
-import { parseHashKeys } from '../core/hash-keys.ts';
-import { defaultOptions } from '../core/options.ts';
-import { isNamespaceName } from '../core/text.ts';
+import type { ClusterSettings } from '../../cluster/cluster.ts';
+import { parseChildKind } from '../../core/child.ts';
+import { formatDuration } from '../../core/duration.ts';
+import { parseHashKeys } from '../../core/hash-keys.ts';
+import { defaultOptions } from '../../core/options.ts';
+import { isNamespaceName } from '../../core/text.ts';
 import { duration, expected, list, optional, toggle, UsageError, type Values } from './flag.ts';
 
 export function namespaceName(text: string): string {

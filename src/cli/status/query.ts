@@ -1,19 +1,19 @@
-import type { ClusterSettings } from '../cluster/cluster.ts';
-import { findStuckPods } from '../cluster/stuck-pods.ts';
-import { childId, childLabel, type ChildName } from '../core/child.ts';
-import { isHeld } from '../core/hold.ts';
-import { eventTypes } from '../core/names.ts';
-import { stuckFrom } from '../core/stuck-pods.ts';
-import { listSome } from '../core/text.ts';
-import { workloadKey, workloadLabel, type WorkloadName } from '../core/workload.ts';
-import { tolerate } from '../kube/api-error.ts';
-import type { Client } from '../kube/client.ts';
-import { reportChildren } from './child-report.ts';
-import { Snapshot } from './snapshot.ts';
-import type { StatusItem } from './status-views.ts';
-import { policyIfOptedIn, subjectsOf, type Subject } from './subjects.ts';
-import { survey, type Finding } from './survey.ts';
-import { findWaveLeftovers } from './wave-leftovers.ts';
+import type { ClusterSettings } from '../../cluster/cluster.ts';
+import { findStuckPods } from '../../cluster/stuck-pods.ts';
+import { childId, childLabel, type ChildName } from '../../core/child.ts';
+import { isHeld } from '../../core/hold.ts';
+import { eventTypes } from '../../core/names.ts';
+import { stuckFrom } from '../../core/stuck-pods.ts';
+import { listSome } from '../../core/text.ts';
+import { workloadKey, workloadLabel, type WorkloadName } from '../../core/workload.ts';
+import { tolerate } from '../../kube/api-error.ts';
+import type { Client } from '../../kube/client.ts';
+import { reportChildren } from '../child-report.ts';
+import { findWaveLeftovers } from '../cleanup/wave-leftovers.ts';
+import { Snapshot } from '../snapshot.ts';
+import { policyIfOptedIn, subjectsOf, type Subject } from '../subjects.ts';
+import { survey, type Finding } from '../survey.ts';
+import type { StatusItem } from './views.ts';
 
 export interface Query {
   /** Unset for all. */

@@ -1,12 +1,12 @@
-import { childLabel } from '../core/child.ts';
-import { unmark } from '../core/decide.ts';
-import { isHeld, released } from '../core/hold.ts';
-import { sameMarks, type Marks } from '../core/marks.ts';
-import { messageOf } from '../core/text.ts';
-import { workloadKey, workloadLabel, type Workload } from '../core/workload.ts';
+import { childLabel } from '../../core/child.ts';
+import { unmark } from '../../core/decide.ts';
+import { isHeld, released } from '../../core/hold.ts';
+import { sameMarks, type Marks } from '../../core/marks.ts';
+import { messageOf } from '../../core/text.ts';
+import { workloadKey, workloadLabel, type Workload } from '../../core/workload.ts';
+import { print, remark } from '../output.ts';
+import type { Snapshot } from '../snapshot.ts';
 import type { Cleaner } from './cleaner.ts';
-import { print, remark } from './output.ts';
-import type { Snapshot } from './snapshot.ts';
 import { findWaveLeftovers } from './wave-leftovers.ts';
 
 /** Its parts are done in order, and one that fails stops the rest. */

@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HeldPods, heldPodsCall } from '../cluster/held-pods.ts';
-import { Writer } from '../controller/writer.ts';
-import type { ChildName } from '../core/child.ts';
-import { kinds } from '../core/kinds.ts';
-import { sameMarks, type Marks } from '../core/marks.ts';
-import { FIELD_MANAGER, WAVE_FINALIZER } from '../core/names.ts';
-import type { KubeObject, Metadata, PodObject } from '../core/objects.ts';
-import { slimWorkload, workloadKey, type Workload } from '../core/workload.ts';
-import { hasStatus } from '../kube/api-error.ts';
-import type { Client } from '../kube/client.ts';
-import { listEach } from '../kube/list.ts';
-import { resources, type Target } from '../kube/resources.ts';
+import { HeldPods, heldPodsCall } from '../../cluster/held-pods.ts';
+import { Writer } from '../../controller/writer.ts';
+import type { ChildName } from '../../core/child.ts';
+import { kinds } from '../../core/kinds.ts';
+import { sameMarks, type Marks } from '../../core/marks.ts';
+import { FIELD_MANAGER, WAVE_FINALIZER } from '../../core/names.ts';
+import type { KubeObject, Metadata, PodObject } from '../../core/objects.ts';
+import { slimWorkload, workloadKey, type Workload } from '../../core/workload.ts';
+import { hasStatus } from '../../kube/api-error.ts';
+import type { Client } from '../../kube/client.ts';
+import { listEach } from '../../kube/list.ts';
+import { resources, type Target } from '../../kube/resources.ts';
 import { isWaveOwner } from './wave-leftovers.ts';
 
 const ATTEMPTS = 20;

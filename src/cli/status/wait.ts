@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { listSome, messageOf } from '../core/text.ts';
-import { workloadKey, workloadLabel } from '../core/workload.ts';
-import { hasStatus } from '../kube/api-error.ts';
-import { remark } from './output.ts';
-import type { Query } from './status-query.ts';
-import type { StatusItem } from './status-views.ts';
+import { listSome, messageOf } from '../../core/text.ts';
+import { workloadKey, workloadLabel } from '../../core/workload.ts';
+import { hasStatus } from '../../kube/api-error.ts';
+import { remark } from '../output.ts';
+import type { Query } from './query.ts';
+import type { StatusItem } from './views.ts';
 
 const POLL_EVERY = 1000;
 
