@@ -2,7 +2,7 @@ import { Annotation } from '../core/names.ts';
 import type { Options } from '../core/options.ts';
 import { readPolicy, type Policy } from '../core/policy.ts';
 import { ABSENT, readRecord } from '../core/record.ts';
-import { type Workload } from '../core/workload.ts';
+import type { Workload } from '../core/workload.ts';
 import type { Snapshot } from './snapshot.ts';
 
 /** A workload with the options that its controller seems to run with. */

@@ -3,7 +3,7 @@ import { decide, needsWaveHash } from '../core/decide.ts';
 import type { Decision, Situation } from '../core/decision.ts';
 import { findKey } from '../core/hash-keys.ts';
 import { isHeld } from '../core/hold.ts';
-import { type Phase } from '../core/names.ts';
+import type { Phase } from '../core/names.ts';
 import type { StagePeer } from '../core/pace.ts';
 import { childrenToRead } from '../core/policy.ts';
 import { readRecord } from '../core/record.ts';

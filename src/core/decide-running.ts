@@ -6,7 +6,7 @@ import { configChanged, follow } from './follow.ts';
 import { currentKey, NO_KEY } from './hash-keys.ts';
 import { afterWrite, observe, undoneUntil } from './history.ts';
 import { released } from './hold.ts';
-import { type Notice } from './names.ts';
+import type { Notice } from './names.ts';
 import { NO_PEERS, pace, STAMP_UNDONE } from './pace.ts';
 import { stampFor } from './readings.ts';
 import { beginRollout, readRollout, writeRollout } from './rollout-state.ts';

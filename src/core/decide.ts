@@ -8,7 +8,7 @@ import { Annotation, type Notice } from './names.ts';
 import { MAX_CHILDREN, type Policy } from './policy.ts';
 import { describeMissing, takeReadings, unavailableNotices } from './readings.ts';
 import { readRecord } from './record.ts';
-import { type Assessed, type Verdict } from './verdict.ts';
+import type { Assessed, Verdict } from './verdict.ts';
 import type { Workload } from './workload.ts';
 
 /** The one decision: the webhook, the reconciler and the CLI all come here. */

@@ -1,7 +1,7 @@
-import { type Comparison } from './compare.ts';
+import type { Comparison } from './compare.ts';
 import type { Decision, Situation } from './decision.ts';
 import { currentKey } from './hash-keys.ts';
-import { type Reading } from './readings.ts';
+import type { Reading } from './readings.ts';
 import { writeRecord, type ConfigRecord } from './record.ts';
 
 /** A situation with its children read and compared. */
