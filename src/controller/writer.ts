@@ -4,7 +4,7 @@ import { marksPatch, type Marks } from '../core/marks.ts';
 import { FIELD_MANAGER } from '../core/names.ts';
 import type { PodObject, WorkloadObject } from '../core/objects.ts';
 import type { Workload, WorkloadName } from '../core/workload.ts';
-import { tolerate } from '../kube/api-error.ts';
+import { ApiError, hasStatus, tolerate } from '../kube/api-error.ts';
 import type { Call, Client } from '../kube/client.ts';
 import { resources } from '../kube/resources.ts';
 
@@ -31,20 +31,23 @@ export class Writer {
     return this.client.get(this.callFor(workload));
   }
 
-  patch(workload: WorkloadName, body: object): Promise<WorkloadObject> {
-    return this.client.request('patch', { ...this.callFor(workload), query: { fieldManager: FIELD_MANAGER }, body });
-  }
-
   mark(workload: Workload, marks: Marks): Promise<WorkloadObject> {
     return this.patch(workload, marksPatch(workload, marks));
   }
 
   /** It takes a write of its own: the API server gives a field to whoever changes it, whatever else the request says. */
-  disownScheduler(workload: Workload): Promise<WorkloadObject> {
-    return this.patch(workload, [
-      { op: 'replace', path: '/metadata/resourceVersion', value: workload.resourceVersion },
-      { op: 'remove', path: workload.schedulerOwnership },
-    ]);
+  async disownScheduler(workload: Workload): Promise<WorkloadObject> {
+    try {
+      return await this.patch(workload, [
+        { op: 'replace', path: '/metadata/resourceVersion', value: workload.resourceVersion },
+        { op: 'remove', path: workload.schedulerOwnership },
+      ]);
+    } catch (error) {
+      // A JSON Patch that removes what someone else has just removed gets 422, before its version is checked.
+      if (!hasStatus(error, 422) || (await this.read(workload))?.metadata?.resourceVersion === workload.resourceVersion)
+        throw error;
+      throw new ApiError('patch', this.callFor(workload), 409, 'it has changed since it was read');
+    }
   }
 
   /** Deletes the pods that a release has left waiting. The owner is read live, since it may only just have been held. */
@@ -67,6 +70,10 @@ export class Writer {
       if (await this.client.request('delete', call).catch(tolerate(404, 409))) sweep.deleted.push(name);
     }
     return sweep;
+  }
+
+  private patch(workload: WorkloadName, body: object): Promise<WorkloadObject> {
+    return this.client.request('patch', { ...this.callFor(workload), query: { fieldManager: FIELD_MANAGER }, body });
   }
 
   private callFor({ kind, namespace, name }: WorkloadName): Call {

@@ -1,6 +1,8 @@
 import { pino } from 'pino';
 import t, { type Test } from 'tap';
 import { until } from '../../scripts/control-plane/processes.ts';
+import { Writer } from '../../src/controller/writer.ts';
+import { slimWorkload } from '../../src/core/workload.ts';
 import { Client } from '../../src/kube/client.ts';
 import { Connection } from '../../src/kube/connection.ts';
 import { Reflector } from '../../src/kube/reflector.ts';
@@ -144,6 +146,17 @@ t.test('on a server that stays up', (t) => {
     const { body, warnings } = await swell.app().create();
     t.match(warnings, [/time ran out/]);
     t.equal(body.spec.template.spec.schedulerName, 'default-scheduler');
+  });
+
+  t.test('losing a race to give up the scheduler field is a conflict, not a refusal', async (t) => {
+    const app = (await install(t, plane, { start: false })).app();
+    await app.create();
+    const patch = { spec: { template: { spec: { schedulerName: 'other' } } } };
+    const seen = slimWorkload('Deployment', await app.api.call('PATCH', `${app.path}?fieldManager=swell`, patch));
+    const writer = new Writer(new Client(new Connection({ path: plane.kubeconfig }), { userAgent: 'test' }));
+    const after = slimWorkload('Deployment', await writer.disownScheduler(seen));
+    await t.rejects(writer.disownScheduler(seen), { status: 409 });
+    await t.rejects(writer.disownScheduler({ ...after, schedulerOwnership: '/nothing' }), { status: 422 });
   });
 
   t.test('a watch that goes silent is replaced, and resumes from the last bookmark without a list', async (t) => {

@@ -24,8 +24,7 @@ async function retryOnConflict(attempt: () => Promise<unknown>): Promise<void> {
       return;
     } catch (error) {
       if (hasStatus(error, 404)) return;
-      // A JSON Patch that removes what a running controller has just removed gets 422, before its version is checked.
-      if (left === 0 || !hasStatus(error, 409, 422)) throw error;
+      if (left === 0 || !hasStatus(error, 409)) throw error;
     }
   }
 }
