@@ -1,5 +1,5 @@
 import { withRunning, type Contender, type Running } from './contenders.ts';
-import { WrongRollouts, type Site } from './site.ts';
+import { times, WrongRollouts, type Site } from './site.ts';
 
 /** By load, measure and contender: a number for each repeat, or why the contender failed the load. */
 export type Results = Record<string, Record<string, Record<string, number[] | string | undefined>>>;
@@ -15,7 +15,16 @@ export function median(values: number[] | string | undefined): number {
   return (quantile(values, 0.5) + quantile(values, 0.5 + 0.25 / values.length)) / 2;
 }
 
-const TOO_LONG_TO_REPEAT = 60_000;
+interface Comparison {
+  /** Wave's webhook is on. */
+  admission?: boolean;
+  /** A first run, not measured, lets a contender stamp what it finds. */
+  prime?: boolean;
+  /** Contenders take turns, so that a slow spell of the machine hits all alike. Wave restamps the fleet at each of its own. */
+  alternate?: boolean;
+}
+
+const TOO_LONG_TO_REPEAT = 120_000;
 
 /** One run of the benchmarks: who takes part, and what has been measured. */
 export class Bench {
@@ -40,28 +49,32 @@ export class Bench {
     }
   }
 
-  /** Each contender in turn, in a new process for each repeat. A first run, not measured, lets it stamp what it finds. */
+  /** Measures each contender in a new process for each repeat. */
   async compare(
     load: string,
     site: Site,
     names: readonly Contender['name'][],
     measure: (running: Running, contender: Contender) => Promise<Figures>,
-    { admission = false, prime = false } = {},
+    { admission = false, prime = false, alternate = false }: Comparison = {},
   ): Promise<void> {
-    for (const contender of names.flatMap((name) => this.contenders.filter((one) => one.name === name))) {
+    const chosen = names.flatMap((name) => this.contenders.filter((one) => one.name === name));
+    const turns = alternate
+      ? times(this.repeats, () => chosen).flat()
+      : chosen.flatMap((one) => times(this.repeats, () => one));
+    const finished = new Set<Contender>();
+    for (const [turn, contender] of turns.entries()) {
+      if (finished.has(contender)) continue;
+      const measureOnce = async (running: Running): Promise<void> => {
+        const began = performance.now();
+        this.note(load, contender.name, await measure(running, contender));
+        if (performance.now() - began > TOO_LONG_TO_REPEAT) finished.add(contender);
+      };
       try {
-        if (prime) await withRunning(site, contender, () => Promise.resolve());
-        for (let repeat = 0, took = 0; repeat < this.repeats && took < TOO_LONG_TO_REPEAT; repeat++) {
-          const began = performance.now();
-          this.note(
-            load,
-            contender.name,
-            await withRunning(site, contender, (running) => measure(running, contender), admission),
-          );
-          took = performance.now() - began;
-        }
+        if (prime && turns[turn - 1] !== contender) await withRunning(site, contender, () => Promise.resolve());
+        await withRunning(site, contender, measureOnce, admission);
       } catch (error) {
         if (!(error instanceof WrongRollouts)) throw error;
+        finished.add(contender);
         const measures = (this.results[load] ??= { rollouts: {} });
         for (const row of Object.values(measures)) row[contender.name] = error.message;
       }

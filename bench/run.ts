@@ -7,8 +7,9 @@ import { ROOT } from '../scripts/control-plane/programs.ts';
 import { floor, reloader, swell, wave } from './contenders.ts';
 import { admission, admissionUnderLoad } from './loads/admission.ts';
 import { churn, failover } from './loads/endurance.ts';
-import { fanOut, oneEdit, scale, unread } from './loads/reaction.ts';
+import { fanOut, oneEdit, unread } from './loads/reaction.ts';
 import { reported, tenth } from './loads/reported.ts';
+import { scale } from './loads/scale.ts';
 import { resultsChart, resultsTable } from './report.ts';
 import { Bench, type Results } from './results.ts';
 

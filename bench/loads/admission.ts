@@ -4,7 +4,7 @@ import { quantile, type Bench, type Figures } from '../results.ts';
 import { childObject, deployment, Site, times, WrongRollouts } from '../site.ts';
 
 const WARM_UP = 20;
-const SAMPLES = 100;
+const SAMPLES = 300;
 
 export async function admission(bench: Bench): Promise<void> {
   const site = await Site.start(true);
@@ -32,28 +32,40 @@ export async function admission(bench: Bench): Promise<void> {
     await site.plane.api.call('DELETE', pathTo('Deployment', 'shop'));
     return figures;
   };
-  await bench.compare('creating a workload', site, ['swell', 'Wave'], measure, { admission: true });
+  await bench.compare('creating a workload', site, ['swell', 'Wave'], measure, { admission: true, alternate: true });
   await site.stop();
 }
 
-/** Dry runs through swell's webhook, while it restarts 1,000 workloads and while it lists everything again. */
+/**
+ * Dry runs through swell's webhook, while it restarts 1,000 workloads and while it lists everything again.
+ * The floor is a dry run in between that has not opted in, which the API server answers without asking the webhook.
+ */
 export async function admissionUnderLoad(bench: Bench): Promise<void> {
   const site = await Site.start(true);
   const secret = { kind: 'Secret', namespace: 'shop', name: 'shared' };
   const readers = times(1000, (n) => ({ namespace: 'shop', name: `app${n}` }));
   const others = times(9000, (n) => childObject({ kind: 'Secret', namespace: `team${n % 20}`, name: `child${n}` }));
   await site.populate([childObject(secret), ...others, ...readers.map((reader) => deployment(reader, [secret]))]);
+  const probe = async (optIn: boolean): Promise<number> => {
+    const began = performance.now();
+    const manifest = deployment({ namespace: 'shop', name: 'probe' }, [secret], optIn);
+    const admitted = await site.plane.api.call('POST', `${pathTo('Deployment', 'shop')}?dryRun=All`, manifest);
+    if (optIn && !admitted.spec.template.metadata.annotations) throw new WrongRollouts('did not stamp on create');
+    return performance.now() - began;
+  };
   const during = async (label: string, work: Promise<unknown>): Promise<Figures> => {
-    const samples: number[] = [];
+    const [samples, unasked]: [number[], number[]] = [[], []];
     const done = work.then(() => true);
     do {
-      const began = performance.now();
-      const probe = deployment({ namespace: 'shop', name: 'probe' }, [secret]);
-      const admitted = await site.plane.api.call('POST', `${pathTo('Deployment', 'shop')}?dryRun=All`, probe);
-      samples.push(performance.now() - began);
-      if (!admitted.spec.template.metadata.annotations) throw new WrongRollouts('did not stamp on create');
+      samples.push(await probe(true));
+      unasked.push(await probe(false));
     } while (!(await Promise.race([done, sleep(20)])));
-    return { [`${label}, p50, ms`]: quantile(samples, 0.5), [`${label}, slowest, ms`]: Math.max(...samples) };
+    const figuresOf = (times: number[]): Figures => ({
+      [`${label}, p50, ms`]: quantile(times, 0.5),
+      [`${label}, slowest, ms`]: Math.max(...times),
+    });
+    bench.note('admission under load', 'floor', figuresOf(unasked));
+    return figuresOf(samples);
   };
   await bench.compare('admission under load', site, ['swell'], async ({ pid }) => {
     const fanOut = await during(

@@ -1,20 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Json } from '../../scripts/control-plane/api.ts';
-import { childId, digestChild, type ChildKind } from '../../src/core/child.ts';
-import { decide } from '../../src/core/decide.ts';
-import { withMarks } from '../../src/core/marks.ts';
-import { defaultOptions } from '../../src/core/options.ts';
-import { readPolicy } from '../../src/core/policy.ts';
-import { slimWorkload } from '../../src/core/workload.ts';
 import type { Contender } from '../contenders.ts';
-import { cpuSeconds, residentMiB } from '../process-stats.ts';
+import { cpuSeconds } from '../process-stats.ts';
 import { quantile, type Bench } from '../results.ts';
 import { childObject, deployment, Site, times, type Child } from '../site.ts';
 
 const WARM_UP = 3;
 
 /** Edits children, each read by the workload of its name, one at a time for up to `seconds`. Gives edit-to-write times. */
-async function reactionTimes(
+export async function reactionTimes(
   site: Site,
   { gap }: Contender,
   children: readonly Child[],
@@ -34,16 +27,17 @@ async function reactionTimes(
 
 export async function oneEdit(bench: Bench): Promise<void> {
   const site = await Site.start(false);
-  const children = times(100 + WARM_UP, (n) => ({ kind: 'ConfigMap', namespace: `team${n % 20}`, name: `app${n}` }));
+  const children = times(200 + WARM_UP, (n) => ({ kind: 'ConfigMap', namespace: `team${n % 20}`, name: `app${n}` }));
   await site.populate(children.flatMap((child) => [childObject(child, '0', [child.name]), deployment(child, [child])]));
   await bench.compare(
     'one edit, one reader',
     site,
     ['swell', 'Wave', 'Reloader', 'floor'],
     async (_running, contender) => {
-      const samples = await reactionTimes(site, contender, children, 10);
+      const samples = await reactionTimes(site, contender, children, 15);
       return { 'p50, ms': quantile(samples, 0.5), 'p99, ms': quantile(samples, 0.99) };
     },
+    { alternate: true },
   );
   await site.stop();
 }
@@ -89,62 +83,19 @@ export async function unread(bench: Bench): Promise<void> {
       .map((child, n) => sleep(n * 5 - (performance.now() - began)).then(() => site.edit(child)));
     await Promise.all(edits);
   };
-  await bench.compare('200 unread changes a second', site, ['swell', 'Wave', 'Reloader'], async ({ pid }) => {
-    await churn(3);
-    const before = cpuSeconds(pid);
-    await churn(6);
-    const used = cpuSeconds(pid) - before;
-    await site.expectRollouts([]);
-    return { 'CPU, % of a core': (used / 6) * 100 };
-  });
-  await site.stop();
-}
-
-/** As swell's webhook would have admitted it, which saves minutes of setting up. */
-function stamped(place: Child, reads: readonly Child[]): Json {
-  const object = deployment(place, reads);
-  const workload = slimWorkload('Deployment', object);
-  const children = new Map(
-    reads.map((child) => {
-      const name = { ...child, kind: child.kind as ChildKind };
-      return [childId(name), digestChild(name.kind, childObject(child))];
-    }),
+  await bench.compare(
+    '200 unread changes a second',
+    site,
+    ['swell', 'Wave', 'Reloader'],
+    async ({ pid }) => {
+      await churn(3);
+      const before = cpuSeconds(pid);
+      await churn(6);
+      const used = cpuSeconds(pid) - before;
+      await site.expectRollouts([]);
+      return { 'CPU, % of a core': (used / 6) * 100 };
+    },
+    { alternate: true },
   );
-  const policy = readPolicy(workload, defaultOptions, () => []);
-  const { change } = decide({ workload, policy, children, options: defaultOptions, now: 0, carriedBy: 'create' });
-  return withMarks(object, change?.marks ?? workload.marks);
-}
-
-export async function scale(bench: Bench): Promise<void> {
-  const site = await Site.start(true);
-  const own = times(10_000, (n) => ({ kind: 'ConfigMap', namespace: `team${n % 100}`, name: `app${n}` }));
-  // One child of its own, and four that it shares with the others of its namespace.
-  const shared = (namespace: string): Child[] =>
-    times(4, (n) => ({ kind: n % 2 ? 'Secret' : 'ConfigMap', namespace, name: `shared${n}` }));
-  await site.populate(
-    own.slice(0, 100).flatMap(({ namespace }) => shared(namespace).map((child) => childObject(child))),
-  );
-  for (const [from, to] of [
-    [0, 1000],
-    [1000, 10_000],
-  ] as const) {
-    await site.populate(
-      own.slice(from, to).flatMap((child) => [childObject(child), stamped(child, [child, ...shared(child.namespace)])]),
-    );
-    await bench.compare(
-      `${to.toLocaleString('en')} workloads`,
-      site,
-      ['swell', 'Reloader', 'Wave'],
-      async ({ pid, startSeconds }, contender) => {
-        const samples = await reactionTimes(site, contender, own, 3);
-        return {
-          'RSS, MiB': residentMiB(pid),
-          'start to ready, s': startSeconds,
-          'reaction p50, ms': quantile(samples, 0.5),
-        };
-      },
-      { prime: true },
-    );
-  }
   await site.stop();
 }
