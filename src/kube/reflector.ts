@@ -115,8 +115,8 @@ export class Reflector<T extends KubeObject> {
     this.state = 'watching';
     this.established = true;
     const failure = (status: number, detail: string): Error => this.client.failure('watch', call, status, detail);
-    const ended = readEvents<T>(response, failure, (type, object) => {
-      if (type !== 'BOOKMARK') this.deliver(object, type);
+    const ended = readEvents(response, failure, (type, object) => {
+      if (type !== 'BOOKMARK') this.deliver(object as T, type);
       this.version = object.metadata?.resourceVersion ?? this.version;
     });
     if (call.metadataOnly) batchWhenBusy(response);

@@ -1,20 +1,21 @@
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { parseJsonObject } from '../core/json.ts';
+import type { KubeObject } from '../core/objects.ts';
 import { messageOf } from '../core/text.ts';
 
 type EventType = 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
 
-interface WatchEvent<T> {
+interface WatchEvent {
   type?: EventType | 'ERROR';
-  object?: T & { code?: number; message?: string };
+  object?: KubeObject & { code?: number; message?: string };
 }
 
 /** Passes on the events of one watch until it ends, or until the first that is an error or cannot be read. */
-export function readEvents<T>(
+export function readEvents(
   response: Readable,
   failure: (status: number, detail: string) => Error,
-  onEvent: (type: EventType, object: T) => void,
+  onEvent: (type: EventType, object: KubeObject) => void,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
     let broken = false;
@@ -32,7 +33,7 @@ export function readEvents<T>(
     lines.on('line', (line) => {
       // Going on after a lost event would move the version past it.
       if (broken) return;
-      const { type, object } = (parseJsonObject(line) ?? {}) as WatchEvent<T>;
+      const { type, object } = (parseJsonObject(line) ?? {}) as WatchEvent;
       if (!type || !object) fail(0, 'an event is not JSON');
       else if (type === 'ERROR') fail(object.code ?? 0, object.message ?? 'the server ended the watch');
       else onEvent(type, object);
