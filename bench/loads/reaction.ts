@@ -5,6 +5,9 @@ import { quantile, type Bench } from '../results.ts';
 import { childObject, deployment, Site, times, type Child } from '../site.ts';
 
 const WARM_UP = 3;
+/** About 8 s after a start V8 compacts the heap once, which is no cost of this load. */
+const UNREAD_WARM_UP_SECONDS = 12;
+const UNREAD_SECONDS = 30;
 
 /** Edits children, each read by the workload of its name, one at a time for up to `seconds`. Gives edit-to-write times. */
 export async function reactionTimes(
@@ -88,12 +91,12 @@ export async function unread(bench: Bench): Promise<void> {
     site,
     ['swell', 'Wave', 'Reloader'],
     async ({ pid }) => {
-      await churn(3);
+      await churn(UNREAD_WARM_UP_SECONDS);
       const before = cpuSeconds(pid);
-      await churn(6);
+      await churn(UNREAD_SECONDS);
       const used = cpuSeconds(pid) - before;
       await site.expectRollouts([]);
-      return { 'CPU, % of a core': (used / 6) * 100 };
+      return { 'CPU, % of a core': (used / UNREAD_SECONDS) * 100 };
     },
     { alternate: true },
   );
