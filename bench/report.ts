@@ -2,7 +2,7 @@ import { median, type Results } from './results.ts';
 
 const NAMES = ['swell', 'Wave', 'Reloader', 'floor'];
 
-export function formatNumber(value: number): string {
+function formatNumber(value: number): string {
   return Number(value.toPrecision(value >= 1000 ? 4 : 3)).toLocaleString('en');
 }
 

@@ -4,14 +4,16 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { temporaryFolder } from '../scripts/control-plane/processes.ts';
 import { ROOT } from '../scripts/control-plane/programs.ts';
+import { Bench } from './bench.ts';
 import { floor, reloader, swell, wave } from './contenders.ts';
 import { admission, admissionUnderLoad } from './loads/admission.ts';
-import { churn, failover } from './loads/endurance.ts';
+import { churn } from './loads/churn.ts';
+import { failover } from './loads/failover.ts';
 import { fanOut, oneEdit, unread } from './loads/reaction.ts';
 import { reported, tenth } from './loads/reported.ts';
 import { scale } from './loads/scale.ts';
 import { resultsChart, resultsTable } from './report.ts';
-import { Bench, type Results } from './results.ts';
+import type { Results } from './results.ts';
 
 const text = { type: 'string' } as const;
 const { values } = parseArgs({

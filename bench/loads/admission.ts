@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathTo } from '../../scripts/control-plane/api.ts';
-import { quantile, type Bench, type Figures } from '../results.ts';
+import type { Bench } from '../bench.ts';
+import { quantile, type Figures } from '../results.ts';
 import { childObject, deployment, Site, times, WrongRollouts } from '../site.ts';
 
 const WARM_UP = 20;
@@ -60,9 +61,9 @@ export async function admissionUnderLoad(bench: Bench): Promise<void> {
       samples.push(await probe(true));
       unasked.push(await probe(false));
     } while (!(await Promise.race([done, sleep(20)])));
-    const figuresOf = (times: number[]): Figures => ({
-      [`${label}, p50, ms`]: quantile(times, 0.5),
-      [`${label}, slowest, ms`]: Math.max(...times),
+    const figuresOf = (durations: number[]): Figures => ({
+      [`${label}, p50, ms`]: quantile(durations, 0.5),
+      [`${label}, slowest, ms`]: Math.max(...durations),
     });
     bench.note('admission under load', 'floor', figuresOf(unasked));
     return figuresOf(samples);

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Bench } from '../bench.ts';
 import type { Contender } from '../contenders.ts';
 import { cpuSeconds } from '../process-stats.ts';
-import { quantile, type Bench } from '../results.ts';
+import { quantile } from '../results.ts';
 import { childObject, deployment, Site, times, type Child } from '../site.ts';
 
 const WARM_UP = 3;

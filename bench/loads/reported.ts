@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../../scripts/control-plane/api.ts';
+import type { Bench } from '../bench.ts';
 import { peakMiB, residentMiB } from '../process-stats.ts';
-import type { Bench, Figures } from '../results.ts';
+import type { Figures } from '../results.ts';
 import { childObject, deployment, Site, times, type Child } from '../site.ts';
 
 const PAYLOAD_BYTES = 213e6;

@@ -5,10 +5,10 @@ import { withMarks } from '../../src/core/marks.ts';
 import { defaultOptions } from '../../src/core/options.ts';
 import { readPolicy } from '../../src/core/policy.ts';
 import { slimWorkload } from '../../src/core/workload.ts';
+import type { Bench } from '../bench.ts';
 import { residentMiB } from '../process-stats.ts';
-import { quantile, type Bench } from '../results.ts';
+import { quantile } from '../results.ts';
 import { childObject, deployment, Site, times, type Child } from '../site.ts';
-
 import { reactionTimes } from './reaction.ts';
 
 /** As swell's webhook would have admitted it, which saves minutes of setting up. */

@@ -25,7 +25,7 @@ export function temporaryFolder(): string {
 }
 
 /** The environment without anything that could lead a program to the user's own cluster, or through a proxy. */
-export function isolatedEnvironment(extra: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
+function isolatedEnvironment(extra: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
   const kept = Object.entries(process.env).filter(
     ([name]) => !/^(KUBE|HELM_|POD_|SWELL_NOTIFY|NODE_OPTIONS|_?TAP)|_proxy$/i.test(name),
   );

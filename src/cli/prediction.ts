@@ -93,9 +93,9 @@ function verdictOf(
   if (change?.action === 'roll' || wait) {
     return { action: 'roll', reason: wait?.cause === 'settle' ? reason.replace(/; settling$/, '') : reason, changes };
   }
-  const isFollowed = ({ label }: ChildChange): boolean =>
+  const isOfInterest = ({ label }: ChildChange): boolean =>
     phase !== undefined && policy.references.some((one) => one.label === label && one.interests.length > 0);
-  const unfollowed = staleChanges(finding, children).filter((one) => !isFollowed(one));
+  const unfollowed = staleChanges(finding, children).filter((one) => !isOfInterest(one));
   if (unfollowed.length === 0) return { action: 'none', reason: 'nothing that restarts it would change', changes };
   return {
     action: 'stale',

@@ -136,7 +136,7 @@ export function childrenToRead(policy: Policy): Reference[] {
   return policy.references.length > MAX_CHILDREN ? [] : policy.references.filter(({ unread }) => !unread);
 }
 
-/** It has opted in, and swell has no cause to leave it alone. */
+/** It passes the checks that `decide` makes before it looks at any child. */
 export function isManageable({ style, references }: Policy, marks: Marks): boolean {
   return style !== undefined && references.length <= MAX_CHILDREN && readRecord(marks) !== 'newer';
 }

@@ -11,7 +11,7 @@ import { hasStatus } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { listEach } from '../../kube/list.ts';
 import { resources, type Target } from '../../kube/resources.ts';
-import { isWaveOwner } from './wave-leftovers.ts';
+import { isWaveOwner } from '../wave-leftovers.ts';
 
 const ATTEMPTS = 20;
 const SWEEP_TIME = 60_000;

@@ -7,7 +7,7 @@ import { workloadKey, workloadLabel, type Workload } from '../../core/workload.t
 import { print, remark } from '../output.ts';
 import type { Snapshot } from '../snapshot.ts';
 import type { Cleaner } from './cleaner.ts';
-import { findWaveLeftovers } from './wave-leftovers.ts';
+import { findWaveLeftovers } from '../wave-leftovers.ts';
 
 /** Its parts are done in order, and one that fails stops the rest. */
 export interface Task {

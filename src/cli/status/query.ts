@@ -9,7 +9,7 @@ import { workloadKey, workloadLabel, type WorkloadName } from '../../core/worklo
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { reportChildren } from '../child-report.ts';
-import { findWaveLeftovers } from '../cleanup/wave-leftovers.ts';
+import { findWaveLeftovers } from '../wave-leftovers.ts';
 import { Snapshot } from '../snapshot.ts';
 import { policyIfOptedIn, subjectsOf, type Subject } from '../subjects.ts';
 import { survey, type Finding } from '../survey.ts';

@@ -1,33 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathTo } from '../../scripts/control-plane/api.ts';
-import { until } from '../../scripts/control-plane/processes.ts';
-import { startSwell, type SwellProcess } from '../../scripts/control-plane/swell-process.ts';
+import { startSwell } from '../../scripts/control-plane/swell-process.ts';
+import type { Bench } from '../bench.ts';
 import { residentMiB } from '../process-stats.ts';
-import type { Bench } from '../results.ts';
 import { childObject, deployment, Site } from '../site.ts';
-
-// These concern swell alone.
-
-export async function failover(bench: Bench, program: string): Promise<void> {
-  const site = await Site.start(true);
-  const start = (): Promise<SwellProcess> =>
-    startSwell(site.plane, { program, args: [`--kubeconfig=${site.kubeconfigs.swell}`, '--leader-election'] });
-  let leader = await start();
-  await until('a leader', () => leader.metric('swell_leader'));
-  for (let repeat = 0; repeat < bench.repeats; repeat++) {
-    for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
-      const standby = await start();
-      await sleep(Math.random() * 2000);
-      const began = performance.now();
-      await leader.stop(signal);
-      await until('the standby to lead', () => standby.metric('swell_leader'), 60, 20);
-      bench.note('failover', 'swell', { [`after ${signal}, s`]: (performance.now() - began) / 1000 });
-      leader = standby;
-    }
-  }
-  await leader.stop();
-  await site.stop();
-}
 
 /** Each second a workload and its child are made under a new name, the oldest pair of 200 goes, and three children are edited. */
 export async function churn(bench: Bench, program: string, minutes: number): Promise<void> {

@@ -1,7 +1,7 @@
-import { childKinds, type ChildName } from '../../core/child.ts';
-import type { KubeObject } from '../../core/objects.ts';
-import { workloadKey, type Workload } from '../../core/workload.ts';
-import type { Snapshot } from '../snapshot.ts';
+import { childKinds, type ChildName } from '../core/child.ts';
+import type { KubeObject } from '../core/objects.ts';
+import { workloadKey, type Workload } from '../core/workload.ts';
+import type { Snapshot } from './snapshot.ts';
 
 /** A workload with old Wave's finalizer, and the children that old Wave made it the owner of. */
 export interface Leftover {
