@@ -93,7 +93,7 @@ networkPolicy:
 
 ## The pods
 
-# See docs/performance.md for what it needs.
+# Enough for about 6,000 workloads with five children each. docs/performance.md has the sizing.
 resources:
   requests:
     cpu: 50m
