@@ -33,7 +33,7 @@ export async function churn(bench: Bench, program: string, minutes: number): Pro
   for (const quarter of [1, 2, 3, 4]) {
     const stretch = heap.slice((heap.length * (quarter - 0.5)) / 4, (heap.length * quarter) / 4);
     bench.note(`${minutes} minutes of churn`, 'swell', {
-      [`heap after ${(minutes * quarter) / 4} minutes, MiB`]: Math.min(...stretch),
+      [`heap after ${Number(((minutes * quarter) / 4).toFixed(3))} minutes, MiB`]: Math.min(...stretch),
     });
   }
   bench.note(`${minutes} minutes of churn`, 'swell', {
