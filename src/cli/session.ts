@@ -3,11 +3,12 @@ import { Connection } from '../kube/connection.ts';
 import { VERSION } from '../version.ts';
 import { namespaceName } from './flags/decision.ts';
 import { optional, text, toggle, type Values } from './flags/flag.ts';
+import { kubeconfigFlag } from './flags/kubeconfig.ts';
 
 export const connectionFlags = {
   namespace: { ...optional('name', "default: the context's namespace", namespaceName), short: 'n' },
   context: text('name', 'the kubeconfig context to use'),
-  kubeconfig: text('path', 'default: KUBECONFIG, then in-cluster, then ~/.kube/config'),
+  kubeconfig: kubeconfigFlag,
 };
 
 export const selectionFlags = {

@@ -17,6 +17,7 @@ import {
   type Flag,
   type Values,
 } from './flag.ts';
+import { kubeconfigFlag } from './kubeconfig.ts';
 
 const levels = new Map<string, Level>([
   ...(['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const).map((level) => [level, level] as const),
@@ -50,7 +51,7 @@ const notifyUrl = optional(
 );
 
 export const controllerFlags = {
-  kubeconfig: text('path', 'default: KUBECONFIG, then in-cluster, then ~/.kube/config'),
+  kubeconfig: kubeconfigFlag,
   ...decisionFlags,
   settle: duration(formatDuration(defaultOptions.settle), 'quiet time before a rollout'),
   'settle-max': duration(formatDuration(defaultOptions.settleMax), 'the longest that further changes can extend it'),
