@@ -48,6 +48,11 @@ export function times<T>(count: number, make: (n: number) => T): T[] {
   return Array.from({ length: count }, (_, n) => make(n));
 }
 
+export const widelyRead = {
+  secret: { kind: 'Secret', namespace: 'shop', name: 'shared' },
+  readers: times(1000, (n) => ({ namespace: 'shop', name: `app${n}` })),
+};
+
 /** A control plane for one load, and a watch that notes every change of a pod template. */
 export class Site {
   /** The chart's objects, and a kubeconfig each for swell's ServiceAccount and for one that may do anything. */

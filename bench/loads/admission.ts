@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pathTo } from '../../scripts/control-plane/api.ts';
 import type { Bench } from '../bench.ts';
 import { quantile, type Figures } from '../results.ts';
-import { childObject, deployment, Site, times, WrongRollouts } from '../site.ts';
+import { childObject, deployment, Site, times, widelyRead, WrongRollouts } from '../site.ts';
 
 const WARM_UP = 20;
 const SAMPLES = 300;
@@ -43,8 +43,7 @@ export async function admission(bench: Bench): Promise<void> {
  */
 export async function admissionUnderLoad(bench: Bench): Promise<void> {
   const site = await Site.start(true);
-  const secret = { kind: 'Secret', namespace: 'shop', name: 'shared' };
-  const readers = times(1000, (n) => ({ namespace: 'shop', name: `app${n}` }));
+  const { secret, readers } = widelyRead;
   const others = times(9000, (n) => childObject({ kind: 'Secret', namespace: `team${n % 20}`, name: `child${n}` }));
   await site.populate([childObject(secret), ...others, ...readers.map((reader) => deployment(reader, [secret]))]);
   const probe = async (optIn: boolean): Promise<number> => {

@@ -3,7 +3,7 @@ import type { Bench } from '../bench.ts';
 import type { Contender } from '../contenders.ts';
 import { cpuSeconds } from '../process-stats.ts';
 import { quantile } from '../results.ts';
-import { childObject, deployment, Site, times, type Child } from '../site.ts';
+import { childObject, deployment, Site, times, widelyRead, type Child } from '../site.ts';
 
 const WARM_UP = 3;
 /** About 8 s after a start V8 compacts the heap once, which is no cost of this load. */
@@ -48,8 +48,7 @@ export async function oneEdit(bench: Bench): Promise<void> {
 
 export async function fanOut(bench: Bench): Promise<void> {
   const site = await Site.start(false);
-  const secret = { kind: 'Secret', namespace: 'shop', name: 'shared' };
-  const readers = times(1000, (n) => ({ namespace: 'shop', name: `app${n}` }));
+  const { secret, readers } = widelyRead;
   await site.populate([
     childObject(
       secret,
