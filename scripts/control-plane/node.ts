@@ -1,78 +1,75 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { pathTo, type Api, type Json } from './api.ts';
+import { nextLook, nextStatus, type Instant } from './pod-status.ts';
 
 const NODE = 'simulated';
 
-function sourcesOf({ volumes = [], containers, initContainers = [] }: Json): { kind: string; source: Json }[] {
-  const all = [...containers, ...initContainers];
-  const holders = [
-    ...volumes.flatMap((volume: Json) => volume.projected?.sources ?? [volume]),
-    ...all.flatMap((container) => container.envFrom ?? []),
-    ...all.flatMap((container) => (container.env ?? []).map((variable: Json) => variable.valueFrom ?? {})),
-  ];
-  return holders
-    .flatMap((holder: Json) => [
-      { kind: 'ConfigMap', source: holder.configMap ?? holder.configMapRef ?? holder.configMapKeyRef },
-      { kind: 'Secret', source: holder.secret ?? holder.secretRef ?? holder.secretKeyRef },
-    ])
-    .filter(({ source }) => source);
+/** Brings one pod's status up to date, and gives the time at which to do so again. */
+async function sync(api: Api, { namespace, name, uid }: Json): Promise<number> {
+  // Unlike a get, a list tells the cluster's revision, and can be made at one. So a start reads a single instant.
+  const listOne = (kind: string, named: string, query = ''): Promise<Json> =>
+    api.call('GET', `${pathTo(kind, namespace)}?fieldSelector=metadata.name=${named}${query}`);
+  const { items, metadata } = await listOne('Pod', name);
+  const [pod] = items;
+  if (pod?.metadata.uid !== uid || pod.metadata.deletionTimestamp) return Infinity;
+
+  const revision: string = metadata.resourceVersion;
+  const children = new Map<string, Json>();
+  const child: Instant['child'] = async (source) => {
+    const [id, exact] = [`${source.kind}/${source.name}`, `&resourceVersion=${revision}&resourceVersionMatch=Exact`];
+    if (!children.has(id)) children.set(id, (await listOne(source.kind, source.name, exact)).items[0]);
+    return children.get(id);
+  };
+  const status = JSON.parse(JSON.stringify(await nextStatus(pod, { time: Date.now(), revision, child })));
+  if (!isDeepStrictEqual(status, pod.status))
+    await api.call('PUT', `${pathTo('Pod', namespace, name)}/status`, { ...pod, status });
+  return nextLook({ ...pod, status }, Date.now());
 }
 
 /**
- * Stands in for a kubelet; no container runs. The real scheduler binds pods to the node. A pod then waits for the
- * children that it requires, and becomes Ready unless a ConfigMap that it reads has the value `broken`.
+ * Stands in for a kubelet; no container runs. The real scheduler binds pods to the node. A container then waits for
+ * the children that it requires, and becomes Ready. What it reads at each start decides the rest: with the value
+ * `broken` it is never Ready, and with `crash` it exits after about a second and is restarted. The image `unpullable`
+ * never starts.
  */
 export async function simulateNode(api: Api): Promise<() => void> {
   const capacity = { cpu: '1000', memory: '1000Gi', pods: '10000' };
   const status = { capacity, allocatable: capacity, conditions: [{ type: 'Ready', status: 'True' }] };
   await api.create({ kind: 'Node', metadata: { name: NODE, labels: { 'kubernetes.io/hostname': NODE } }, status });
-  const busy = new Set<string>();
+  const due = new Map<string, { at: number }>();
   let stopped = false;
 
-  const advance = async (path: string, uid: string): Promise<boolean> => {
-    const { status: code, body: pod } = await api.send('GET', path);
-    if (code === 404 || pod.metadata.uid !== uid) return true;
-    if (pod.metadata.deletionTimestamp) return true;
-    let healthy = true;
-    for (const { kind, source } of sourcesOf(pod.spec)) {
-      const child = await api.send('GET', pathTo(kind, pod.metadata.namespace, source.name ?? source.secretName));
-      const keys: string[] = source.key ? [source.key] : (source.items ?? []).map((item: Json) => item.key);
-      const data = { ...child.body.data, ...child.body.binaryData };
-      if (!source.optional && (child.status !== 200 || keys.some((key) => !Object.hasOwn(data, key)))) return false;
-      if (Object.values(data).includes('broken')) healthy = false;
+  /** Runs one step at a time for each ID. A step gives the time of the next, and one that fails is tried again. */
+  const schedule = async (id: string, at: number, step: () => Promise<number>): Promise<void> => {
+    const known = due.get(id);
+    if (known) known.at = Math.min(known.at, at);
+    if (known) return;
+    const entry = { at };
+    due.set(id, entry);
+    while (!stopped && entry.at < Infinity) {
+      if (entry.at > Date.now()) {
+        await sleep(Math.min(100, entry.at - Date.now()));
+        continue;
+      }
+      entry.at = Infinity;
+      const next = await step().catch(() => Date.now() + 250);
+      entry.at = Math.min(entry.at, next);
     }
-    const conditions = [{ type: 'Ready', status: healthy ? 'True' : 'False', lastTransitionTime: new Date() }];
-    const containerStatuses = pod.spec.containers.map(({ name, image }: Json) => ({
-      name,
-      image,
-      ready: healthy,
-      restartCount: 0,
-      state: { running: {} },
-    }));
-    await api.call('PATCH', `${path}/status`, {
-      metadata: { uid },
-      status: { phase: 'Running', conditions, containerStatuses },
-    });
-    return true;
-  };
-  const persist = async (id: string, step: () => Promise<boolean>): Promise<void> => {
-    if (busy.has(id)) return;
-    busy.add(id);
-    while (!stopped && !(await step().catch(() => false))) await sleep(250);
-    busy.delete(id);
+    due.delete(id);
   };
 
-  const stop = await api.follow(
-    pathTo('Pod'),
-    (type, { metadata: { namespace, name, uid, deletionTimestamp }, spec, status: { phase } }) => {
-      if (type === 'DELETED' || spec.nodeName !== NODE) return;
-      const path = pathTo('Pod', namespace, name);
-      const remove = async (): Promise<boolean> =>
-        (await api.send('DELETE', path, { gracePeriodSeconds: 0, preconditions: { uid } })).status < 429;
-      if (deletionTimestamp) void persist(`delete ${String(uid)}`, remove);
-      else if (phase === 'Pending') void persist(uid, () => advance(path, uid));
-    },
-  );
+  const stop = await api.follow(pathTo('Pod'), (type, pod) => {
+    if (type === 'DELETED' || pod.spec.nodeName !== NODE) return;
+    const { namespace, name, uid, deletionTimestamp } = pod.metadata;
+    const remove = async (): Promise<number> => {
+      const options = { gracePeriodSeconds: 0, preconditions: { uid } };
+      const reply = await api.send('DELETE', pathTo('Pod', namespace, name), options);
+      return reply.status < 429 ? Infinity : Date.now() + 250;
+    };
+    if (deletionTimestamp) void schedule(`delete ${String(uid)}`, 0, remove);
+    else void schedule(uid, nextLook(pod, Date.now()), () => sync(api, pod.metadata));
+  });
   return () => {
     stopped = true;
     stop();
