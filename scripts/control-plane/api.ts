@@ -120,7 +120,13 @@ export class Api {
       }
     };
     const keepWatching = async (): Promise<void> => {
-      while (!stop.signal.aborted) await watch().catch(() => sleep(100));
+      while (!stop.signal.aborted) {
+        await watch().catch(() => {
+          // After an etcd restore, a watch from the old version would be accepted and stay silent.
+          version = undefined;
+          return sleep(100);
+        });
+      }
     };
     version = await list();
     void keepWatching();

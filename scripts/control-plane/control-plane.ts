@@ -1,11 +1,11 @@
 import type { ChildProcess } from 'node:child_process';
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { openSync, readFileSync, writeFileSync } from 'node:fs';
+import { openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { issue, makeAuthority, writeCertDir, type Pair } from '../../certs/certificates.ts';
 import { Api, type Access } from './api.ts';
 import { simulateNode } from './node.ts';
-import { end, execute, freePort, launch, temporaryFolder, until, type Finished } from './processes.ts';
+import { end, execute, freePort, launch, succeed, temporaryFolder, until, type Finished } from './processes.ts';
 import { programPath } from './programs.ts';
 
 /** Enough to use a control plane, also from another process. */
@@ -17,16 +17,28 @@ export interface Plane extends Access {
   etcd: string;
 }
 
+export interface EtcdSnapshot {
+  file: string;
+  /** The last write that it holds. */
+  revision: number;
+}
+
 export interface ControlPlane extends Plane {
   api: Api;
   /** Kills the API server and starts it again. */
   restartApiServer: () => Promise<void>;
   /** Makes etcd forget its history, so that old watches and list pages expire. */
   compact: () => Promise<void>;
+  snapshotEtcd: () => Promise<EtcdSnapshot>;
+  /** Takes etcd back to a snapshot, revisions too, and restarts the control plane on it. Clients are told nothing. */
+  restoreEtcd: (snapshot: EtcdSnapshot) => Promise<void>;
   stop: () => Promise<void>;
 }
 
 const CONTROLLERS = 'deployment,replicaset,statefulset,daemonset,job,cronjob,garbagecollector,namespace';
+
+type Flags = Record<string, string | number | boolean>;
+const argsOf = (flags: Flags): string[] => Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
 
 export function writeKubeconfig(path: string, { server, ca, token }: Access, user: object = { token }): string {
   const config = {
@@ -54,24 +66,30 @@ export async function startControlPlane({ bare = false, storeJson = false } = {}
   const folder = temporaryFolder();
   const file = (name: string): string => join(folder, name);
   const running = new Map<string, ChildProcess>();
-  const start = (program: string, flags: Record<string, string | number | boolean>): void => {
+  const start = (program: string, flags: Flags): void => {
     const log = openSync(file(`${program}.log`), 'a');
-    const args = Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
-    running.set(program, launch(programPath('kubernetes', program), args, { stdio: ['ignore', log, log] }));
+    running.set(program, launch(programPath('kubernetes', program), argsOf(flags), { stdio: ['ignore', log, log] }));
   };
 
   const [etcdPort, peerPort, port] = [await freePort(), await freePort(), await freePort()];
   const [etcd, peer] = [`http://127.0.0.1:${etcdPort}`, `http://127.0.0.1:${peerPort}`];
-  start('etcd', {
+  const member = {
     'data-dir': file('etcd'),
-    'listen-client-urls': etcd,
-    'advertise-client-urls': etcd,
-    'listen-peer-urls': peer,
     'initial-advertise-peer-urls': peer,
     'initial-cluster': `default=${peer}`,
-    'unsafe-no-fsync': true,
-    'quota-backend-bytes': 8 * 2 ** 30,
-  });
+  };
+  const startEtcd = (): void =>
+    start('etcd', {
+      ...member,
+      'listen-client-urls': etcd,
+      'advertise-client-urls': etcd,
+      'listen-peer-urls': peer,
+      'unsafe-no-fsync': true,
+      'quota-backend-bytes': 8 * 2 ** 30,
+    });
+  const etcdctl = (...args: string[]): Promise<string> =>
+    succeed(execute(programPath('kubernetes', 'etcdctl'), [`--endpoints=${etcd}`, ...args]));
+  startEtcd();
 
   const authority = await makeAuthority();
   writeCertDir(file('certs'), authority, await issue(authority));
@@ -116,8 +134,12 @@ export async function startControlPlane({ bare = false, storeJson = false } = {}
   await startApiServer();
 
   const client = { kubeconfig, 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 1000, 'kube-api-burst': 1000 };
-  if (!bare) start('kube-controller-manager', { ...client, controllers: CONTROLLERS });
-  if (!bare) start('kube-scheduler', client);
+  const startControllers = (): void => {
+    if (bare) return;
+    start('kube-controller-manager', { ...client, controllers: CONTROLLERS });
+    start('kube-scheduler', client);
+  };
+  startControllers();
   const stopNode = bare ? undefined : await simulateNode(api);
 
   const askEtcd = async (path: string, body: object): Promise<{ header: { revision: string } }> =>
@@ -136,6 +158,21 @@ export async function startControlPlane({ bare = false, storeJson = false } = {}
     },
     compact: async () => {
       await askEtcd('compaction', { revision: (await askEtcd('range', { key: 'AA==' })).header.revision });
+    },
+    snapshotEtcd: async () => {
+      const saved = file(`${randomUUID()}.snapshot`);
+      await etcdctl('snapshot', 'save', saved);
+      const { revision } = JSON.parse(await etcdctl('snapshot', 'status', saved, '--write-out=json'));
+      return { file: saved, revision };
+    },
+    restoreEtcd: async (snapshot) => {
+      await Promise.all([...running.values()].map((child) => end(child)));
+      running.clear();
+      rmSync(member['data-dir'], { recursive: true });
+      await etcdctl('snapshot', 'restore', snapshot.file, ...argsOf(member));
+      startEtcd();
+      await startApiServer();
+      startControllers();
     },
     stop: async () => {
       stopNode?.();
