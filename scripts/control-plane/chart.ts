@@ -32,8 +32,13 @@ export function parseManifests(text: string): Json[] {
   return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
 }
 
-export async function renderChart(release: string, namespace: string, values: object = {}): Promise<Json[]> {
-  return parseManifests(await succeed(helm('helm4', ['template', release, CHART, '--namespace', namespace], values)));
+export async function renderChart(
+  release: string,
+  namespace: string,
+  values: object = {},
+  chart = CHART,
+): Promise<Json[]> {
+  return parseManifests(await succeed(helm('helm4', ['template', release, chart, '--namespace', namespace], values)));
 }
 
 export function findKind(objects: readonly Json[], kind: string): Json {
