@@ -12,9 +12,10 @@ const sets = {
   },
   helm3: { programs: ['helm'], packages: ['kubernetes-helm=3'], version: /^v3\./ },
   helm4: { programs: ['helm'], packages: ['kubernetes-helm=4'], version: /^v4\./ },
+  node24: { programs: ['node', 'npm'], packages: ['nodejs=24'] },
 } satisfies Record<string, { programs: string[]; packages: string[]; version?: RegExp }>;
 
-function onPath(program: string): string | undefined {
+export function onPath(program: string): string | undefined {
   const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
   return folders.map((folder) => join(folder, program)).find((path) => existsSync(path));
 }
@@ -25,7 +26,12 @@ export function programPath(set: keyof typeof sets, program: string): string {
   const found = wanted.programs.every(onPath) ? onPath(program) : undefined;
   const versionOf = (path: string): string => spawnSync(path, ['version', '--short'], { encoding: 'utf8' }).stdout;
   if (found && (!('version' in wanted) || wanted.version.test(versionOf(found)))) return found;
+  return join(condaPrefix(set), 'bin', program);
+}
 
+/** The folder in `.cache/` that holds a set from conda-forge. It is installed if it is not there. */
+export function condaPrefix(set: keyof typeof sets): string {
+  const wanted = sets[set];
   const prefix = join(ROOT, '.cache', set);
   const done = join(prefix, '.installed');
   if (!existsSync(done)) {
@@ -39,7 +45,7 @@ export function programPath(set: keyof typeof sets, program: string): string {
     if (status !== 0) throw new Error(`${stderr}\nThe installation failed. ${advice}`);
     writeFileSync(done, '');
   }
-  return join(prefix, 'bin', program);
+  return prefix;
 }
 
 /** conda-forge's Prometheus has no promtool, so Debian's package is unpacked into `.cache/`. Nothing if there is no apt. */

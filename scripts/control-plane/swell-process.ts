@@ -96,6 +96,11 @@ export async function registerWebhook(
     },
   }));
   await api.create({ ...configuration, webhooks });
+  await waitForWebhook(api, namespace, wasCalled);
+}
+
+/** Makes dry runs of a create until the webhook stamps one. */
+export async function waitForWebhook(api: Api, namespace: string, wasCalled?: () => boolean): Promise<void> {
   const labels = { app: 'probe' };
   const probe = {
     metadata: { name: 'probe', annotations: { 'wave.pusher.com/update-on-config-change': 'true' } },
