@@ -95,6 +95,8 @@ export function delegateCgroup(folder: string, owner: number, pid: number): void
       writeFileSync(join(folder, name), readFileSync(inherited));
     }
   }
+  // By default the whole node would get as much CPU as any one process beside it, and starve on a busy machine.
+  if (existsSync(join(folder, 'cpu.shares'))) writeFileSync(join(folder, 'cpu.shares'), String(8 * 1024));
   for (const name of ['.', ...readdirSync(folder)]) chownSync(join(folder, name), owner, owner);
   writeFileSync(join(folder, 'cgroup.procs'), String(pid));
 }
