@@ -3,15 +3,18 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-// Each layer of src/, with the layers that it may import. Everything points towards core.
+// Each layer of src/, with the layers that it may import. Everything points towards core and lib.
 const layers = {
-  core: [],
-  kube: ['core'],
-  telemetry: ['core'],
-  cluster: ['core', 'kube'],
-  controller: ['core', 'kube', 'cluster', 'telemetry'],
-  webhook: ['core', 'kube', 'cluster', 'telemetry'],
+  lib: [],
+  core: ['lib'],
+  kube: ['lib', 'core'],
+  telemetry: ['lib', 'core'],
+  cluster: ['lib', 'core', 'kube'],
+  controller: ['lib', 'core', 'kube', 'cluster', 'telemetry'],
+  webhook: ['lib', 'core', 'kube', 'cluster', 'telemetry'],
 };
+const outside = (layer) =>
+  [...Object.keys(layers), 'cli', 'app'].filter((name) => ![layer, ...layers[layer]].includes(name));
 const noInputOrOutput = { regex: '^(node:(?!crypto$|util$)|pino$|fastify$)', message: 'core is pure.' };
 
 export default defineConfig(
@@ -35,7 +38,10 @@ export default defineConfig(
         'error',
         {
           patterns: [
-            { regex: `^\\.\\./(?!(${allowed.join('|')})/)`, message: `${layer} may import: ${allowed.join(', ')}.` },
+            {
+              regex: `^(\\.\\./)+(${outside(layer).join('|')})[/.]`,
+              message: `${layer} may import: ${allowed.join(', ')}.`,
+            },
             ...(layer === 'core' ? [noInputOrOutput] : []),
           ],
         },

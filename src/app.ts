@@ -2,11 +2,11 @@ import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { Cluster, type ClusterSettings } from './cluster/cluster.ts';
-import { Leadership } from './controller/leadership.ts';
+import { ClusterView, type ClusterSettings } from './cluster/view.ts';
+import { LeaderElection } from './controller/leader-election.ts';
 import { Notifier } from './controller/notifier.ts';
 import { awaitRights, neededRights } from './controller/rights.ts';
-import type { TermSettings } from './controller/term.ts';
+import type { SessionSettings } from './controller/leader-session.ts';
 import { Client } from './kube/client.ts';
 import { Connection } from './kube/connection.ts';
 import { serveEndpoints, type Address, type Routes } from './telemetry/endpoints.ts';
@@ -14,7 +14,7 @@ import { Metrics, type Readout } from './telemetry/metrics.ts';
 import { VERSION } from './version.ts';
 import type { WebhookSettings } from './webhook/server.ts';
 
-export interface AppSettings extends ClusterSettings, TermSettings {
+export interface AppSettings extends ClusterSettings, SessionSettings {
   kubeconfig?: string;
   webhook?: WebhookSettings;
   /** The namespace defaults to the pod's own. */
@@ -31,11 +31,11 @@ export interface App {
 
 const LAST_WAIT = 5000;
 
-function readout(cluster: Cluster, { term }: Leadership): Readout {
+function readout(cluster: ClusterView, { session }: LeaderElection): Readout {
   return {
-    leading: term !== undefined,
-    phases: term?.phaseCounts() ?? new Map(),
-    queueDepth: term?.queueDepth ?? 0,
+    leading: session !== undefined,
+    phases: session?.phaseCounts() ?? new Map(),
+    queueDepth: session?.queueDepth ?? 0,
     inFlight: cluster.inFlight.size,
     watches: cluster.reflectors.map(({ resource, state }) => ({
       resource,
@@ -62,7 +62,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
       if (code !== 404 && code !== 409) metrics.apiErrors.inc({ verb, resource: resource.plural, code });
     },
   });
-  const cluster = new Cluster(client, settings, log);
+  const cluster = new ClusterView(client, settings, log);
   const notifier =
     notifyUrl &&
     new Notifier(notifyUrl, log, (result) => {
@@ -72,7 +72,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
     settings.lease && !dryRun
       ? { name: settings.lease.name, namespace: settings.lease.namespace ?? connection.namespace }
       : undefined;
-  const leadership = new Leadership({ client, cluster, notifier, metrics, log, now: Date.now }, settings, lease);
+  const election = new LeaderElection({ client, cluster, notifier, metrics, log, now: Date.now }, settings, lease);
 
   let permitted = dryRun;
   let stopping = false;
@@ -87,7 +87,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
     '/metrics': async () => ({
       status: 200,
       type: metrics.contentType,
-      body: await metrics.render(readout(cluster, leadership)),
+      body: await metrics.render(readout(cluster, election)),
     }),
   };
   const webhook =
@@ -103,7 +103,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
   void cluster.run(running.signal);
   void cluster.synced.then(() => {
     log.info({ workloads: cluster.managed.size }, 'caches have synced');
-    leadership.start();
+    election.start();
   });
   if (!dryRun) {
     void awaitRights(client, neededRights(cluster, settings.options.ignoredKinds, lease), log, running.signal).then(
@@ -115,7 +115,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
     stop: async () => {
       stopping = true;
       // The webhook answers on until the API server has had time to stop sending to this pod.
-      await Promise.all([leadership.stop(), sleep(webhook ? settings.shutdownDelay : 0)]);
+      await Promise.all([election.stop(), sleep(webhook ? settings.shutdownDelay : 0)]);
       await Promise.race([Promise.all([webhook?.close(), notifier?.flush()]), sleep(LAST_WAIT)]);
       running.abort();
       for (const server of [probeServer, metricsServer]) server?.close();

@@ -1,10 +1,10 @@
 import type { Json } from '../../scripts/control-plane/api.ts';
-import { childId, digestChild, type ChildKind } from '../../src/core/child.ts';
-import { decide } from '../../src/core/decide.ts';
-import { withMarks } from '../../src/core/marks.ts';
-import { defaultOptions } from '../../src/core/options.ts';
-import { readPolicy } from '../../src/core/policy.ts';
-import { slimWorkload } from '../../src/core/workload.ts';
+import { childId, digestChild, type ChildKind } from '../../src/core/model/child.ts';
+import { decide } from '../../src/core/decide/decide.ts';
+import { withOwnedFields } from '../../src/core/model/owned-fields.ts';
+import { defaultOptions } from '../../src/core/policy/options.ts';
+import { readPolicy } from '../../src/core/policy/policy.ts';
+import { slimWorkload } from '../../src/core/model/workload.ts';
 import type { Bench } from '../bench.ts';
 import { residentMiB } from '../process-stats.ts';
 import { quantile } from '../results.ts';
@@ -23,7 +23,7 @@ function stamped(place: Child, reads: readonly Child[]): Json {
   );
   const policy = readPolicy(workload, defaultOptions, () => []);
   const { change } = decide({ workload, policy, children, options: defaultOptions, now: 0, carriedBy: 'create' });
-  return withMarks(object, change?.marks ?? workload.marks);
+  return withOwnedFields(object, change?.owned ?? workload.owned);
 }
 
 export async function scale(bench: Bench): Promise<void> {

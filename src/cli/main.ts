@@ -1,5 +1,5 @@
-import { messageOf, printable } from '../core/text.ts';
-import { UsageError } from './flags/flag.ts';
+import { messageOf, printable } from '../lib/text.ts';
+import { UsageError } from './shared/flags/flag.ts';
 
 interface Command {
   summary: string;
@@ -10,11 +10,11 @@ interface Command {
 const commands = new Map<string, Command>([
   [
     'review',
-    { summary: 'what the webhook would do to manifests; needs no cluster', load: () => import('./commands/review.ts') },
+    { summary: 'what the webhook would do to manifests; needs no cluster', load: () => import('./review/run.ts') },
   ],
-  ['plan', { summary: 'what an edited ConfigMap or Secret would restart', load: () => import('./commands/plan.ts') }],
-  ['status', { summary: 'where each workload stands, and why', load: () => import('./commands/status.ts') }],
-  ['cleanup', { summary: "release all holds and remove swell's records", load: () => import('./commands/cleanup.ts') }],
+  ['plan', { summary: 'what an edited ConfigMap or Secret would restart', load: () => import('./plan/run.ts') }],
+  ['status', { summary: 'where each workload stands, and why', load: () => import('./status/run.ts') }],
+  ['cleanup', { summary: "release all holds and remove swell's records", load: () => import('./cleanup/run.ts') }],
 ]);
 const commandList = [
   'Commands (each has --help):',
@@ -33,7 +33,7 @@ async function dispatch(argv: readonly string[], asPlugin: boolean): Promise<num
   const at = findCommand(words);
   const command = commands.get(words[at] ?? '');
   if (command) return (await command.load()).run(words.toSpliced(at, 1));
-  if (!asPlugin || words[0] === '--version') return (await import('./commands/controller.ts')).run(words, commandList);
+  if (!asPlugin || words[0] === '--version') return (await import('./controller/run.ts')).run(words, commandList);
   // A slip at kubectl must never start a controller with an administrator's rights.
   if (words.some((word) => word !== '--help' && word !== '-h'))
     throw new UsageError(`expected a command: ${[...commands.keys()].join(', ')}`);

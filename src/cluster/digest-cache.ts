@@ -7,7 +7,7 @@ import {
   type ChildName,
   type Children,
   type ChildState,
-} from '../core/child.ts';
+} from '../core/model/child.ts';
 import type { Client } from '../kube/client.ts';
 import type { ChildCatalog } from './child-catalog.ts';
 import { fetchChildren } from './fetch-children.ts';
@@ -128,9 +128,9 @@ export class DigestCache {
 
   private stateOf(entry: Entry, recordSeenAt: number): ChildState {
     if (!entry.digest) return 'absent';
-    const pristine =
-      this.catalog.find(entry)?.pristine && this.agreesWithWatch(entry) && entry.deletedAt < recordSeenAt;
-    return pristine ? { ...entry.digest, pristine } : entry.digest;
+    const unchangedSinceCreate =
+      this.catalog.find(entry)?.unchangedSinceCreate && this.agreesWithWatch(entry) && entry.deletedAt < recordSeenAt;
+    return unchangedSinceCreate ? { ...entry.digest, unchangedSinceCreate } : entry.digest;
   }
 
   private refresh(stale: ReadonlyMap<ChildId, Entry>, signal: AbortSignal): Promise<void> {

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
-import { childId, type ChildId, type ChildKind, type ChildName } from '../core/child.ts';
-import type { ChildObject } from '../core/objects.ts';
-import { isObjectName } from '../core/text.ts';
+import { childId, type ChildId, type ChildKind, type ChildName } from '../core/model/child.ts';
+import type { ChildObject } from '../core/model/objects.ts';
+import { isObjectName } from '../lib/text.ts';
 import type { Client } from '../kube/client.ts';
 import { listEach } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';

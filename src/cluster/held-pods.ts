@@ -1,11 +1,11 @@
-import { kinds, type WorkloadKind } from '../core/kinds.ts';
-import { HOLD_SCHEDULER } from '../core/names.ts';
-import type { PodObject } from '../core/objects.ts';
-import { workloadKey } from '../core/workload.ts';
+import { kinds, type WorkloadKind } from '../core/model/kinds.ts';
+import { HOLD_SCHEDULER } from '../core/model/names.ts';
+import type { PodObject } from '../core/model/objects.ts';
+import { workloadKey } from '../core/model/workload.ts';
 import type { Call } from '../kube/client.ts';
 import type { Sink } from '../kube/reflector.ts';
 import { resources } from '../kube/resources.ts';
-import { Multimap } from './multimap.ts';
+import { Multimap } from '../lib/multimap.ts';
 
 export function heldPodsCall(namespace: string | undefined): Call {
   return { resource: resources.Pod, namespace, query: { fieldSelector: `spec.schedulerName=${HOLD_SCHEDULER}` } };

@@ -7,12 +7,12 @@ import {
   type ChildName,
   type Children,
   type ChildState,
-} from '../core/child.ts';
-import type { Options } from '../core/options.ts';
-import { visibleTo } from '../core/readings.ts';
-import type { Reference } from '../core/references.ts';
-import { waveHash } from '../core/wave-hash.ts';
-import type { Workload } from '../core/workload.ts';
+} from '../core/model/child.ts';
+import type { Options } from '../core/policy/options.ts';
+import { visibleTo } from '../core/policy/resolved-references.ts';
+import type { Reference } from '../core/policy/references.ts';
+import { waveHash } from '../core/compat/wave-hash.ts';
+import type { Workload } from '../core/model/workload.ts';
 import type { Client } from '../kube/client.ts';
 import { fetchChildren, type Fetch } from './fetch-children.ts';
 

@@ -1,8 +1,8 @@
-import { childKinds, type ChildId, type ChildName } from '../core/child.ts';
-import { childrenToRead, type Policy } from '../core/policy.ts';
-import { isFollowed } from '../core/references.ts';
-import type { Workload } from '../core/workload.ts';
-import { Multimap } from './multimap.ts';
+import { childKinds, type ChildId, type ChildName } from '../core/model/child.ts';
+import { childrenToRead, type Policy } from '../core/policy/policy.ts';
+import { isFollowed } from '../core/policy/references.ts';
+import type { Workload } from '../core/model/workload.ts';
+import { Multimap } from '../lib/multimap.ts';
 
 interface Reader {
   namespace: string;

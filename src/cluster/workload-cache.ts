@@ -1,11 +1,11 @@
-import { link } from '../core/argo.ts';
-import { isHeld, originalScheduler } from '../core/hold.ts';
-import type { WorkloadKind } from '../core/kinds.ts';
-import type { WorkloadObject } from '../core/objects.ts';
-import type { Options } from '../core/options.ts';
-import { slimWorkload, workloadKey, type Workload } from '../core/workload.ts';
+import { link } from '../core/compat/argo.ts';
+import { isHeld, originalScheduler } from '../core/decide/hold.ts';
+import type { WorkloadKind } from '../core/model/kinds.ts';
+import type { WorkloadObject } from '../core/model/objects.ts';
+import type { Options } from '../core/policy/options.ts';
+import { slimWorkload, workloadKey, type Workload } from '../core/model/workload.ts';
 import type { Sink } from '../kube/reflector.ts';
-import { Multimap } from './multimap.ts';
+import { Multimap } from '../lib/multimap.ts';
 
 export interface CachedWorkload {
   workload: Workload;
@@ -82,10 +82,10 @@ export class WorkloadCache {
     const old = entry?.workload.uid === workload.uid ? entry : undefined;
     const age = parseInt(old?.workload.resourceVersion ?? '') - parseInt(workload.resourceVersion);
     if (age === 0 || (age > 0 && !listed)) return;
-    const { marks } = workload;
+    const { owned } = workload;
     // An undo that the webhook missed brings the invalid scheduler back without the name of the real one.
-    if (old && isHeld(marks)) marks.savedScheduler = originalScheduler(marks, old.workload.marks);
-    const sameRecord = old && old.workload.marks.record === marks.record && old.workload.marks.stamp === marks.stamp;
+    if (old && isHeld(owned)) owned.savedScheduler = originalScheduler(owned, old.workload.owned);
+    const sameRecord = old && old.workload.owned.record === owned.record && old.workload.owned.stamp === owned.stamp;
     this.replace(key, { workload, recordSeenAt: sameRecord ? old.recordSeenAt : performance.now() });
   }
 

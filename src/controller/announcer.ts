@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import { kinds } from '../core/kinds.ts';
-import { eventTypes, type Notice } from '../core/names.ts';
-import { workloadKey, type Workload } from '../core/workload.ts';
+import { kinds } from '../core/model/kinds.ts';
+import { eventTypes, type Notice } from '../core/model/names.ts';
+import { workloadKey, type Workload } from '../core/model/workload.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Notifier } from './notifier.ts';

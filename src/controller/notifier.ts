@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import type { Notice } from '../core/names.ts';
-import { workloadLabel, type WorkloadName } from '../core/workload.ts';
+import type { Notice } from '../core/model/names.ts';
+import { workloadLabel, type WorkloadName } from '../core/model/workload.ts';
 
 const MAX_QUEUED = 1000;
 const TIMEOUT = 5000;

@@ -1,22 +1,22 @@
 import type { Logger } from 'pino';
 import { findStuckPods } from '../cluster/stuck-pods.ts';
-import type { Change, Decision } from '../core/decision.ts';
-import { isHeld, releaseNotices } from '../core/hold.ts';
-import type { Marks } from '../core/marks.ts';
-import type { Notice } from '../core/names.ts';
-import type { WorkloadObject } from '../core/objects.ts';
-import { readRollout } from '../core/rollout-state.ts';
-import { stuckFrom } from '../core/stuck-pods.ts';
-import { messageOf } from '../core/text.ts';
-import type { Workload } from '../core/workload.ts';
+import type { Change, Decision } from '../core/decide/decision.ts';
+import { isHeld, releaseNotices } from '../core/decide/hold.ts';
+import type { OwnedFields } from '../core/model/owned-fields.ts';
+import type { Notice } from '../core/model/names.ts';
+import type { WorkloadObject } from '../core/model/objects.ts';
+import { readRollout } from '../core/state/rollout.ts';
+import { stuckFrom } from '../core/decide/stuck-pods.ts';
+import { messageOf } from '../lib/text.ts';
+import type { Workload } from '../core/model/workload.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Announcer } from './announcer.ts';
-import { Assessor, type AssessorParts, type Recall } from './assessor.ts';
+import { DecisionLoader, type LoaderParts, type LoaderMemory } from './decision-loader.ts';
 import type { Writer } from './writer.ts';
 
-export interface ReconcilerParts extends AssessorParts {
+export interface ReconcilerParts extends LoaderParts {
   client: Client;
   /** Unset in a dry run. */
   writer?: Writer;
@@ -25,11 +25,11 @@ export interface ReconcilerParts extends AssessorParts {
   log: Logger;
 }
 
-interface Memory extends Recall {
+interface Memory extends LoaderMemory {
   uid: string;
   held?: boolean;
   /** In a dry run: what would have been written, so that later changes are judged as a real run would judge them. */
-  pretended?: Marks;
+  pretended?: OwnedFields;
 }
 
 const wouldDo: Record<Change['action'], string> = {
@@ -45,54 +45,54 @@ const wouldDo: Record<Change['action'], string> = {
 /** Takes one workload's key, decides, and carries the decision out. */
 export class Reconciler {
   private readonly parts: ReconcilerParts;
-  private readonly assessor: Assessor;
+  private readonly loader: DecisionLoader;
   private readonly memories = new Map<string, Memory>();
 
   constructor(parts: ReconcilerParts) {
     this.parts = parts;
-    this.assessor = new Assessor(parts);
+    this.loader = new DecisionLoader(parts);
   }
 
   /** Gives the time after which to look again, if nothing happens before. */
   readonly reconcile = async (key: string): Promise<number | undefined> => {
-    const { cluster, board, turnstile, announcer, writer, now } = this.parts;
+    const { cluster, stages, limiter, announcer, writer, now } = this.parts;
     const cached = cluster.managed.has(key) ? cluster.workloads.get(key) : undefined;
     const known = this.memories.get(key);
     // The webhook releases too, in a write that was being made anyway, but only the reconciler emits Events.
     const latest = cluster.workloads.get(key)?.workload;
-    if (known?.held && latest?.uid === known.uid && !isHeld(latest.marks)) {
+    if (known?.held && latest?.uid === known.uid && !isHeld(latest.owned)) {
       known.held = false;
       for (const notice of releaseNotices(latest)) announcer.announce(latest, notice);
     }
     if (!cached) {
       this.memories.delete(key);
       announcer.forget(key);
-      turnstile.leave(key, false);
-      board.remove(key);
+      limiter.leave(key, false);
+      stages.remove(key);
       return undefined;
     }
 
-    const ticket = board.ticket(key);
+    const ticket = stages.ticket(key);
     const memory: Memory = known?.uid === cached.workload.uid ? known : { uid: cached.workload.uid };
     this.memories.set(key, memory);
-    const workload = memory.pretended ? { ...cached.workload, marks: memory.pretended } : cached.workload;
-    memory.held = isHeld(workload.marks);
+    const workload = memory.pretended ? { ...cached.workload, owned: memory.pretended } : cached.workload;
+    memory.held = isHeld(workload.owned);
 
     let decision: Decision | undefined;
     try {
-      const assessment = await this.assessor.assess(key, { ...cached, workload }, memory);
-      ({ decision } = assessment);
+      const loaded = await this.loader.load(key, { ...cached, workload }, memory);
+      ({ decision } = loaded);
       if (decision.change) {
         await this.carryOut(key, workload, decision, decision.change, memory);
-        if (decision.change.action === 'roll') memory.earlier = assessment.children;
+        if (decision.change.action === 'roll') memory.earlier = loaded.children;
       } else if (workload.schedulerOwnership && writer) await this.write(workload, writer.disownScheduler(workload));
     } catch (error) {
       // It keeps its turn after a conflict, which is retried at once, and after a write that may have gone through.
-      if (!decision || !hasStatus(error, 0, 409)) turnstile.leave(key, false);
+      if (!decision || !hasStatus(error, 0, 409)) limiter.leave(key, false);
       if (decision?.change) this.reportFailedWrite(key, workload, decision, error, ticket);
       throw error;
     }
-    board.report(key, decision.phase, ticket);
+    stages.report(key, decision.phase, ticket);
     const stuckAt = decision.change?.action !== 'roll' && isUnfinished(workload) ? stuckFrom(workload) : Infinity;
     const lookNow = stuckAt <= now();
     const stuck = lookNow ? await findStuckPods(this.parts.client, workload, this.parts.signal) : [];
@@ -110,10 +110,10 @@ export class Reconciler {
     change: Change,
     memory: Memory,
   ): Promise<void> {
-    const { writer, turnstile, announcer, metrics, log, now } = this.parts;
-    const { action, marks, events } = change;
+    const { writer, limiter, announcer, metrics, log, now } = this.parts;
+    const { action, owned, events } = change;
     if (writer) {
-      await this.write(workload, writer.mark(workload, marks));
+      await this.write(workload, writer.setFields(workload, owned));
       metrics.writes.inc({ action });
       if (action === 'roll') metrics.changeToWrite.observe((now() - (decision.history.due?.since ?? now())) / 1000);
       log[action === 'record' || action === 'forget' ? 'info' : 'debug'](
@@ -122,12 +122,12 @@ export class Reconciler {
       );
       for (const event of events) announcer.announce(workload, event);
     } else {
-      memory.pretended = { ...marks, rollout: undefined };
+      memory.pretended = { ...owned, rollout: undefined };
       log.info({ workload: key, action, dryRun: true }, `${wouldDo[action]}: ${decision.reason}`);
     }
-    memory.held = isHeld(marks);
+    memory.held = isHeld(owned);
     memory.history = change.history ?? memory.history;
-    if (action === 'roll') turnstile.leave(key, true);
+    if (action === 'roll') limiter.leave(key, true);
   }
 
   /** The cache takes the answer at once, so that no decision is made on the workload as it was before. */
@@ -144,7 +144,7 @@ export class Reconciler {
 
   private reportFailedWrite(key: string, workload: Workload, decision: Decision, error: unknown, ticket: number): void {
     const action = decision.change?.action;
-    this.parts.board.report(
+    this.parts.stages.report(
       key,
       action === 'roll' ? 'Pending' : action === 'release' ? 'Held' : decision.phase,
       ticket,
@@ -155,7 +155,7 @@ export class Reconciler {
   }
 }
 
-function isUnfinished({ marks }: Workload): boolean {
-  const rollout = readRollout(marks);
+function isUnfinished({ owned }: Workload): boolean {
+  const rollout = readRollout(owned);
   return rollout !== undefined && rollout.outcome !== 'complete';
 }

@@ -1,16 +1,16 @@
-import { judgeHeldPod } from '../core/hold.ts';
-import { kinds } from '../core/kinds.ts';
-import { marksPatch, type Marks } from '../core/marks.ts';
-import { FIELD_MANAGER } from '../core/names.ts';
-import type { PodObject, WorkloadObject } from '../core/objects.ts';
-import type { Workload, WorkloadName } from '../core/workload.ts';
+import { actionForHeldPod } from '../core/decide/hold.ts';
+import { kinds } from '../core/model/kinds.ts';
+import { ownedFieldsPatch, type OwnedFields } from '../core/model/owned-fields.ts';
+import { FIELD_MANAGER } from '../core/model/names.ts';
+import type { PodObject, WorkloadObject } from '../core/model/objects.ts';
+import type { Workload, WorkloadName } from '../core/model/workload.ts';
 import { ApiError, hasStatus, tolerate } from '../kube/api-error.ts';
 import type { Call, Client } from '../kube/client.ts';
 import { resources } from '../kube/resources.ts';
 
 export type WriteGuard = Pick<Call, 'permitted' | 'signal'>;
 
-export interface Sweep {
+export interface HeldPodDeletion {
   deleted: string[];
   partitioned: string[];
   /** The owner's controller has yet to see the release. */
@@ -31,8 +31,8 @@ export class Writer {
     return this.client.get(this.callFor(workload));
   }
 
-  mark(workload: Workload, marks: Marks): Promise<WorkloadObject> {
-    return this.patch(workload, marksPatch(workload, marks));
+  setFields(workload: Workload, owned: OwnedFields): Promise<WorkloadObject> {
+    return this.patch(workload, ownedFieldsPatch(workload, owned));
   }
 
   /** It takes a write of its own: the API server gives a field to whoever changes it, whatever else the request says. */
@@ -51,15 +51,15 @@ export class Writer {
   }
 
   /** Deletes the pods that a release has left waiting. The owner is read live, since it may only just have been held. */
-  async sweep(workload: WorkloadName, pods: readonly PodObject[]): Promise<Sweep> {
-    const sweep: Sweep = { deleted: [], partitioned: [], early: false };
+  async deleteHeldPods(workload: WorkloadName, pods: readonly PodObject[]): Promise<HeldPodDeletion> {
+    const result: HeldPodDeletion = { deleted: [], partitioned: [], early: false };
     const owner = await this.read(workload);
     for (const pod of pods) {
       const { name = '', uid } = pod.metadata ?? {};
-      const verdict = owner && judgeHeldPod(pod, owner);
-      if (verdict === 'early') sweep.early = true;
-      if (verdict === 'partitioned') sweep.partitioned.push(name);
-      if (verdict !== 'delete') continue;
+      const action = owner && actionForHeldPod(pod, owner);
+      if (action === 'early') result.early = true;
+      if (action === 'partitioned') result.partitioned.push(name);
+      if (action !== 'delete') continue;
       const call = {
         ...this.guard,
         resource: resources.Pod,
@@ -67,9 +67,9 @@ export class Writer {
         name,
         body: { preconditions: { uid } },
       };
-      if (await this.client.request('delete', call).catch(tolerate(404, 409))) sweep.deleted.push(name);
+      if (await this.client.request('delete', call).catch(tolerate(404, 409))) result.deleted.push(name);
     }
-    return sweep;
+    return result;
   }
 
   private patch(workload: WorkloadName, body: object): Promise<WorkloadObject> {

@@ -2,7 +2,7 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import type { Agent, RequestOptions } from 'node:https';
 import { createSecureContext } from 'node:tls';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { messageOf } from '../core/text.ts';
+import { messageOf } from '../lib/text.ts';
 import { loadKubeconfig, type KubeconfigChoice } from './kubeconfig.ts';
 
 export interface Credentials {

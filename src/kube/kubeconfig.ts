@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { parse } from 'yaml';
-import { messageOf } from '../core/text.ts';
+import { messageOf } from '../lib/text.ts';
 
 export interface KubeconfigChoice {
   path?: string;

@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
-import type { KubeObject } from '../core/objects.ts';
-import { messageOf } from '../core/text.ts';
+import type { KubeObject } from '../core/model/objects.ts';
+import { messageOf } from '../lib/text.ts';
 import { hasStatus } from './api-error.ts';
 import type { Call, Client } from './client.ts';
-import { pause } from './pause.ts';
+import { pause } from '../lib/pause.ts';
 import { resources } from './resources.ts';
 
 export interface LeaseObject extends KubeObject {

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../core/objects.ts';
+import type { KubeObject } from '../core/model/objects.ts';
 import type { Call, Client } from './client.ts';
 
 interface Page<T> {

@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
-import type { KubeObject } from '../core/objects.ts';
-import { messageOf } from '../core/text.ts';
+import type { KubeObject } from '../core/model/objects.ts';
+import { messageOf } from '../lib/text.ts';
 import { hasStatus } from './api-error.ts';
 import { batchWhenBusy } from './batching.ts';
 import type { Call, Client } from './client.ts';
 import { listEach } from './list.ts';
-import { pause } from './pause.ts';
+import { pause } from '../lib/pause.ts';
 import { readEvents } from './watch-events.ts';
 
 export type Arrival = 'LISTED' | 'ADDED' | 'MODIFIED';

@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
-import { parseJsonObject } from '../core/json.ts';
-import type { KubeObject } from '../core/objects.ts';
-import { messageOf } from '../core/text.ts';
+import { parseJsonObject } from '../lib/json.ts';
+import type { KubeObject } from '../core/model/objects.ts';
+import { messageOf } from '../lib/text.ts';
 
 type EventType = 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
 

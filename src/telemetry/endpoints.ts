@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
-import { messageOf } from '../core/text.ts';
+import { messageOf } from '../lib/text.ts';
 
 export interface Address {
   /** Unset for all interfaces. */

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { phases, type Phase } from '../core/names.ts';
+import { phases, type Phase } from '../core/model/names.ts';
 
 /** What is read when Prometheus asks. */
 export interface Readout {

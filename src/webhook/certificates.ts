@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import type { Logger } from 'pino';
-import { messageOf } from '../core/text.ts';
+import { messageOf } from '../lib/text.ts';
 
 export interface CertificateFiles {
   certDir: string;

@@ -1,14 +1,20 @@
 import { once, setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
-import type { Cluster } from '../cluster/cluster.ts';
+import type { ClusterView } from '../cluster/view.ts';
 import { readLive } from '../cluster/live-children.ts';
-import type { Children } from '../core/child.ts';
-import { beginReview, respond, type AdmissionRequest, type AdmissionResponse, type Reviewed } from '../core/review.ts';
-import { messageOf } from '../core/text.ts';
+import type { Children } from '../core/model/child.ts';
+import {
+  beginReview,
+  respond,
+  type AdmissionRequest,
+  type AdmissionResponse,
+  type Reviewed,
+} from '../core/admission/review.ts';
+import { messageOf } from '../lib/text.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 
 export interface HandlerParts {
-  cluster: Cluster;
+  cluster: ClusterView;
   metrics: Metrics;
   log: Logger;
   dryRun: boolean;
@@ -28,7 +34,7 @@ async function review(
   };
 
   await Promise.race([cluster.synced, timeUp]).catch(note);
-  const around = cluster.surroundings();
+  const around = cluster.admissionContext();
   // Until the caches are full, a workload that has opted in through a Rollout would look as if it had opted out.
   if (failure !== undefined && around.kinds.some(({ kind }) => kind === 'Rollout'))
     throw new Error('swell is still starting');

@@ -1,10 +1,10 @@
 import type { AddressInfo } from 'node:net';
 import Fastify from 'fastify';
-import { parseDuration } from '../core/duration.ts';
-import { parseJsonObject } from '../core/json.ts';
-import { kinds } from '../core/kinds.ts';
-import { BATCH_PATH, MAX_REVIEW_BYTES, requestOf } from '../core/review.ts';
-import { messageOf } from '../core/text.ts';
+import { parseDuration } from '../lib/duration.ts';
+import { parseJsonObject } from '../lib/json.ts';
+import { kinds } from '../core/model/kinds.ts';
+import { BATCH_PATH, MAX_REVIEW_BYTES, requestOf } from '../core/admission/review.ts';
+import { messageOf } from '../lib/text.ts';
 import { followCertificates, loadCertificates, type CertificateFiles, type Certificates } from './certificates.ts';
 import { admit, type HandlerParts } from './handler.ts';
 

@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { CHART, containerOf, findKind, helm, renderChart } from '../../scripts/control-plane/chart.ts';
 import { execute, temporaryFolder } from '../../scripts/control-plane/processes.ts';
 import { promtoolPath } from '../../scripts/control-plane/programs.ts';
-import { controllerFlags } from '../../src/cli/flags/controller.ts';
+import { controllerFlags } from '../../src/cli/controller/flags.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
 import { STAMP } from '../fixtures/manifests.ts';
 import { EVERYTHING, WAVE_VALUES } from './chart-values.ts';

@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HeldPods, heldPodsCall } from '../../cluster/held-pods.ts';
 import { Writer } from '../../controller/writer.ts';
-import type { ChildName } from '../../core/child.ts';
-import { kinds } from '../../core/kinds.ts';
-import { sameMarks, type Marks } from '../../core/marks.ts';
-import { FIELD_MANAGER, WAVE_FINALIZER } from '../../core/names.ts';
-import type { KubeObject, Metadata, PodObject } from '../../core/objects.ts';
-import { slimWorkload, workloadKey, type Workload } from '../../core/workload.ts';
+import type { ChildName } from '../../core/model/child.ts';
+import { kinds } from '../../core/model/kinds.ts';
+import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
+import { FIELD_MANAGER, WAVE_FINALIZER } from '../../core/model/names.ts';
+import type { KubeObject, Metadata, PodObject } from '../../core/model/objects.ts';
+import { slimWorkload, workloadKey, type Workload } from '../../core/model/workload.ts';
 import { hasStatus } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { listEach } from '../../kube/list.ts';
 import { resources, type Target } from '../../kube/resources.ts';
-import { isWaveOwner } from '../wave-leftovers.ts';
+import { isWaveOwner } from '../shared/wave-leftovers.ts';
 
 const ATTEMPTS = 20;
 const SWEEP_TIME = 60_000;
@@ -39,14 +39,14 @@ export class Cleaner {
     this.writer = new Writer(client);
   }
 
-  setMarks(seen: Workload, wanted: (workload: Workload) => Marks): Promise<void> {
+  setFields(seen: Workload, wanted: (workload: Workload) => OwnedFields): Promise<void> {
     return retryOnConflict(async () => {
       const object = await this.writer.read(seen);
       if (object?.metadata?.uid !== seen.uid) return;
       let workload = slimWorkload(seen.kind, object);
-      const marks = wanted(workload);
-      if (!sameMarks(marks, workload.marks))
-        workload = slimWorkload(seen.kind, await this.writer.mark(workload, marks));
+      const owned = wanted(workload);
+      if (!sameOwnedFields(owned, workload.owned))
+        workload = slimWorkload(seen.kind, await this.writer.setFields(workload, owned));
       if (workload.schedulerOwnership) await this.writer.disownScheduler(workload);
     });
   }
@@ -72,16 +72,18 @@ export class Cleaner {
   }
 
   /** Deletes pods that are still held until none come back, and gives the names of those that a partition keeps held. */
-  async sweep(workloads: readonly Workload[]): Promise<string[]> {
+  async deleteHeldPods(workloads: readonly Workload[]): Promise<string[]> {
     const owners = workloads.filter(({ kind }) => kinds[kind].ownsPods);
     const giveUpAt = Date.now() + SWEEP_TIME;
     // A replacement can be made from the held revision a moment later, so it takes several quiet looks in a row.
     for (let quiet = 0; ;) {
       const pods = await this.heldPods(new Set(owners.map(({ namespace }) => namespace)));
       const waiting = owners.filter((owner) => pods.of(workloadKey(owner)).length > 0);
-      const sweeps = await Promise.all(waiting.map((owner) => this.writer.sweep(owner, pods.of(workloadKey(owner)))));
-      quiet = sweeps.some(({ deleted, early }) => early || deleted.length > 0) ? 0 : quiet + 1;
-      if (quiet > 2 || owners.length === 0) return sweeps.flatMap(({ partitioned }) => partitioned);
+      const deletions = await Promise.all(
+        waiting.map((owner) => this.writer.deleteHeldPods(owner, pods.of(workloadKey(owner)))),
+      );
+      quiet = deletions.some(({ deleted, early }) => early || deleted.length > 0) ? 0 : quiet + 1;
+      if (quiet > 2 || owners.length === 0) return deletions.flatMap(({ partitioned }) => partitioned);
       if (Date.now() > giveUpAt) throw new Error('some pods are still held after a minute: run this again');
       await sleep(500);
     }

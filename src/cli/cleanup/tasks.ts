@@ -1,13 +1,13 @@
-import { childLabel } from '../../core/child.ts';
-import { unmark } from '../../core/decide.ts';
-import { isHeld, released } from '../../core/hold.ts';
-import { sameMarks, type Marks } from '../../core/marks.ts';
-import { messageOf } from '../../core/text.ts';
-import { workloadKey, workloadLabel, type Workload } from '../../core/workload.ts';
-import { print, remark } from '../output.ts';
-import type { Snapshot } from '../snapshot.ts';
+import { childLabel } from '../../core/model/child.ts';
+import { forget } from '../../core/decide/decide.ts';
+import { isHeld, released } from '../../core/decide/hold.ts';
+import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
+import { messageOf } from '../../lib/text.ts';
+import { workloadKey, workloadLabel, type Workload } from '../../core/model/workload.ts';
+import { print, remark } from '../shared/output.ts';
+import type { ClusterReader } from '../shared/cluster-reader.ts';
 import type { Cleaner } from './cleaner.ts';
-import { findWaveLeftovers } from '../wave-leftovers.ts';
+import { findWaveLeftovers } from '../shared/wave-leftovers.ts';
 
 /** Its parts are done in order, and one that fails stops the rest. */
 export interface Task {
@@ -15,30 +15,35 @@ export interface Task {
   parts: { what: string; act: () => Promise<void> }[];
 }
 
-export async function markTasks(
+export async function fieldTasks(
   cleaner: Cleaner,
   namespaces: readonly (string | undefined)[],
   workloads: readonly Workload[],
   holdsOnly: boolean,
 ): Promise<Task[]> {
-  const wanted = (workload: Workload): Marks => (holdsOnly ? released(workload.marks) : unmark(workload).marks);
+  const wanted = (workload: Workload): OwnedFields => (holdsOnly ? released(workload.owned) : forget(workload).owned);
   const pods = await cleaner.heldPods(namespaces);
   return workloads.flatMap((workload) => {
-    const held = isHeld(workload.marks);
+    const held = isHeld(workload.owned);
     const what = [
       held && 'release the hold',
-      !sameMarks(wanted(workload), held ? released(workload.marks) : workload.marks) && "remove swell's annotations",
+      !sameOwnedFields(wanted(workload), held ? released(workload.owned) : workload.owned) &&
+        "remove swell's annotations",
       !held && pods.of(workloadKey(workload)).length > 0 && 'delete its pods that are still held',
     ].filter(Boolean);
     return what.length > 0
-      ? [{ workload, parts: [{ what: what.join(', '), act: () => cleaner.setMarks(workload, wanted) }] }]
+      ? [{ workload, parts: [{ what: what.join(', '), act: () => cleaner.setFields(workload, wanted) }] }]
       : [];
   });
 }
 
 /** The owner references go first: without the finalizer, deleting the workload would delete its Secrets. */
-export async function waveTasks(snapshot: Snapshot, cleaner: Cleaner, workloads: readonly Workload[]): Promise<Task[]> {
-  return (await findWaveLeftovers(snapshot, workloads)).map(({ workload, owned }) => ({
+export async function waveTasks(
+  reader: ClusterReader,
+  cleaner: Cleaner,
+  workloads: readonly Workload[],
+): Promise<Task[]> {
+  return (await findWaveLeftovers(reader, workloads)).map(({ workload, owned }) => ({
     workload,
     parts: [
       ...owned.map((child) => ({

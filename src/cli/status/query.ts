@@ -1,18 +1,18 @@
-import type { ClusterSettings } from '../../cluster/cluster.ts';
+import type { ClusterSettings } from '../../cluster/view.ts';
 import { findStuckPods } from '../../cluster/stuck-pods.ts';
-import { childId, childLabel, type ChildName } from '../../core/child.ts';
-import { isHeld } from '../../core/hold.ts';
-import { eventTypes } from '../../core/names.ts';
-import { stuckFrom } from '../../core/stuck-pods.ts';
-import { listSome } from '../../core/text.ts';
-import { workloadKey, workloadLabel, type WorkloadName } from '../../core/workload.ts';
+import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
+import { isHeld } from '../../core/decide/hold.ts';
+import { eventTypes } from '../../core/model/names.ts';
+import { stuckFrom } from '../../core/decide/stuck-pods.ts';
+import { listSome } from '../../lib/text.ts';
+import { workloadKey, workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
-import { reportChildren } from '../child-report.ts';
-import { findWaveLeftovers } from '../wave-leftovers.ts';
-import { Snapshot } from '../snapshot.ts';
-import { policyIfOptedIn, subjectsOf, type Subject } from '../subjects.ts';
-import { survey, type Finding } from '../survey.ts';
+import { reportChildren } from '../shared/child-report.ts';
+import { findWaveLeftovers } from '../shared/wave-leftovers.ts';
+import { ClusterReader } from '../shared/cluster-reader.ts';
+import { policyIfOptedIn, evaluationInputs, type EvaluationInput } from '../shared/infer-options.ts';
+import { evaluateWorkloads, type Evaluation } from '../shared/evaluate.ts';
 import type { StatusItem } from './views.ts';
 
 export interface Query {
@@ -24,25 +24,25 @@ export interface Query {
   child?: ChildName;
 }
 
-function isAskedFor(subject: Subject, { kind, workload, child }: Query): boolean {
-  if (workload) return workloadKey(subject.workload) === workloadKey(workload);
+function isAskedFor(input: EvaluationInput, { kind, workload, child }: Query): boolean {
+  if (workload) return workloadKey(input.workload) === workloadKey(workload);
   if (child)
-    return [subject.policy, policyIfOptedIn(subject)].some(({ references }) =>
+    return [input.policy, policyIfOptedIn(input)].some(({ references }) =>
       references.some(({ id }) => id === childId(child)),
     );
-  const { marks } = subject.workload;
+  const { owned } = input.workload;
   return (
-    (kind ?? subject.workload.kind) === subject.workload.kind &&
-    (subject.policy.style !== undefined ||
-      subject.policy.problems.length > 0 ||
-      isHeld(marks) ||
-      marks.record !== undefined)
+    (kind ?? input.workload.kind) === input.workload.kind &&
+    (input.policy.style !== undefined ||
+      input.policy.problems.length > 0 ||
+      isHeld(owned) ||
+      owned.record !== undefined)
   );
 }
 
 async function itemOf(
   client: Client,
-  { situation: { workload }, decision, phase, reason, keyUnknown }: Finding,
+  { situation: { workload }, decision, phase, reason, keyUnknown }: Evaluation,
 ): Promise<StatusItem> {
   const stuck = stuckFrom(workload) <= Date.now() ? await findStuckPods(client, workload).catch(tolerate(403)) : [];
   // A missing child is the reason already.
@@ -71,46 +71,43 @@ export async function look(
   settings: ClusterSettings,
   query: Query,
 ): Promise<{ items: StatusItem[]; notes: Set<string> }> {
-  const snapshot = new Snapshot(client, settings);
+  const reader = new ClusterReader(client, settings);
   await (query.child
-    ? snapshot.loadReadersOf([query.child], query.selector)
-    : snapshot.loadWorkloads(query.namespace, query.selector));
-  const workloads = snapshot.workloads();
-  const subjects = await subjectsOf(
-    snapshot,
+    ? reader.loadReadersOf([query.child], query.selector)
+    : reader.loadWorkloads(query.namespace, query.selector));
+  const workloads = reader.workloads();
+  const inputs = await evaluationInputs(
+    reader,
     workloads.filter(({ deleting }) => !deleting),
   );
-  const asked = new Set(
-    subjects.filter((subject) => snapshot.isSelected(subject.workload) && isAskedFor(subject, query)),
-  );
+  const asked = new Set(inputs.filter((input) => reader.isSelected(input.workload) && isAskedFor(input, query)));
   const shown = new Set([...asked].map(({ workload }) => workload));
   const stagedIn = new Set(
     [...asked].filter(({ policy }) => policy.stage !== undefined).map(({ workload }) => workload.namespace),
   );
-  const needed = subjects.filter(
-    (subject) => asked.has(subject) || (subject.policy.stage !== undefined && stagedIn.has(subject.workload.namespace)),
+  const needed = inputs.filter(
+    (input) => asked.has(input) || (input.policy.stage !== undefined && stagedIn.has(input.workload.namespace)),
   );
   // A note may be all that there is to say of a workload that the table leaves out.
-  if (!query.workload && !query.child)
-    for (const note of subjects.flatMap(({ notes }) => notes)) snapshot.notes.add(note);
+  if (!query.workload && !query.child) for (const note of inputs.flatMap(({ notes }) => notes)) reader.notes.add(note);
   const items: StatusItem[] = [];
-  for (const finding of await survey(snapshot, needed))
-    if (shown.has(finding.situation.workload)) items.push(await itemOf(client, finding));
+  for (const evaluation of await evaluateWorkloads(reader, needed))
+    if (shown.has(evaluation.situation.workload)) items.push(await itemOf(client, evaluation));
 
   const inView = workloads.filter((workload) =>
-    (query.workload ?? query.child) ? shown.has(workload) : snapshot.isSelected(workload),
+    (query.workload ?? query.child) ? shown.has(workload) : reader.isSelected(workload),
   );
   const leftovers =
-    (await findWaveLeftovers(snapshot, inView).catch(tolerate(403))) ??
-    inView.filter((one) => snapshot.finalized.has(workloadKey(one))).map((workload) => ({ workload, owned: [] }));
+    (await findWaveLeftovers(reader, inView).catch(tolerate(403))) ??
+    inView.filter((one) => reader.finalized.has(workloadKey(one))).map((workload) => ({ workload, owned: [] }));
   for (const { workload, owned } of leftovers) {
     const owns =
       owned.length > 0
         ? `, and owns ${listSome(owned.map((child) => childLabel(child, workload.namespace)))}, which would be deleted with it`
         : '';
-    snapshot.notes.add(
+    reader.notes.add(
       `Warning: ${workloadLabel(workload)} in ${workload.namespace} has old Wave's finalizer${owns}. Run: swell cleanup -n ${workload.namespace} --only wave`,
     );
   }
-  return { items, notes: snapshot.notes };
+  return { items, notes: reader.notes };
 }

@@ -1,9 +1,9 @@
-import { childId, childLabel, type ChildName } from '../../core/child.ts';
-import type { Phase } from '../../core/names.ts';
-import { printable } from '../../core/text.ts';
-import { workloadLabel, type WorkloadName } from '../../core/workload.ts';
-import { childCells, type ChildReport } from '../child-report.ts';
-import { table, tone, tree } from '../output.ts';
+import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
+import type { Phase } from '../../core/model/names.ts';
+import { printable } from '../../lib/text.ts';
+import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
+import { childCells, type ChildReport } from '../shared/child-report.ts';
+import { table, tone, tree } from '../shared/output.ts';
 
 /** One workload, as `swell status -o json` gives it. */
 export interface StatusItem extends WorkloadName {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { listSome, messageOf } from '../../core/text.ts';
-import { workloadKey, workloadLabel } from '../../core/workload.ts';
+import { listSome, messageOf } from '../../lib/text.ts';
+import { workloadKey, workloadLabel } from '../../core/model/workload.ts';
 import { hasStatus } from '../../kube/api-error.ts';
-import { remark } from '../output.ts';
+import { remark } from '../shared/output.ts';
 import type { Query } from './query.ts';
 import type { StatusItem } from './views.ts';
 

@@ -1,0 +1,91 @@
+import { isHeld } from '../../core/decide/hold.ts';
+import { LEASE_LABELS } from '../../core/model/names.ts';
+import { listSome } from '../../lib/text.ts';
+import { workloadLabel } from '../../core/model/workload.ts';
+import { tolerate } from '../../kube/api-error.ts';
+import type { Client } from '../../kube/client.ts';
+import type { LeaseObject } from '../../kube/lease.ts';
+import { listAll } from '../../kube/list.ts';
+import { resources, selectorFor } from '../../kube/resources.ts';
+import { Cleaner } from './cleaner.ts';
+import { fieldTasks, perform, waveTasks } from './tasks.ts';
+import { clusterSettings, decisionFlags } from '../shared/flags/decision.ts';
+import { choice, parseCommandLine, toggle } from '../shared/flags/flag.ts';
+import { remark } from '../shared/output.ts';
+import { connect, connectionFlags, selectionFlags } from '../shared/connect.ts';
+import { ClusterReader } from '../shared/cluster-reader.ts';
+
+export const usage = {
+  name: 'swell cleanup',
+  summary: "Releases all holds, and removes swell's records and what old Wave left behind. No running pod restarts.",
+  flags: {
+    yes: { ...toggle('do it; without this it only shows what it would do'), short: 'y' },
+    only: choice(['holds', 'wave'], "just release holds, or just remove old Wave's owner references and finalizer"),
+    force: toggle('remove records even though a swell controller holds a Lease'),
+    ...connectionFlags,
+    ...selectionFlags,
+    ...decisionFlags,
+  },
+  epilogue: `Examples:
+  swell cleanup -A                      # after uninstalling: what is left?
+  swell cleanup -A --yes
+  swell cleanup -A --only wave --yes    # safe while swell runs`,
+};
+
+const LEASE_FRESH = 30_000;
+
+/** A controller that finds a record gone, and a stamp that is Wave's or older than the record, rolls the workload. */
+async function refuseIfControllerRuns(client: Client): Promise<void> {
+  const labelSelector = selectorFor(LEASE_LABELS);
+  const leases = await listAll<LeaseObject>(client, { resource: resources.Lease, query: { labelSelector } }).catch(
+    tolerate(403),
+  );
+  const held = leases?.find(
+    ({ spec }) => spec?.holderIdentity && Date.now() - Date.parse(spec.renewTime ?? '') < LEASE_FRESH,
+  );
+  if (!held) return;
+  const where = held.metadata?.namespace ?? '';
+  throw new Error(
+    `swell is running in ${where}, and would restart workloads whose record has gone. Stop it first, or pass --force if it acts elsewhere`,
+  );
+}
+
+export async function run(argv: readonly string[]): Promise<number> {
+  const { values } = parseCommandLine(usage, argv) ?? {};
+  if (!values) return 0;
+  const { only, yes } = values;
+  const settings = clusterSettings(values);
+  const { client, namespace } = connect(values);
+  const reader = new ClusterReader(client, settings);
+  const cleaner = new Cleaner(client);
+  await reader.loadWorkloads(values['all-namespaces'] ? undefined : namespace, values.selector);
+  const workloads = reader.workloads().filter((workload) => reader.isSelected(workload));
+  const marked =
+    only === 'wave'
+      ? []
+      : await fieldTasks(
+          cleaner,
+          values['all-namespaces'] ? reader.scope.targets() : [namespace],
+          workloads,
+          only === 'holds',
+        );
+  const tasks = [...marked, ...(only === 'holds' ? [] : await waveTasks(reader, cleaner, workloads))];
+  reader.notes.forEach(remark);
+  const removesRecords = !only && workloads.some(({ owned }) => owned.record !== undefined);
+  if (yes && removesRecords && !values.force) await refuseIfControllerRuns(client);
+
+  let failed = false;
+  for (const task of tasks) if (!(await perform(task, yes))) failed = true;
+  if (tasks.length === 0) remark(`There is nothing to clean up${values['all-namespaces'] ? '' : ` in ${namespace}`}.`);
+  else if (!yes)
+    remark(`Nothing was changed. ${removesRecords ? 'Stop the controller, and then pass' : 'Pass'} --yes to do this.`);
+  else {
+    const touched = marked.map(({ workload }) => workload);
+    const partitioned = await cleaner.deleteHeldPods(touched);
+    const paused = touched.filter((workload) => workload.paused && isHeld(workload.owned)).map(workloadLabel);
+    if (partitioned.length > 0)
+      remark(`Warning: a partition keeps ${listSome(partitioned)} held: lower it to 0, and run this again`);
+    if (paused.length > 0) remark(`Warning: the pods of ${listSome(paused)} stay held until it is resumed`);
+  }
+  return Number(failed);
+}

@@ -1,0 +1,155 @@
+import type { Level } from 'pino';
+import type { AppSettings } from '../../app.ts';
+import { formatDuration } from '../../lib/duration.ts';
+import { defaultOptions } from '../../core/policy/options.ts';
+import { isObjectName } from '../../lib/text.ts';
+import type { Address } from '../../telemetry/endpoints.ts';
+import { clusterSettings, decisionFlags, namespaceName } from '../shared/flags/decision.ts';
+import {
+  duration,
+  expected,
+  integer,
+  optional,
+  text,
+  toggle,
+  UsageError,
+  withDefault,
+  type Flag,
+  type Values,
+} from '../shared/flags/flag.ts';
+import { kubeconfigFlag } from '../shared/flags/cluster.ts';
+
+const levels = new Map<string, Level>([
+  ...(['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const).map((level) => [level, level] as const),
+  ['warning', 'warn'],
+  ['panic', 'fatal'],
+]);
+
+function level(word: string): Level {
+  // zap takes a number for "this much more than info".
+  if (/^\d+$/.test(word)) return Number(word) > 0 ? 'debug' : 'info';
+  return levels.get(word.toLowerCase()) ?? expected('trace, debug, info, warn, error or fatal');
+}
+
+function address(given: string): Address | undefined {
+  if (given === '0') return undefined;
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:\s]+))?:(\d{1,5})$/.exec(given) ?? [];
+  return Number(port) <= 65_535
+    ? { host: bracketed ?? plain, port: Number(port) }
+    : expected('HOST:PORT, :PORT, or 0 for off');
+}
+
+function httpUrl(given: string): URL {
+  const url = URL.canParse(given) ? new URL(given) : undefined;
+  return url && /^https?:$/.test(url.protocol) ? url : expected('an http or https URL, here or in SWELL_NOTIFY_URL');
+}
+
+const notifyUrl = optional(
+  'url',
+  'POST each rollout that starts, completes, fails or halts; also SWELL_NOTIFY_URL',
+  httpUrl,
+);
+
+export const controllerFlags = {
+  kubeconfig: kubeconfigFlag,
+  ...decisionFlags,
+  settle: duration(formatDuration(defaultOptions.settle), 'quiet time before a rollout'),
+  'settle-max': duration(formatDuration(defaultOptions.settleMax), 'the longest that further changes can extend it'),
+  'flap-quiet': duration(
+    formatDuration(defaultOptions.flapQuiet),
+    'quiet time that ends a back-off; 0s for no back-off',
+  ),
+  'update-rate': withDefault('number', '1', 'rollouts started each second; 0 for no limit', (given) =>
+    given !== '' && Number(given) >= 0 ? Number(given) : expected('a number of at least 0'),
+  ),
+  'update-burst': integer('100', 'rollouts that may start at once under --update-rate', 1),
+  'max-in-flight': integer('0', 'config rollouts under way at once; 0 for no cap', 0),
+  'sync-period': duration('10h', 'look at every workload again this often'),
+  'dry-run': toggle('write nothing, and log what would be done'),
+  'notify-url': {
+    ...notifyUrl,
+    secret: true,
+    read: (given: readonly string[]) => notifyUrl.read([process.env.SWELL_NOTIFY_URL ?? '', ...given]),
+  },
+  'enable-webhooks': toggle('serve the admission webhook'),
+  'webhook-host': text('host', 'default: all interfaces'),
+  'webhook-port': integer('9443', "the webhook's port", 0, 65_535),
+  'cert-dir': withDefault('path', '/tmp/k8s-webhook-server/serving-certs', 'holds tls.crt and tls.key', String),
+  'client-ca-file': text('path', 'admit only callers with a client certificate from this CA'),
+  'shutdown-delay': duration('0s', 'how long the webhook answers on after SIGTERM'),
+  'leader-election': toggle('run several replicas, of which one writes'),
+  'enable-ha': toggle("Reloader's name for --leader-election"),
+  'leader-election-id': optional('name', "the Lease's name; default: swell", (name) =>
+    isObjectName(name) ? name : expected("an object's name"),
+  ),
+  'leader-election-namespace': optional('namespace', "the Lease's namespace; default: swell's own", namespaceName),
+  'health-probe-bind-address': withDefault('address', ':8081', '/healthz and /readyz; 0 for off', address),
+  'metrics-bind-address': withDefault('address', ':8080', '/metrics; 0 for off', address),
+  'log-level': withDefault('level', 'info', 'trace, debug, info, warn, error or fatal', level),
+  'zap-log-level': optional('level', "Wave's name for --log-level", level),
+  version: toggle('print the version'),
+};
+
+const alwaysJson = 'logs are always JSON';
+/** Wave's and Reloader's flags that swell takes and has no use for, each with the reason that it logs. */
+export const needlessFlags: Record<string, { why: string; isSwitch?: boolean }> = {
+  'zap-devel': { why: alwaysJson, isSwitch: true },
+  'zap-encoder': { why: alwaysJson },
+  'zap-stacktrace-level': { why: alwaysJson },
+  'zap-time-encoding': { why: alwaysJson },
+  'log-format': { why: alwaysJson },
+  'reload-strategy': { why: 'swell always restarts through one pod template annotation' },
+  'reload-on-create': { why: 'a child that is re-created with other data always rolls', isSwitch: true },
+  'reload-on-delete': { why: 'swell never restarts pods that could not start again', isSwitch: true },
+  'sync-after-restart': { why: 'changes made while swell was down are always caught up', isSwitch: true },
+  'ignored-workload-types': { why: 'Jobs and CronJobs are always left alone' },
+};
+
+export const acceptedFlags = Object.fromEntries(
+  Object.entries(needlessFlags).map(([name, { why, isSwitch }]): [string, Flag<unknown>] => [
+    name,
+    { ...(isSwitch ? toggle(why) : text('value', why)), hidden: true },
+  ]),
+);
+
+export function appSettings(values: Values<typeof controllerFlags>): AppSettings {
+  if (values['client-ca-file'] && !values['enable-webhooks'])
+    throw new UsageError('--client-ca-file needs --enable-webhooks');
+  const cluster = clusterSettings(values);
+  const reloaderNamespace = values.reloader ? process.env.KUBERNETES_NAMESPACE?.trim() : undefined;
+  return {
+    ...cluster,
+    namespaces: cluster.namespaces.length === 0 && reloaderNamespace ? [reloaderNamespace] : cluster.namespaces,
+    options: {
+      ...cluster.options,
+      settle: values.settle,
+      settleMax: values['settle-max'],
+      flapQuiet: values['flap-quiet'],
+    },
+    kubeconfig: values.kubeconfig,
+    updateRate: values['update-rate'],
+    updateBurst: values['update-burst'],
+    maxInFlight: values['max-in-flight'],
+    syncPeriod: values['sync-period'],
+    dryRun: values['dry-run'],
+    notifyUrl: values['notify-url'],
+    shutdownDelay: values['shutdown-delay'],
+    probeAddress: values['health-probe-bind-address'],
+    metricsAddress: values['metrics-bind-address'],
+    webhook: values['enable-webhooks']
+      ? {
+          host: values['webhook-host'],
+          port: values['webhook-port'],
+          certDir: values['cert-dir'],
+          clientCaFile: values['client-ca-file'],
+        }
+      : undefined,
+    lease:
+      values['leader-election'] || values['enable-ha']
+        ? {
+            name: values['leader-election-id'] ?? 'swell',
+            namespace: values['leader-election-namespace'] ?? process.env.POD_NAMESPACE,
+          }
+        : undefined,
+  };
+}

@@ -1,0 +1,42 @@
+import { setFlagsFromString } from 'node:v8';
+import { BATCH_WARNING } from '../../core/admission/review.ts';
+import { createLogger } from '../../telemetry/log.ts';
+import { VERSION } from '../../version.ts';
+import { acceptedFlags, appSettings, controllerFlags, needlessFlags } from './flags.ts';
+import { parseCommandLine } from '../shared/flags/flag.ts';
+
+const epilogue = `Example:
+  swell --kubeconfig ~/.kube/config --namespaces shop --dry-run`;
+
+/** Runs the controller until it is told to stop. */
+export async function run(argv: readonly string[], commandList: string): Promise<number> {
+  const summary = `Restarts Kubernetes workloads when the ConfigMaps and Secrets that they read change.\nWith no command, it runs the controller.\n\n${commandList}`;
+  const parsed = parseCommandLine(
+    { name: 'swell', summary, flags: { ...controllerFlags, ...acceptedFlags }, epilogue },
+    argv,
+  );
+  if (!parsed) return 0;
+  const { values, given } = parsed;
+  if (values.version) {
+    console.log(`swell ${VERSION}`);
+    return 0;
+  }
+
+  const settings = appSettings(values);
+  const log = createLogger(given.has('log-level') ? values['log-level'] : (values['zap-log-level'] ?? 'info'));
+  const stopAsked = new Promise<string>((resolve) => {
+    for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, resolve);
+  });
+  // V8 sizes its heap for throughput, and keeps what a list has made it grow to. swell mostly waits.
+  setFlagsFromString('--optimize-for-size');
+  setFlagsFromString('--semi-space-growth-factor=1');
+  const { startApp } = await import('../../app.ts');
+  const app = await startApp(settings, log);
+  for (const [name, { why }] of Object.entries(needlessFlags))
+    if (given.has(name)) log.info(`--${name} has no effect: ${why}`);
+  if (settings.options.reloader) log.warn(BATCH_WARNING);
+
+  log.info({ signal: await stopAsked }, 'stopping');
+  await app.stop();
+  return 0;
+}

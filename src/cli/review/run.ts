@@ -1,0 +1,121 @@
+import { stringify } from 'yaml';
+import { childLabel } from '../../core/model/child.ts';
+import { isHeld } from '../../core/decide/hold.ts';
+import { respond } from '../../core/admission/review.ts';
+import { printable } from '../../lib/text.ts';
+import { childCells, reportChildren, type ChildReport } from '../shared/child-report.ts';
+import { isReview, reviewAll, type Outcome } from './dry-admission.ts';
+import { clusterSettings, decisionFlags } from '../shared/flags/decision.ts';
+import { choice, parseCommandLine, toggle } from '../shared/flags/flag.ts';
+import { fileFlags, readManifests } from '../shared/manifests/read.ts';
+import { print, printItems, remark, tone, tree } from '../shared/output.ts';
+import { connect, connectionFlags } from '../shared/connect.ts';
+import { ClusterReader } from '../shared/cluster-reader.ts';
+
+export const usage = {
+  name: 'swell review',
+  summary: 'Shows what the webhook would do to manifests or an AdmissionReview. It needs no cluster.',
+  operands: '-f FILE...',
+  flags: {
+    ...fileFlags,
+    output: {
+      ...choice(
+        ['yaml', 'json'],
+        'yaml: the manifests as admitted; json: a summary, or the response to an AdmissionReview',
+      ),
+      short: 'o',
+    },
+    live: toggle('look up in the cluster the children that are not in the files'),
+    strict: toggle('exit 1 if there is a warning'),
+    ...connectionFlags,
+    ...decisionFlags,
+  },
+  epilogue: `Examples:
+  swell review -f examples/
+  helm template shop ./chart | swell review -n shop --strict -f -
+  swell review --live -f deployment.yaml -o yaml`,
+};
+
+interface Item {
+  kind: string;
+  namespace: string;
+  name: string;
+  result: 'stamped' | 'held' | 'recorded' | 'unchanged';
+  stamp: string | null;
+  children: ChildReport[];
+  warnings: string[];
+}
+
+function itemOf({ request, owned, decision, warnings }: Outcome): Item {
+  const { kind = '', metadata } = request.object ?? {};
+  const children = reportChildren(decision);
+  // A stamp that leaves out a child which the user may not read is not the one that the webhook would give.
+  const stamp = children.some(({ state }) => state === 'unknown') ? null : (owned?.stamp ?? null);
+  const result = owned && isHeld(owned) ? 'held' : !owned?.record ? 'unchanged' : owned.stamp ? 'stamped' : 'recorded';
+  return {
+    kind,
+    namespace: request.namespace ?? '',
+    name: metadata?.name ?? metadata?.generateName ?? '',
+    result,
+    stamp,
+    children,
+    warnings,
+  };
+}
+
+function labelOf({ kind, name }: Item): string {
+  return printable(`${kind.toLowerCase()}/${name}`);
+}
+
+function printOutcomes(
+  outcomes: readonly Outcome[],
+  items: readonly Item[],
+  output: 'yaml' | 'json' | undefined,
+): void {
+  const reviews = outcomes.filter(({ object }) => isReview(object));
+  if (output === 'json' && reviews.length > 0)
+    print(reviews.map((outcome) => JSON.stringify(respond(outcome.request, outcome))));
+  else if (output === 'json') printItems(items);
+  else if (output === 'yaml') {
+    const documents = outcomes.map(({ admitted, request }) => admitted ?? request.object);
+    // Quoted so that YAML 1.1, which kubectl reads, and YAML 1.2 agree on every value.
+    print(
+      documents.map(
+        (document) =>
+          `---\n${stringify(document, { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 }).replace(/\n$/, '')}`,
+      ),
+    );
+  } else {
+    if (items.length === 0) remark('There is no workload in the input.');
+    for (const item of items) {
+      const detail = item.result === 'stamped' ? ` ${item.stamp ?? '(the stamp is not known)'}` : '';
+      const branches = item.children.map((child) => [
+        printable(childLabel(child, item.namespace)),
+        ...childCells(child),
+      ]);
+      print(tree(`${labelOf(item)} in ${printable(item.namespace)}: ${tone(item.result)}${detail}`, branches));
+    }
+  }
+}
+
+export async function run(argv: readonly string[]): Promise<number> {
+  const { values, operands = [] } = parseCommandLine(usage, argv) ?? {};
+  if (!values) return 0;
+  const settings = clusterSettings(values);
+  const objects = await readManifests([...values.filename, ...operands], values.recursive);
+  if (objects.length === 0) throw new Error('there is no object in the input');
+  const session = values.live ? connect(values) : undefined;
+  const live = session && new ClusterReader(session.client, settings);
+
+  const outcomes = await reviewAll(objects, session?.namespace ?? values.namespace ?? 'default', settings, live);
+  const items = outcomes
+    .filter(({ object, admitted, warnings }) => isReview(object) || admitted !== undefined || warnings.length > 0)
+    .map(itemOf);
+  printOutcomes(outcomes, items, values.output);
+  const warnings = [
+    ...items.flatMap((item) => item.warnings.map((warning) => `${labelOf(item)}: ${warning}`)),
+    ...(live?.notes ?? []),
+  ];
+  for (const warning of warnings) remark(`Warning: ${warning}`);
+  return Number(values.strict && warnings.length > 0);
+}

@@ -1,0 +1,69 @@
+import { readFileSync } from 'node:fs';
+import type { ClusterSettings } from '../../../cluster/view.ts';
+import { parseChildKind } from '../../../core/model/child.ts';
+import { formatDuration } from '../../../lib/duration.ts';
+import { parseHashKeys } from '../../../core/state/hash-keys.ts';
+import { defaultOptions } from '../../../core/policy/options.ts';
+import { isNamespaceName } from '../../../lib/text.ts';
+import { duration, expected, list, optional, toggle, UsageError, type Values } from './flag.ts';
+
+export function namespaceName(text: string): string {
+  return isNamespaceName(text.toLowerCase()) ? text.toLowerCase() : expected("a namespace's name");
+}
+
+/** Reloader also takes `key:value`, `key:*` and `key=*`. */
+function labelSelector(text: string): string {
+  const selector = text.replace(/[:=]\s*\*/g, '').replaceAll(':', '=');
+  const word = String.raw`[\w./-]+`;
+  const term = String.raw`\s*(!\s*${word}|${word}(\s*(==?|!=)\s*[\w.-]*|\s+(in|notin)\s*\([\w.\s,-]*\))?)\s*`;
+  return new RegExp(`^${term}(,${term})*$`).test(selector)
+    ? selector
+    : expected('a label selector such as team=a,env!=dev');
+}
+
+/** The flags that change what swell decides. The commands take them too, so that they can decide as the controller does. */
+export const decisionFlags = {
+  namespaces: list('act only in these namespaces; works with namespaced Roles', namespaceName),
+  'namespaces-to-ignore': list('never act in these namespaces', namespaceName),
+  'namespace-selector': optional('selector', 'act only in namespaces with these labels', labelSelector),
+  'resources-to-ignore': list(
+    'configmaps or secrets: never read that kind',
+    (word) => parseChildKind(word) ?? expected('configmaps or secrets'),
+  ),
+  'adopt-existing': toggle('opt a running workload in without restarting it'),
+  'allow-cross-namespace-secrets': toggle('follow Secrets in other namespaces without swell/share-with'),
+  'hash-key-file': optional('path', 'key the hashes; one key a line, the current one first', (path) =>
+    parseHashKeys(readFileSync(path, 'utf8')),
+  ),
+  'rollout-deadline': duration(
+    formatDuration(defaultOptions.rolloutDeadline),
+    'a StatefulSet or DaemonSet fails after this long without progress; 0s for never',
+  ),
+  paused: toggle('start no rollouts: a change freeze'),
+  reloader: toggle("also obey Stakater Reloader's annotations"),
+  'auto-reload-all': toggle('with --reloader: follow every workload that does not opt out'),
+  'argo-rollouts': toggle('also manage Argo Rollouts'),
+};
+
+export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSettings {
+  if (values['auto-reload-all'] && !values.reloader) throw new UsageError('--auto-reload-all needs --reloader');
+  if (values['resources-to-ignore'].length > 1)
+    throw new UsageError('--resources-to-ignore names both kinds, which leaves nothing to follow');
+  return {
+    namespaces: values.namespaces,
+    ignoredNamespaces: values['namespaces-to-ignore'],
+    namespaceSelector: values['namespace-selector'],
+    argoRollouts: values['argo-rollouts'],
+    options: {
+      ...defaultOptions,
+      adoptExisting: values['adopt-existing'],
+      allowCrossNamespaceSecrets: values['allow-cross-namespace-secrets'],
+      reloader: values.reloader,
+      autoReloadAll: values['auto-reload-all'],
+      ignoredKinds: values['resources-to-ignore'],
+      hashKeys: values['hash-key-file'] ?? [],
+      rolloutDeadline: values['rollout-deadline'] || Infinity,
+      paused: values.paused,
+    },
+  };
+}

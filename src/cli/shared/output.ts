@@ -1,0 +1,44 @@
+import { stripVTControlCharacters } from 'node:util';
+import picocolors from 'picocolors';
+import { printable } from '../../lib/text.ts';
+
+const colours = picocolors.createColors(Boolean(process.stdout.isTTY as boolean | undefined) && !process.env.NO_COLOR);
+const tones: [RegExp, (text: string) => string][] = [
+  [/^(Current|stamped|release)$/, colours.green],
+  [/^(Failed|Blocked|Held|held|block|missing)$/, colours.red],
+  [/^(Pending|Stale|stale|changed|unknown)$/, colours.yellow],
+  [/^(Rolling|roll)$/, colours.cyan],
+];
+
+/** Colours a phase, an action or a child's state, on a terminal. */
+export function tone(word: string): string {
+  return tones.find(([pattern]) => pattern.test(word))?.[1](word) ?? word;
+}
+
+export function print(lines: readonly string[]): void {
+  if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
+}
+
+export function printItems(items: readonly object[]): void {
+  print([JSON.stringify({ items }, undefined, 2)]);
+}
+
+/** Everything that is not a result goes to standard error. */
+export function remark(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const width = (cell = ''): number => stripVTControlCharacters(cell).length;
+  const widths = (rows[0] ?? []).map((_, column) => rows.reduce((most, row) => Math.max(most, width(row[column])), 0));
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell + ' '.repeat((widths[column] ?? 0) - width(cell)))
+      .join('   ')
+      .trimEnd(),
+  );
+}
+
+export function tree(root: string, branches: readonly (readonly string[])[]): string[] {
+  return [root, ...table(branches).map((line, index) => `${index === branches.length - 1 ? '└─' : '├─'} ${line}`)];
+}

@@ -1,0 +1,95 @@
+import { childLabel, parseChildKind, type ChildName } from '../../core/model/child.ts';
+import { kinds } from '../../core/model/kinds.ts';
+import { isObjectName, quote } from '../../lib/text.ts';
+import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
+import { clusterSettings, decisionFlags } from '../shared/flags/decision.ts';
+import { choice, duration, parseCommandLine, toggle, UsageError } from '../shared/flags/flag.ts';
+import { print, printItems, remark } from '../shared/output.ts';
+import { connect, connectionFlags, selectionFlags } from '../shared/connect.ts';
+import { look, type Query } from './query.ts';
+import { mermaid, readerTree, workloadTable, workloadTree } from './views.ts';
+import { waitFor } from './wait.ts';
+
+export const usage = {
+  name: 'swell status',
+  summary: 'Shows where each workload stands, and why.',
+  operands: '[TYPE/NAME]',
+  flags: {
+    output: { ...choice(['json', 'mermaid'], 'print JSON, or the graph'), short: 'o' },
+    wait: toggle('show progress until all are Current; exit 1 if one fails'),
+    timeout: duration('0s', 'with --wait: give up after this long; 0s for never'),
+    ...connectionFlags,
+    ...selectionFlags,
+    ...decisionFlags,
+  },
+  epilogue: `Examples:
+  swell status -A
+  swell status deploy/web         # its children
+  swell status secret/db          # who reads it
+  kubectl apply -f config.yaml && swell status cm/app --wait --timeout 5m`,
+};
+
+function parseTarget(operands: readonly string[]): {
+  kind?: WorkloadName['kind'];
+  childKind?: ChildName['kind'];
+  name?: string;
+} {
+  if (operands.length === 0) return {};
+  const [type = '', name, ...rest] = operands
+    .join('/')
+    .toLowerCase()
+    .split('/')
+    .map((part) => part.trim());
+  const word = type.split('.')[0] ?? '';
+  const kind = Object.values(kinds).find((row) => [row.kind.toLowerCase(), row.plural, row.short].includes(word))?.kind;
+  const childKind = parseChildKind(word);
+  const named = name === undefined ? kind !== undefined : isObjectName(name);
+  if ((kind ?? childKind) && named && rest.length === 0) return { kind, childKind, name };
+  throw new UsageError(
+    `${quote(operands.join(' '))} is not TYPE/NAME of a workload, ConfigMap or Secret, such as deploy/web`,
+  );
+}
+
+export async function run(argv: readonly string[]): Promise<number> {
+  const { values, operands = [] } = parseCommandLine(usage, argv) ?? {};
+  if (!values) return 0;
+  const { kind, childKind, name } = parseTarget(operands);
+  if (name !== undefined && kind && values['all-namespaces'])
+    throw new UsageError('a workload cannot be named across all namespaces: use -n');
+  if (values.timeout > 0 && !values.wait) throw new UsageError('--timeout needs --wait');
+  const given = clusterSettings(values);
+  const settings = { ...given, argoRollouts: given.argoRollouts || kind === 'Rollout' };
+  const { client, namespace } = connect(values);
+  const query: Query = {
+    namespace: values['all-namespaces'] ? undefined : namespace,
+    selector: values.selector,
+    kind,
+    workload: kind && name !== undefined ? { kind, namespace, name } : undefined,
+    child: childKind && name !== undefined ? { kind: childKind, namespace, name } : undefined,
+  };
+  const lookOrFail = async (): ReturnType<typeof look> => {
+    const seen = await look(client, settings, query);
+    if (query.workload && seen.items.length === 0)
+      throw new Error(`there is no ${workloadLabel(query.workload)} in the namespace ${namespace}`);
+    return seen;
+  };
+
+  const first = await lookOrFail();
+  first.notes.forEach(remark);
+  const { items, failure } = values.wait
+    ? await waitFor(first.items, async () => (await lookOrFail()).items, query, values.timeout)
+    : { ...first, failure: '' };
+  if (values.output === 'json') printItems(items);
+  else if (values.output === 'mermaid') print(mermaid(items));
+  else if (items.length === 0)
+    remark(
+      query.child
+        ? `No workload reads ${childLabel(query.child, namespace)} of ${namespace}.`
+        : `No workload${query.namespace ? ` of ${query.namespace}` : ''}${query.selector ? ' with those labels' : ''} has opted in.`,
+    );
+  else if (query.child) print(readerTree(query.child, items));
+  else print(query.workload ? items.flatMap(workloadTree) : workloadTable(items, values['all-namespaces']));
+  for (const item of items) for (const warning of item.warnings) remark(`Warning: ${workloadLabel(item)}: ${warning}`);
+  if (failure) throw new Error(failure);
+  return 0;
+}

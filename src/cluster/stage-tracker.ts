@@ -1,0 +1,95 @@
+import { Multimap } from '../lib/multimap.ts';
+import type { ReaderIndex } from './reader-index.ts';
+import type { Phase } from '../core/model/names.ts';
+import type { Peers } from '../core/decide/pace.ts';
+import type { Policy } from '../core/policy/policy.ts';
+import { parseWorkloadKey } from '../core/model/workload.ts';
+
+interface Standing {
+  phase: Phase | undefined;
+  /** How often the workload or a child of it has changed, and how many of those changes `phase` takes in. */
+  touches: number;
+  reconciled: number;
+  waitsFor: string | undefined;
+}
+
+/** The latest phase of each workload, and who waits for whom. */
+export class StageTracker {
+  private readonly standings = new Map<string, Standing>();
+  private readonly waiters = new Multimap();
+  private readonly waitersByNamespace = new Multimap();
+  private readonly index: ReaderIndex;
+  private readonly wake: (key: string) => void;
+
+  constructor(index: ReaderIndex, wake: (key: string) => void) {
+    this.index = index;
+    this.wake = wake;
+  }
+
+  touch(key: string): void {
+    this.standingOf(key).touches++;
+  }
+
+  /** To be taken before looking at the workload, and handed to `report`. */
+  ticket(key: string): number {
+    return this.standingOf(key).touches;
+  }
+
+  peersOf(namespace: string, policy: Policy): Peers['staged'] {
+    return (child) => {
+      const id = policy.references.find(({ label }) => label === child)?.id ?? '';
+      return Array.from(this.index.stagedReadersOf(id, namespace), ({ key, stage }) => ({
+        key,
+        stage,
+        phase: this.phaseForPeers(key),
+      }));
+    };
+  }
+
+  /** Must follow the look at the peers with no await between, or the peer's report could slip through the gap. */
+  waitFor(key: string, peer: string | undefined): void {
+    const standing = this.standingOf(key);
+    if (standing.waitsFor === peer) return;
+    if (standing.waitsFor !== undefined) this.waiters.delete(standing.waitsFor, key);
+    if (peer !== undefined) this.waiters.add(peer, key);
+    this.waitersByNamespace[peer === undefined ? 'delete' : 'add'](parseWorkloadKey(key).namespace, key);
+    standing.waitsFor = peer;
+  }
+
+  report(key: string, phase: Phase | undefined, ticket: number): void {
+    const standing = this.standingOf(key);
+    const before = this.phaseForPeers(key);
+    standing.phase = phase;
+    standing.reconciled = ticket;
+    const after = this.phaseForPeers(key);
+    if (after === before) return;
+    // A failure also halts those who happen to be waiting for some other workload of its stage.
+    if (after === 'Failed') this.waitersByNamespace.get(parseWorkloadKey(key).namespace).forEach(this.wake);
+    else if (after === 'Current' || before === 'Failed') this.waiters.get(key).forEach(this.wake);
+  }
+
+  remove(key: string): void {
+    this.waitFor(key, undefined);
+    this.standings.delete(key);
+    this.waiters.get(key).forEach(this.wake);
+  }
+
+  counts(): Map<Phase, number> {
+    const counts = new Map<Phase, number>();
+    for (const { phase } of this.standings.values()) if (phase) counts.set(phase, (counts.get(phase) ?? 0) + 1);
+    return counts;
+  }
+
+  /** Current on a change that it has not looked at yet is not Current. One that swell leaves alone never will be. */
+  private phaseForPeers(key: string): Phase {
+    const { phase, touches, reconciled } = this.standingOf(key);
+    if (touches !== reconciled && (phase ?? 'Current') === 'Current') return 'Pending';
+    return phase ?? 'Blocked';
+  }
+
+  private standingOf(key: string): Standing {
+    const standing = this.standings.get(key) ?? { phase: undefined, touches: 0, reconciled: -1, waitsFor: undefined };
+    this.standings.set(key, standing);
+    return standing;
+  }
+}

@@ -1,0 +1,51 @@
+import type { Logger } from 'pino';
+import type { ClusterView } from '../cluster/view.ts';
+import { isHeld } from '../core/decide/hold.ts';
+import { listSome } from '../lib/text.ts';
+import type { Announcer } from './announcer.ts';
+import type { Writer } from './writer.ts';
+
+const FIRST_PAUSE = 100;
+const MAX_PAUSE = 30_000;
+
+/** Deletes the pods that stay held after their workload's release. It goes by the pods, so a restart loses nothing. */
+export class HeldPodDeleter {
+  private readonly cluster: ClusterView;
+  private readonly writer: Writer;
+  private readonly announcer: Announcer;
+  private readonly log: Logger;
+  private readonly rounds = new Map<string, { count: number; notBefore: number; warned: boolean }>();
+
+  constructor(cluster: ClusterView, writer: Writer, announcer: Announcer, log: Logger) {
+    this.cluster = cluster;
+    this.writer = writer;
+    this.announcer = announcer;
+    this.log = log;
+  }
+
+  readonly deleteHeldPods = async (key: string): Promise<number | undefined> => {
+    const workload = this.cluster.workloads.get(key)?.workload;
+    const pods = this.cluster.heldPods.of(key);
+    const round = this.rounds.get(key) ?? { count: 0, notBefore: 0, warned: false };
+    // The first replacement can be made from the held revision again, so deleting has to back off.
+    const pause = round.notBefore - performance.now();
+    if (pause > 0) return pause;
+    if (!workload || pods.length === 0 || isHeld(workload.owned) || !this.cluster.scope.watches(workload.namespace)) {
+      this.rounds.delete(key);
+      return undefined;
+    }
+
+    const { deleted, partitioned, early } = await this.writer.deleteHeldPods(workload, pods);
+    this.rounds.set(key, round);
+    if (partitioned.length > 0 && !round.warned) {
+      round.warned = true;
+      const message = `${listSome(partitioned.sort())} cannot be released below the partition: lower the partition to 0`;
+      this.announcer.announce(workload, { reason: 'PodsStillHeld', message }, true);
+    }
+    if (deleted.length === 0 && !early) return undefined;
+    if (deleted.length > 0) this.log.info({ workload: key, pods: deleted }, 'deleted pods that were still held');
+    const next = Math.min(MAX_PAUSE, FIRST_PAUSE * 2 ** round.count++);
+    round.notBefore = performance.now() + next;
+    return next;
+  };
+}

@@ -1,0 +1,148 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Children } from '../model/child.ts';
+import { decide } from '../decide/decide.ts';
+import type { Decision } from '../decide/decision.ts';
+import { held, isHeld, originalScheduler } from '../decide/hold.ts';
+import { ownedFieldsOf, withOwnedFields, type OwnedFields } from '../model/owned-fields.ts';
+import { Annotation, eventTypes } from '../model/names.ts';
+import type { WorkloadObject } from '../model/objects.ts';
+import type { Options } from '../policy/options.ts';
+import { childrenToRead, isManageable, readPolicy, type Policy } from '../policy/policy.ts';
+import { readRecord } from '../state/record.ts';
+import type { Reference } from '../policy/references.ts';
+import type { NamesIn } from '../compat/reloader.ts';
+import type { Workload } from '../model/workload.ts';
+
+/** A workload as it is in a request: whole, and as swell reads it. */
+export interface Submitted {
+  object: WorkloadObject;
+  workload: Workload;
+}
+
+export interface Admitted {
+  owned: OwnedFields;
+  warnings: string[];
+  decision?: Decision;
+}
+
+/** An admission in two steps, with the lookup of `wanted` between them. */
+export interface Admission {
+  wanted: Reference[];
+  /** Without children, as after a failed lookup, it changes nothing new. */
+  finish: (children?: Children) => Admitted;
+}
+
+function bareTemplate(object: WorkloadObject, scheduler: string): unknown {
+  const { metadata, spec } =
+    withOwnedFields(object, { ...ownedFieldsOf(object), stamp: undefined, scheduler }).spec?.template ?? {};
+  const { annotations, labels, ...rest } = metadata ?? {};
+  return [
+    { ...annotations },
+    { ...labels },
+    { ...rest, creationTimestamp: null },
+    Object.assign({}, spec, { schedulerName: scheduler }),
+  ];
+}
+
+/** The marks that the stored object has. The request's own do not count: that makes a second pass change nothing. */
+function inheritedFields(incoming: OwnedFields, old: OwnedFields | undefined, policy: Policy): OwnedFields {
+  const ownsStamp = policy.style === 'wave' || old?.stamp !== undefined;
+  const owned: OwnedFields = {
+    stamp: ownsStamp ? old?.stamp : incoming.stamp,
+    record: old?.record,
+    rollout: old?.rollout,
+    scheduler: originalScheduler(incoming, old),
+    restartAt: incoming.restartAt,
+  };
+  return old && isHeld(old) ? held(owned) : owned;
+}
+
+function optInWarnings(
+  policy: Policy,
+  oldPolicy: Policy | undefined,
+  owned: OwnedFields,
+  free: boolean,
+  options: Options,
+): string[] {
+  if (oldPolicy?.style && !policy.style) {
+    return [
+      'this update drops the opt-in, so swell will no longer restart the workload when its configuration changes',
+    ];
+  }
+  if (policy.style !== 'wave' || oldPolicy?.style !== undefined || free) return [];
+  if (owned.stamp !== undefined) return ['opting in restarts the pods once, unless their stamp is still right'];
+  return options.adoptExisting
+    ? []
+    : ['opting in restarts the pods once, since nobody knows what configuration they read'];
+}
+
+function stampWarnings(
+  incoming: OwnedFields,
+  old: OwnedFields | undefined,
+  final: OwnedFields,
+  newTemplate: boolean,
+): string[] {
+  if (incoming.stamp === undefined || incoming.stamp === old?.stamp) return [];
+  if (!newTemplate && incoming.stamp !== final.stamp) {
+    return [
+      `the pod template differs only by ${Annotation.stamp}, which swell keeps as it is. kubectl rollout undo does not bring configuration back: revert the ConfigMap or Secret. If the stamp is in a manifest, remove it`,
+    ];
+  }
+  // With its record, it is swell's own first pass, or a copy of a live object.
+  if (readRecord(incoming)) return [];
+  return [`swell sets ${Annotation.stamp} itself: remove it from the manifest`];
+}
+
+export function beginAdmission(
+  incoming: Submitted,
+  old: Submitted | undefined,
+  options: Options,
+  namesIn: NamesIn,
+): Admission {
+  const given = incoming.workload.owned;
+  const before = old?.workload.owned;
+  const policy = readPolicy(incoming.workload, options, namesIn);
+  const oldPolicy = old && readPolicy(old.workload, options, namesIn);
+  const concerned =
+    policy.style !== undefined ||
+    oldPolicy?.style !== undefined ||
+    before?.record !== undefined ||
+    [given, before].some((owned) => owned && isHeld(owned));
+  const owned = concerned && readRecord(given) !== 'newer' ? inheritedFields(given, before, policy) : given;
+  const newTemplate =
+    !old ||
+    !isDeepStrictEqual(
+      bareTemplate(incoming.object, originalScheduler(owned)),
+      bareTemplate(old.object, originalScheduler(old.workload.owned)),
+    );
+  // Opt-outs and workloads over the limit need no children, so they are decided on any update.
+  const needsChildren = isManageable(policy, owned);
+  const carriedBy = old ? 'update' : 'create';
+
+  const finish = (children?: Children): Admitted => {
+    const decision =
+      needsChildren && !(newTemplate && children)
+        ? undefined
+        : decide({
+            workload: { ...incoming.workload, owned },
+            policy,
+            children: children ?? new Map(),
+            options,
+            now: 0,
+            carriedBy,
+          });
+    const final = decision?.change?.owned ?? owned;
+    const warnings = decision?.notices
+      .filter(({ reason }) => eventTypes[reason] === 'Warning')
+      .map(({ message }) => message) ?? [
+      ...policy.problems,
+      ...(isHeld(final) ? ['its pods are still held, until all that they require exists'] : []),
+    ];
+    if (concerned) warnings.push(...optInWarnings(policy, oldPolicy, final, newTemplate, options));
+    if (policy.style === 'wave' || (policy.style && final.stamp !== given.stamp)) {
+      warnings.push(...stampWarnings(given, before, final, newTemplate));
+    }
+    return { owned: final, warnings, decision };
+  };
+  return { wanted: needsChildren && newTemplate ? childrenToRead(policy) : [], finish };
+}

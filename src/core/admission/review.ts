@@ -1,0 +1,124 @@
+import { createPatch } from 'rfc6902';
+import { beginAdmission, type Admitted, type Submitted } from './admit.ts';
+import type { Children } from '../model/child.ts';
+import { kindOf, type KindRow } from '../model/kinds.ts';
+import { withOwnedFields } from '../model/owned-fields.ts';
+import { FIELD_MANAGER } from '../model/names.ts';
+import type { WorkloadObject } from '../model/objects.ts';
+import type { Options } from '../policy/options.ts';
+import { asObject } from '../../lib/json.ts';
+import type { Reference } from '../policy/references.ts';
+import type { NamesIn } from '../compat/reloader.ts';
+import { printable } from '../../lib/text.ts';
+import { slimWorkload, type Workload } from '../model/workload.ts';
+
+export interface AdmissionRequest {
+  uid: string;
+  kind?: { group?: string; version?: string; kind?: string };
+  operation?: string;
+  namespace?: string;
+  subResource?: string;
+  object?: WorkloadObject | null;
+  oldObject?: WorkloadObject | null;
+  options?: { fieldManager?: string } | null;
+}
+
+export interface AdmissionResponse {
+  apiVersion: 'admission.k8s.io/v1';
+  kind: 'AdmissionReview';
+  response: { uid: string; allowed: true; patchType?: 'JSONPatch'; patch?: string; warnings?: string[] };
+}
+
+/** What a review needs to know beyond the request. */
+export interface AdmissionContext {
+  options: Options;
+  kinds: readonly KindRow[];
+  watches: (namespace: string) => boolean;
+  namesIn: NamesIn;
+  /** Joins a workload to the other half of its `workloadRef` pair, if it has one. */
+  linked: (workload: Workload) => Workload;
+}
+
+export interface Reviewed extends Partial<Admitted> {
+  warnings: string[];
+  /** The object as admitted, if it is a workload that swell looked at. */
+  admitted?: WorkloadObject;
+}
+
+export interface Review {
+  wanted: Reference[];
+  finish: (children?: Children) => Reviewed;
+}
+
+export const MAX_REVIEW_BYTES = 32 * 1024 * 1024;
+export const BATCH_PATH = '/mutate-batch-v1-job';
+export const BATCH_WARNING = 'Jobs and CronJobs are left alone: the next run reads fresh configuration';
+const MAX_WARNINGS = 20;
+
+export function requestOf(body: unknown): AdmissionRequest | undefined {
+  const review = asObject(body);
+  const request = asObject(review?.request);
+  const isReview = review?.apiVersion === 'admission.k8s.io/v1' && review.kind === 'AdmissionReview';
+  return isReview && typeof request?.uid === 'string' ? (request as unknown as AdmissionRequest) : undefined;
+}
+
+export function asksForReloader(object: WorkloadObject): boolean {
+  const job = (object.spec as { jobTemplate?: WorkloadObject } | undefined)?.jobTemplate ?? object;
+  return [object.metadata, job.spec?.template?.metadata].some((metadata) =>
+    Object.keys(metadata?.annotations ?? {}).some((key) => key.includes('reloader.stakater.com/')),
+  );
+}
+
+export function beginReview(request: AdmissionRequest, around: AdmissionContext): Review {
+  const unchanged = (...warnings: string[]): Review => ({ wanted: [], finish: () => ({ warnings }) });
+  const { object, oldObject, operation } = request;
+  const isWrite = operation === 'CREATE' || (operation === 'UPDATE' && Boolean(oldObject));
+  if (!object || !isWrite || request.subResource || request.options?.fieldManager === FIELD_MANAGER) return unchanged();
+
+  const { group = '', version = '', kind } = request.kind ?? {};
+  const type = kind ? { apiVersion: `${group}/${version}`, kind } : object;
+  const row = kindOf(type, around.kinds);
+  if (!row) {
+    const isBatch = type.apiVersion === 'batch/v1' && around.options.reloader && asksForReloader(object);
+    return isBatch ? unchanged(BATCH_WARNING) : unchanged();
+  }
+
+  const submit = (one: WorkloadObject): Submitted => ({
+    object: one,
+    workload: around.linked(slimWorkload(row.kind, one, request.namespace ?? 'default')),
+  });
+  const incoming = submit(object);
+  const { namespace } = incoming.workload;
+  const admission = beginAdmission(
+    incoming,
+    oldObject && operation === 'UPDATE' ? submit(oldObject) : undefined,
+    around.options,
+    around.namesIn,
+  );
+  if (!around.watches(namespace)) {
+    const asks = admission.wanted.length > 0 && !around.options.autoReloadAll;
+    return asks
+      ? unchanged(`swell does not watch the namespace ${namespace}, and leaves this workload alone`)
+      : unchanged();
+  }
+  return {
+    wanted: admission.wanted,
+    finish: (children) => {
+      const result = admission.finish(children);
+      return { ...result, admitted: withOwnedFields(object, result.owned) };
+    },
+  };
+}
+
+export function respond(request: AdmissionRequest, { admitted, warnings }: Reviewed): AdmissionResponse {
+  const response: AdmissionResponse['response'] = { uid: request.uid, allowed: true };
+  const patch = admitted ? createPatch(request.object, admitted) : [];
+  if (patch.length > 0) {
+    response.patchType = 'JSONPatch';
+    response.patch = Buffer.from(JSON.stringify(patch)).toString('base64');
+  }
+  if (warnings.length > 0) {
+    response.warnings = warnings.slice(0, MAX_WARNINGS).map((warning) => `swell: ${printable(warning)}`);
+  }
+  return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
+}

@@ -1,0 +1,39 @@
+import type { ChildKind } from '../model/child.ts';
+import { Annotation } from '../model/names.ts';
+import { triggerFor, type Trigger } from '../policy/references.ts';
+import { isNamespaceName, isObjectName, parseBoolean, quote, splitList } from '../../lib/text.ts';
+import type { Workload } from '../model/workload.ts';
+
+export const extraLists: readonly (readonly [ChildKind, string])[] = [
+  ['ConfigMap', Annotation.extraConfigMaps],
+  ['Secret', Annotation.extraSecrets],
+];
+
+/** What Wave's annotations ask for, or nothing if they do not opt the workload in. */
+export function readWave(workload: Workload, problems: string[]): Trigger[] | undefined {
+  const text = workload.annotations[Annotation.optIn];
+  const optIn = parseBoolean(text);
+  if (text !== undefined && optIn === undefined) {
+    problems.push(`${Annotation.optIn} is ${quote(text)}, not "true" or "false", so it does not opt the workload in`);
+  }
+  if (text === undefined && Annotation.optIn in workload.templateAnnotations) {
+    problems.push(
+      `${Annotation.optIn} is on the pod template, where it has no effect: move it to the workload's metadata`,
+    );
+  }
+  if (!optIn) return undefined;
+
+  const triggers = workload.podReferences.map((use) => triggerFor(use, workload.namespace, 'wave'));
+  for (const [kind, annotation] of extraLists) {
+    for (const entry of splitList(workload.annotations[annotation])) {
+      const parts = entry.split('/').map((part) => part.trim().toLowerCase());
+      const [name = '', namespace = workload.namespace] = parts.toReversed();
+      if (parts.length <= 2 && isObjectName(name) && isNamespaceName(namespace)) {
+        triggers.push({ kind, namespace, name, source: 'wave' });
+      } else {
+        problems.push(`${annotation}: ${quote(entry)} is not NAME or NAMESPACE/NAME, and is skipped`);
+      }
+    }
+  }
+  return triggers;
+}

@@ -1,0 +1,59 @@
+import type { Children } from '../model/child.ts';
+import type { ChildChange } from './compare.ts';
+import type { History } from './back-off.ts';
+import type { OwnedFields } from '../model/owned-fields.ts';
+import type { Notice, Phase } from '../model/names.ts';
+import type { Options } from '../policy/options.ts';
+import type { Peers, Wait } from './pace.ts';
+import type { Policy } from '../policy/policy.ts';
+import type { ResolvedReference } from '../policy/resolved-references.ts';
+import type { Workload } from '../model/workload.ts';
+
+export interface Situation {
+  workload: Workload;
+  policy: Policy;
+  children: Children;
+  options: Options;
+  now: number;
+  /** Set by the webhook when someone else's write makes new pods anyway, so that stamping costs nothing. */
+  carriedBy?: 'create' | 'update';
+  /** Wave's hash of these same children; see `needsWaveHash`. */
+  waveHash?: string;
+  /** The children as they were when the record last matched, to name the keys that changed. */
+  earlier?: Children;
+  history?: History;
+  peers?: Peers;
+}
+
+export interface Change {
+  /**
+   * - `hold`, `release`: as named. A release also stamps.
+   * - `stamp`: stamp and record in a write that makes new pods anyway.
+   * - `roll`: restart the pods.
+   * - `record`: the record alone.
+   * - `track`: the progress or outcome of a rollout.
+   * - `forget`: take swell's annotations off a workload that has opted out.
+   */
+  action: 'hold' | 'release' | 'stamp' | 'roll' | 'record' | 'track' | 'forget';
+  owned: OwnedFields;
+  /** To emit once the write has succeeded. */
+  events: Notice[];
+  /** To remember once the write has succeeded. */
+  history?: History;
+}
+
+export interface Decision {
+  /** Unset for a workload that swell does not manage. */
+  phase?: Phase;
+  reason: string;
+  resolved: ResolvedReference[];
+  /** The children that differ from the record. */
+  changes: ChildChange[];
+  /** What is worth saying for as long as this state lasts. */
+  notices: Notice[];
+  history: History;
+  change?: Change;
+  wait?: Wait;
+  /** When to decide again even if nothing happens. */
+  recheckAt?: number;
+}

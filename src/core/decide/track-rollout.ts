@@ -1,0 +1,116 @@
+import { formatDuration } from '../../lib/duration.ts';
+import { kinds } from '../model/kinds.ts';
+import type { Notice } from '../model/names.ts';
+import type { Options } from '../policy/options.ts';
+import { describeCounts } from '../model/progress.ts';
+import { readRollout, type RolloutState } from '../state/rollout.ts';
+import { listSome, printable } from '../../lib/text.ts';
+import type { Workload } from '../model/workload.ts';
+
+/** Where the current pod template stands, whatever the children say. */
+export interface TrackedRollout {
+  phase: 'Rolling' | 'Stale' | 'Failed' | 'Current';
+  reason: string;
+  notices: Notice[];
+  /** A step of a config rollout to write down, and what to announce once that is done. */
+  update?: { rollout: RolloutState; events: Notice[] };
+  recheckAt?: number;
+}
+
+interface Deadline {
+  /** When the rollout counts as failed, if nothing more happens. */
+  failsAt?: number;
+  /** Progress that is worth a write. */
+  progress?: RolloutState['progress'];
+  recheckAt?: number;
+}
+
+function deadlineOf(workload: Workload, rollout: RolloutState | undefined, options: Options, now: number): Deadline {
+  const { state, updated, available, pastDeadlines } = workload.progress;
+  if (state === 'unobserved') {
+    // Writing the outcome down raises a Deployment's generation, which must not make it look healthy for a moment.
+    return rollout?.outcome === 'failed' && kinds[workload.kind].failsItself ? { failsAt: now } : {};
+  }
+  if (kinds[workload.kind].failsItself) {
+    if (pastDeadlines) return { failsAt: (rollout?.started ?? Infinity) + workload.progressDeadline };
+    if (state !== 'failed') return {};
+    // A Deployment keeps the last rollout's verdict until the next one shows progress.
+    const inherited = workload.kind === 'Deployment' && !workload.standsFor && rollout?.started !== undefined;
+    return { failsAt: inherited ? (rollout.started ?? now) + workload.progressDeadline : now };
+  }
+  if (rollout?.started === undefined) {
+    return { failsAt: (workload.statusChangedAt ?? Infinity) + options.rolloutDeadline };
+  }
+  const seen = { at: now, generation: workload.generation, pods: updated + available };
+  const last = rollout.progress;
+  if (last?.generation === seen.generation && seen.pods <= last.pods)
+    return { failsAt: last.at + options.rolloutDeadline };
+  // Ten writes for each deadline at most, however many pods there are.
+  const writeAt = (last?.at ?? rollout.started) + options.rolloutDeadline / 10;
+  return now >= writeAt ? { progress: seen } : { recheckAt: writeAt };
+}
+
+export function trackRollout(workload: Workload, options: Options, now: number): TrackedRollout {
+  const known = readRollout(workload.owned);
+  const rollout = known?.outcome === 'complete' ? undefined : known;
+  const children = Object.keys(rollout?.from ?? {});
+  const counts = describeCounts(workload.progress);
+  const { state, obstacle } = workload.progress;
+
+  if (rollout && rollout.started === undefined) {
+    const cause = `${printable(listSome(children))} changed along with the pod template`;
+    const events = [configChanged(workload.owned.stamp, cause, children)];
+    return { phase: 'Rolling', reason: counts, notices: [], update: { rollout: { ...rollout, started: now }, events } };
+  }
+  const elapsed = formatDuration(now - (rollout?.started ?? now));
+  const end = (outcome: 'complete' | 'failed', event: Notice): TrackedRollout['update'] =>
+    rollout && rollout.outcome !== outcome ? { rollout: { ...rollout, outcome }, events: [event] } : undefined;
+
+  if (state === 'done') {
+    const update = end('complete', {
+      reason: 'RolloutComplete',
+      message: `Rolled out the new configuration in ${elapsed}`,
+      milestone: { step: 'completed', children },
+    });
+    return { phase: 'Current', reason: 'all pods run on the current configuration', notices: [], update };
+  }
+  if (state === 'stale') {
+    const reason = `Kubernetes will not replace the old pods by itself, because ${obstacle ?? 'of its settings'}`;
+    return {
+      phase: 'Stale',
+      reason: `${reason} (${counts})`,
+      notices: rollout ? [{ reason: 'RolloutStale', message: reason }] : [],
+    };
+  }
+
+  const { failsAt = Infinity, progress, recheckAt } = deadlineOf(workload, rollout, options, now);
+  if (now >= failsAt) {
+    const update = end('failed', {
+      reason: 'RolloutFailed',
+      message: `The rollout of the new configuration has stopped making progress after ${elapsed}: ${counts}`,
+      milestone: { step: 'failed', children },
+    });
+    return {
+      phase: 'Failed',
+      reason: `the rollout made no progress until its deadline: ${counts}`,
+      notices: [],
+      update,
+    };
+  }
+  return {
+    phase: 'Rolling',
+    reason: state === 'unobserved' ? 'its controller has yet to see the latest change' : counts,
+    notices: [],
+    update: rollout && progress && { rollout: { ...rollout, progress }, events: [] },
+    recheckAt: recheckAt ?? failsAt,
+  };
+}
+
+/** The message starts as Wave's does, for those who match on it. */
+export function configChanged(stamp: string | undefined, cause: string, children?: string[]): Notice {
+  return {
+    reason: 'ConfigChanged',
+    message: `${stamp === undefined ? 'Restarting' : `Configuration hash updated to ${stamp}`}: ${cause}`,
+    milestone: children && { step: 'started', children },
+  };
+}

@@ -1,0 +1,80 @@
+import { hash } from 'node:crypto';
+import { Annotation, ReloaderAnnotation } from './names.ts';
+import type { ChildObject } from './objects.ts';
+import { parseBoolean, splitList } from '../../lib/text.ts';
+
+export const childKinds = ['ConfigMap', 'Secret'] as const;
+export type ChildKind = (typeof childKinds)[number];
+
+export interface ChildName {
+  kind: ChildKind;
+  namespace: string;
+  name: string;
+}
+
+/** `configmap/NAMESPACE/NAME` or `secret/NAMESPACE/NAME`. */
+export type ChildId = string;
+
+/** All that swell keeps of a child. */
+export interface ChildDigest {
+  version: string;
+  /** Each key with the SHA-256 of its value, sorted by key. */
+  keys: readonly (readonly [key: string, digest: string])[];
+  shareWith?: readonly string[];
+  ignored: boolean;
+  reloaderIgnored: boolean;
+  reloaderMatch: boolean;
+  /** swell saw it being created, and it has not changed since. */
+  unchangedSinceCreate?: boolean;
+}
+
+/** `unreadable` is for the CLI, whose user may lack a right. The controller never decides on a failed read. */
+export type ChildState = ChildDigest | 'absent' | 'unwatched' | 'unreadable';
+export type Children = ReadonlyMap<ChildId, ChildState>;
+
+export function childId({ kind, namespace, name }: ChildName): ChildId {
+  return [kind.toLowerCase(), namespace, name].join('/');
+}
+
+/** How a child is named to a workload, in its record and in messages: without the namespace, if they share it. */
+export function childLabel(child: ChildName, home: string): string {
+  return child.namespace === home ? `${child.kind.toLowerCase()}/${child.name}` : childId(child);
+}
+
+export function parseChildKind(word: string): ChildKind | undefined {
+  if (/^(configmaps?|cm)$/i.test(word)) return 'ConfigMap';
+  return /^secrets?$/i.test(word) ? 'Secret' : undefined;
+}
+
+/** A Map, because `__proto__` is a legal key. */
+export function valuesOf(kind: ChildKind, object: ChildObject): Map<string, Buffer> {
+  const values = new Map<string, Buffer>();
+  const add = (fields: ChildObject['data'], encoding: BufferEncoding): void => {
+    for (const [key, value] of Object.entries(fields ?? {})) values.set(key, Buffer.from(value ?? '', encoding));
+  };
+  add(object.data, kind === 'Secret' ? 'base64' : 'utf8');
+  if (kind === 'Secret') add(object.stringData, 'utf8');
+  else add(object.binaryData, 'base64');
+  return values;
+}
+
+export function digestChild(kind: ChildKind, object: ChildObject): ChildDigest {
+  const annotations = object.metadata?.annotations ?? {};
+  const shareWith = annotations[Annotation.shareWith];
+  return {
+    version: object.metadata?.resourceVersion ?? '',
+    keys: [...valuesOf(kind, object)]
+      .map(([key, value]) => [key, hash('sha256', value, 'base64')] as const)
+      .sort(byFirst),
+    shareWith: shareWith === undefined ? undefined : splitList(shareWith.toLowerCase()),
+    ignored: parseBoolean(annotations[Annotation.ignore]) === true,
+    // Reloader wants exactly this word, and a switch must not change what a manifest means.
+    reloaderIgnored: annotations[ReloaderAnnotation.ignore] === 'true',
+    reloaderMatch: annotations[ReloaderAnnotation.match] === 'true',
+  };
+}
+
+/** Orders pairs by code unit, which unlike `localeCompare` is the same on every machine. */
+export function byFirst([a]: readonly [string, unknown], [b]: readonly [string, unknown]): number {
+  return a < b ? -1 : Number(a > b);
+}

@@ -1,0 +1,81 @@
+import { Annotation, DEFAULT_SCHEDULER, FIELD_MANAGER } from './names.ts';
+import type { FieldSet, WorkloadObject } from './objects.ts';
+
+/** Every field of a workload that swell may write. */
+export interface OwnedFields {
+  stamp?: string;
+  record?: string;
+  rollout?: string;
+  scheduler: string;
+  savedScheduler?: string;
+  restartAt?: string;
+}
+
+const paths: Readonly<Record<keyof OwnedFields, readonly string[]>> = {
+  stamp: ['spec', 'template', 'metadata', 'annotations', Annotation.stamp],
+  record: ['metadata', 'annotations', Annotation.record],
+  rollout: ['metadata', 'annotations', Annotation.rollout],
+  scheduler: ['spec', 'template', 'spec', 'schedulerName'],
+  savedScheduler: ['metadata', 'annotations', Annotation.savedScheduler],
+  restartAt: ['spec', 'restartAt'],
+};
+const fields = Object.keys(paths) as (keyof OwnedFields)[];
+
+export function ownedFieldsOf({ metadata, spec }: WorkloadObject): OwnedFields {
+  return {
+    stamp: spec?.template?.metadata?.annotations?.[Annotation.stamp],
+    record: metadata?.annotations?.[Annotation.record],
+    rollout: metadata?.annotations?.[Annotation.rollout],
+    // eslint-disable-next-line @typescript-eslint/prefer-nullish-coalescing -- Kubernetes defaults an empty name too
+    scheduler: spec?.template?.spec?.schedulerName || DEFAULT_SCHEDULER,
+    savedScheduler: metadata?.annotations?.[Annotation.savedScheduler],
+    restartAt: spec?.restartAt,
+  };
+}
+
+export function sameOwnedFields(a: OwnedFields, b: OwnedFields): boolean {
+  return fields.every((field) => a[field] === b[field]);
+}
+
+function put(node: unknown, [step, ...rest]: readonly string[], value: unknown): unknown {
+  if (step === undefined) return value;
+  const copy = { ...(node as Record<string, unknown> | undefined) };
+  copy[step] = put(copy[step], rest, value);
+  if (copy[step] === undefined) Reflect.deleteProperty(copy, step);
+  return copy;
+}
+
+function write<T>(target: T, before: OwnedFields, after: OwnedFields, removed: null | undefined): T {
+  return fields
+    .filter((field) => before[field] !== after[field])
+    .reduce((node, field) => put(node, paths[field], after[field] ?? removed) as T, target);
+}
+
+/** A copy of the object with these marks. All that does not change is shared with the original. */
+export function withOwnedFields<T extends WorkloadObject>(object: T, owned: OwnedFields): T {
+  return write(object, ownedFieldsOf(object), owned, undefined);
+}
+
+/** A merge patch that the API server refuses if the workload has changed, or been re-created, since it was seen. */
+export function ownedFieldsPatch(
+  seen: { uid: string; resourceVersion: string; owned: OwnedFields },
+  owned: OwnedFields,
+): object {
+  return write({ metadata: { uid: seen.uid, resourceVersion: seen.resourceVersion } }, seen.owned, owned, null);
+}
+
+/** The JSON pointer to remove so that swell no longer owns `schedulerName`, if it does. */
+export function schedulerOwnership({ metadata }: WorkloadObject): string | undefined {
+  const index = metadata?.managedFields?.findIndex(({ manager }) => manager === FIELD_MANAGER) ?? -1;
+  let node: FieldSet | undefined = metadata?.managedFields?.[index]?.fieldsV1;
+  let pointer = `/metadata/managedFields/${index}/fieldsV1`;
+  // Cut at the last fork: a branch left empty would mean owning the field above it.
+  let cut = `/metadata/managedFields/${index}`;
+  for (const step of paths.scheduler) {
+    if (!node) return undefined;
+    pointer += `/f:${step}`;
+    if (Object.keys(node).length > 1) cut = pointer;
+    node = node[`f:${step}`];
+  }
+  return node && cut;
+}

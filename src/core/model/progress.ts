@@ -1,0 +1,96 @@
+import type { WorkloadObject } from './objects.ts';
+
+/** How far the current pod template has gone out, by the rules of `kubectl rollout status`. */
+export interface Progress {
+  /** `unobserved`: the status describes an earlier generation, so it says nothing yet. */
+  state: 'unobserved' | 'rolling' | 'stale' | 'failed' | 'done';
+  desired: number;
+  updated: number;
+  available: number;
+  /** Pods from an earlier template. */
+  old: number;
+  /** What stops Kubernetes from replacing the pods, when stale. */
+  obstacle?: string;
+  /** Its controller saw this template finish once, and from then on never declares it failed. */
+  pastDeadlines?: boolean;
+}
+
+type ProgressState = Pick<Progress, 'state' | 'obstacle' | 'pastDeadlines'>;
+type Counts = Omit<Progress, keyof ProgressState>;
+
+const ON_DELETE: ProgressState = { state: 'stale', obstacle: 'its update strategy is OnDelete' };
+const PAUSED: ProgressState = { state: 'stale', obstacle: 'it is paused' };
+
+function report(object: WorkloadObject, counts: Counts, state: ProgressState): Progress {
+  const observed = Number(object.status?.observedGeneration ?? 0) >= (object.metadata?.generation ?? 1);
+  return { ...counts, ...(observed ? state : { state: 'unobserved' }) };
+}
+
+function replicaCounts({ spec, status }: WorkloadObject, available = status?.availableReplicas): Counts {
+  const updated = status?.updatedReplicas ?? 0;
+  return {
+    desired: spec?.replicas ?? 1,
+    updated,
+    available: available ?? 0,
+    old: Math.max(0, (status?.replicas ?? 0) - updated),
+  };
+}
+
+export function deploymentProgress(object: WorkloadObject): Progress {
+  const counts = replicaCounts(object);
+  const { desired, updated, available, old } = counts;
+  const replaced = updated >= desired && old === 0;
+  const state = (): ProgressState => {
+    if (replaced && available >= updated) return { state: 'done' };
+    if (!replaced && object.spec?.paused) return PAUSED;
+    const says = (text: string): boolean => object.status?.conditions?.some(({ reason }) => reason === text) ?? false;
+    if (says('ProgressDeadlineExceeded')) return { state: 'failed' };
+    return { state: 'rolling', pastDeadlines: replaced && says('NewReplicaSetAvailable') };
+  };
+  return report(object, counts, state());
+}
+
+export function statefulSetProgress(object: WorkloadObject): Progress {
+  const counts = replicaCounts(object, object.status?.readyReplicas ?? 0);
+  const { desired, updated, available, old } = counts;
+  const strategy = object.spec?.updateStrategy;
+  const partition = strategy?.rollingUpdate?.partition ?? 0;
+  const state = (): ProgressState => {
+    if (strategy?.type === 'OnDelete' && old > 0) return ON_DELETE;
+    if (available < desired || updated < desired - partition) return { state: 'rolling' };
+    if (updated < desired) return { state: 'stale', obstacle: `its partition is ${partition}` };
+    const byRevision = strategy?.type !== 'OnDelete' && !strategy?.rollingUpdate;
+    return {
+      state: byRevision && object.status?.currentRevision !== object.status?.updateRevision ? 'rolling' : 'done',
+    };
+  };
+  return report(object, counts, state());
+}
+
+export function daemonSetProgress(object: WorkloadObject): Progress {
+  const desired = object.status?.desiredNumberScheduled ?? 0;
+  const updated = object.status?.updatedNumberScheduled ?? 0;
+  const available = object.status?.numberAvailable ?? 0;
+  const state = (): ProgressState => {
+    if (updated >= desired && available >= desired) return { state: 'done' };
+    return updated < desired && object.spec?.updateStrategy?.type === 'OnDelete' ? ON_DELETE : { state: 'rolling' };
+  };
+  return report(
+    object,
+    { desired, updated, available, old: Math.max(0, (object.status?.currentNumberScheduled ?? 0) - updated) },
+    state(),
+  );
+}
+
+export function argoRolloutProgress(object: WorkloadObject): Progress {
+  const states = new Map<string | undefined, ProgressState>([
+    ['Healthy', { state: 'done' }],
+    ['Degraded', { state: 'failed' }],
+    ['Paused', PAUSED],
+  ]);
+  return report(object, replicaCounts(object), states.get(object.status?.phase) ?? { state: 'rolling' });
+}
+
+export function describeCounts({ desired, updated, available, old }: Progress): string {
+  return `${updated} of ${desired} pods updated, ${old} old, ${available} available in all`;
+}

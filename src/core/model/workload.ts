@@ -1,0 +1,107 @@
+import type { V1LabelSelector } from '@kubernetes/client-node';
+import { kinds, type WorkloadKind } from './kinds.ts';
+import { ownedFieldsOf, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
+import { Annotation } from './names.ts';
+import type { Annotations, WorkloadObject } from './objects.ts';
+import type { Progress } from './progress.ts';
+import { podReferencesOf, type PodReference } from './pod-references.ts';
+
+export interface WorkloadName {
+  kind: WorkloadKind;
+  namespace: string;
+  name: string;
+}
+
+/** What a decision needs of a workload. It holds no environment value and no foreign annotation. */
+export interface Workload extends WorkloadName {
+  uid: string;
+  resourceVersion: string;
+  generation: number;
+  deleting: boolean;
+  annotations: Annotations;
+  templateAnnotations: Annotations;
+  /** Bytes of annotations left for swell's own. */
+  room: number;
+  owned: OwnedFields;
+  podReferences: readonly PodReference[];
+  /** An init container or a CSI volume could create a child after the pod is scheduled. */
+  mayMakeChildren: boolean;
+  progress: Progress;
+  progressDeadline: number;
+  statusChangedAt?: number;
+  paused: boolean;
+  partition: number;
+  /** Set on a StatefulSet that replaces its pods in order. */
+  ordered?: { selector?: V1LabelSelector; revision?: string };
+  schedulerOwnership?: string;
+  /** Set on a Rollout that takes its pod template from a Deployment. */
+  workloadRef?: { name: string; observedGeneration: number };
+  /** Set on that Deployment: the Rollout that runs its pods. */
+  standsFor?: WorkloadName & { uid: string };
+}
+
+const ANNOTATION_LIMIT = 256 * 1024;
+const STAMP_BYTES = Annotation.stamp.length + 64;
+const NONE: Annotations = Object.freeze({});
+const written = new Set<string>([Annotation.record, Annotation.rollout, Annotation.savedScheduler, Annotation.stamp]);
+const relevant = /^(swell|wave\.pusher\.com|([a-z.]+\.)?reloader\.stakater\.com)\//i;
+
+function sift(annotations: Annotations | undefined): { kept: Annotations; room: number } {
+  let kept: Record<string, string> | undefined;
+  let room = ANNOTATION_LIMIT;
+  for (const [key, value] of Object.entries(annotations ?? NONE)) {
+    if (written.has(key) || typeof value !== 'string') continue;
+    room -= key.length + Buffer.byteLength(value);
+    if (relevant.test(key)) (kept ??= {})[key] = value;
+  }
+  return { kept: kept ?? NONE, room };
+}
+
+export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespace = ''): Workload {
+  const { metadata, spec, status } = object;
+  const pod = spec?.template?.spec;
+  const own = sift(metadata?.annotations);
+  const template = sift(spec?.template?.metadata?.annotations);
+  const statusTime = metadata?.managedFields?.findLast(({ subresource }) => subresource === 'status')?.time;
+  const inOrder =
+    kind === 'StatefulSet' && spec?.podManagementPolicy !== 'Parallel' && spec?.updateStrategy?.type !== 'OnDelete';
+  return {
+    kind,
+    namespace: metadata?.namespace ?? namespace,
+    name: metadata?.name ?? metadata?.generateName ?? '',
+    uid: metadata?.uid ?? '',
+    resourceVersion: metadata?.resourceVersion ?? '',
+    generation: metadata?.generation ?? 1,
+    deleting: Boolean(metadata?.deletionTimestamp),
+    annotations: own.kept,
+    templateAnnotations: template.kept,
+    room: template.room < STAMP_BYTES ? 0 : own.room,
+    owned: ownedFieldsOf(object),
+    podReferences: podReferencesOf(pod),
+    mayMakeChildren: Boolean(pod?.initContainers?.length) || (pod?.volumes ?? []).some(({ csi }) => csi),
+    progress: kinds[kind].progress(object),
+    progressDeadline: (spec?.progressDeadlineSeconds ?? 600) * 1000,
+    statusChangedAt: statusTime === undefined ? undefined : Date.parse(statusTime),
+    paused: spec?.paused === true,
+    partition: spec?.updateStrategy?.rollingUpdate?.partition ?? 0,
+    ordered: inOrder ? { selector: spec?.selector, revision: status?.updateRevision } : undefined,
+    schedulerOwnership: schedulerOwnership(object),
+    workloadRef: spec?.workloadRef && {
+      name: spec.workloadRef.kind === 'Deployment' ? (spec.workloadRef.name ?? '') : '',
+      observedGeneration: Number(status?.workloadObservedGeneration ?? 0),
+    },
+  };
+}
+
+export function workloadKey({ kind, namespace, name }: WorkloadName): string {
+  return [kind, namespace, name].join('/');
+}
+
+export function parseWorkloadKey(key: string): WorkloadName {
+  const [kind, namespace = '', name = ''] = key.split('/');
+  return { kind: kind as WorkloadKind, namespace, name };
+}
+
+export function workloadLabel({ kind, name }: WorkloadName): string {
+  return `${kind.toLowerCase()}/${name}`;
+}

@@ -1,0 +1,142 @@
+import { restartsInPlace } from '../compat/argo.ts';
+import { parseChildKind } from '../model/child.ts';
+import { parseDuration } from '../../lib/duration.ts';
+import type { OwnedFields } from '../model/owned-fields.ts';
+import { Annotation, ReloaderAnnotation } from '../model/names.ts';
+import type { Options } from './options.ts';
+import { readRecord } from '../state/record.ts';
+import { mergeReferences, type Exclusion, type Reference } from './references.ts';
+import { readReloader, type NamesIn, type ReloaderReading } from '../compat/reloader.ts';
+import { isObjectName, parseBoolean, quote, splitList } from '../../lib/text.ts';
+import { readWave } from '../compat/wave.ts';
+import { parseWindow, type Window } from '../../lib/cron-window.ts';
+import type { Workload } from '../model/workload.ts';
+
+/** What a workload's annotations ask of swell, whichever controller they were written for. */
+export interface Policy {
+  /** Unset if the workload has not opted in. Wave's wins if both ask. */
+  style?: 'wave' | 'reloader';
+  references: Reference[];
+  patterns: ReloaderReading['patterns'];
+  problems: string[];
+  mayHold: boolean;
+  restartsInPlace: boolean;
+  paused: boolean;
+  settle: number;
+  /** Counted from the first change, and not extended by later ones. */
+  delay: number;
+  stage?: number;
+  window?: Window;
+  /** An annotation that is meant to restrain rollouts cannot be read, so none may start. */
+  unreadableGate?: string;
+}
+
+export const MAX_CHILDREN = 1000;
+
+const onWorkloads = new Set<string>([
+  Annotation.optIn,
+  Annotation.extraConfigMaps,
+  Annotation.extraSecrets,
+  Annotation.hold,
+  Annotation.settle,
+  Annotation.stage,
+  Annotation.paused,
+  Annotation.window,
+  Annotation.exclude,
+]);
+
+function misplaced(workload: Workload): string[] {
+  const ours = (key: string): boolean => /^swell\//i.test(key);
+  const forChildren = (key: string): boolean => key === Annotation.ignore || key === Annotation.shareWith;
+  return [
+    ...Object.keys(workload.annotations)
+      .filter((key) => (ours(key) || /^wave\.pusher\.com\//i.test(key)) && !onWorkloads.has(key))
+      .map((key) =>
+        forChildren(key)
+          ? `${key} has no effect on a workload: it goes on a ConfigMap or Secret`
+          : `${quote(key)} is not an annotation that swell knows`,
+      ),
+    ...Object.keys(workload.templateAnnotations)
+      .filter(ours)
+      .map((key) => `${quote(key)} is on the pod template, where it has no effect: move it to the workload's metadata`),
+  ];
+}
+
+function readExclusions(workload: Workload, problems: string[]): Exclusion[] {
+  return splitList(workload.annotations[Annotation.exclude]).flatMap((entry) => {
+    const [word = '', name = '', key, ...rest] = entry.split('/').map((part) => part.trim());
+    const kind = parseChildKind(word);
+    if (kind && isObjectName(name.toLowerCase()) && key !== '' && rest.length === 0) {
+      return [{ kind, name: name.toLowerCase(), key }];
+    }
+    problems.push(
+      `${Annotation.exclude}: ${quote(entry)} is not configmap/NAME[/KEY] or secret/NAME[/KEY], and is skipped`,
+    );
+    return [];
+  });
+}
+
+function parseStage(text: string): number | undefined {
+  return /^[-+]?\d{1,9}$/.test(text.trim()) ? Number(text) : undefined;
+}
+
+export function readPolicy(workload: Workload, options: Options, namesIn: NamesIn): Policy {
+  const problems = misplaced(workload);
+  // A workload that is still joined by `workloadRef` is the half of the pair that carries no marks.
+  const wave = workload.workloadRef ? undefined : readWave(workload, problems);
+  const reloader =
+    options.reloader && !workload.workloadRef ? readReloader(workload, options, namesIn, problems) : undefined;
+  let unreadableGate: string | undefined;
+
+  const read = <T>(
+    key: string,
+    parse: (text: string) => T | undefined,
+    expected: string,
+    isGate = false,
+  ): T | undefined => {
+    const text = workload.annotations[key];
+    const value = text === undefined ? undefined : parse(text);
+    if (text !== undefined && value === undefined) {
+      const problem = `${key} is ${quote(text)}, not ${expected}`;
+      problems.push(`${problem}, ${isGate ? 'so rollouts wait' : 'and is ignored'}`);
+      if (isGate) unreadableGate = problem;
+    }
+    return value;
+  };
+  const parsedWindow = read(Annotation.window, parseWindow, '');
+  const window =
+    typeof parsedWindow === 'string'
+      ? read<Window>(Annotation.window, () => undefined, `a cron window (${parsedWindow})`, true)
+      : parsedWindow;
+  const boolean = '"true" or "false"';
+  const duration = 'a duration such as 30s';
+  const triggers = [...(wave ?? []), ...(reloader?.triggers ?? [])];
+  const style = wave ? 'wave' : reloader && 'reloader';
+  const exclusions = readExclusions(workload, problems);
+  const inPlace = restartsInPlace(workload, options);
+
+  return {
+    style,
+    references: style ? mergeReferences(workload, triggers, exclusions, options.ignoredKinds) : [],
+    patterns: reloader?.patterns ?? {},
+    mayHold: read(Annotation.hold, parseBoolean, boolean) !== false && style === 'wave' && !inPlace,
+    restartsInPlace: inPlace,
+    paused: read(Annotation.paused, parseBoolean, boolean, true) ?? false,
+    settle: read(Annotation.settle, parseDuration, duration) ?? options.settle,
+    delay: (options.reloader ? read(ReloaderAnnotation.pausePeriod, parseDuration, duration) : 0) ?? 0,
+    stage: read(Annotation.stage, parseStage, 'an integer', true),
+    window,
+    unreadableGate,
+    problems: [...new Set(problems)],
+  };
+}
+
+/** The children that have to be looked up before a decision. */
+export function childrenToRead(policy: Policy): Reference[] {
+  return policy.references.length > MAX_CHILDREN ? [] : policy.references.filter(({ unread }) => !unread);
+}
+
+/** It passes the checks that `decide` makes before it looks at any child. */
+export function isManageable({ style, references }: Policy, owned: OwnedFields): boolean {
+  return style !== undefined && references.length <= MAX_CHILDREN && readRecord(owned) !== 'newer';
+}

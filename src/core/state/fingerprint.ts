@@ -1,0 +1,20 @@
+import { createHmac, hash } from 'node:crypto';
+import objectHash from 'object-hash';
+import type { ChildDigest, ChildName } from '../model/child.ts';
+import type { HashKey } from './hash-keys.ts';
+
+// Stamps and records are stored on workloads, so nothing here may change: a different result restarts production.
+
+export function fingerprint({ kind, namespace, name }: ChildName, keys: ChildDigest['keys'], key: HashKey): string {
+  const text = JSON.stringify([kind, namespace, name, keys]);
+  return key.secret === undefined ? hash('sha256', text) : createHmac('sha256', key.secret).update(text).digest('hex');
+}
+
+export function shorten(hex: string): string {
+  // A slice would keep the whole string alive.
+  return Buffer.from(hex.slice(0, 16), 'latin1').toString('latin1');
+}
+
+export function stampOf(fingerprints: readonly string[]): string {
+  return objectHash(fingerprints.toSorted(), { algorithm: 'sha256', respectType: false });
+}
