@@ -31,6 +31,8 @@ await build({
   platform: 'node',
   target: 'node20.19',
   minify: true,
+  sourcemap: true,
+  sourcesContent: false,
   legalComments: 'external',
   // The CommonJS packages in the bundle require Node's own modules.
   banner: {

@@ -2,11 +2,12 @@ import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { ClusterView, type ClusterSettings } from './cluster/view.ts';
+import type { ClusterSettings } from './cluster/view.ts';
+import { WatchedCluster } from './cluster/watched-cluster.ts';
 import { LeaderElection } from './controller/leader-election.ts';
+import type { SessionSettings } from './controller/leader-session.ts';
 import { Notifier } from './controller/notifier.ts';
 import { awaitRights, neededRights } from './controller/rights.ts';
-import type { SessionSettings } from './controller/leader-session.ts';
 import { Client } from './kube/client.ts';
 import { Connection } from './kube/connection.ts';
 import { serveEndpoints, type Address, type Routes } from './telemetry/endpoints.ts';
@@ -31,11 +32,12 @@ export interface App {
 
 const LAST_WAIT = 5000;
 
-function readout(cluster: ClusterView, { session }: LeaderElection): Readout {
+function readout(cluster: WatchedCluster, { session }: LeaderElection): Readout {
   return {
     leading: session !== undefined,
     phases: session?.phaseCounts() ?? new Map(),
     queueDepth: session?.queueDepth ?? 0,
+    activeReconciles: session?.activeReconciles ?? 0,
     inFlight: cluster.inFlight.size,
     watches: cluster.reflectors.map(({ resource, state }) => ({
       resource,
@@ -62,12 +64,8 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
       if (code !== 404 && code !== 409) metrics.apiErrors.inc({ verb, resource: resource.plural, code });
     },
   });
-  const cluster = new ClusterView(client, settings, log);
-  const notifier =
-    notifyUrl &&
-    new Notifier(notifyUrl, log, (result) => {
-      metrics.notifications.inc({ result });
-    });
+  const cluster = new WatchedCluster(client, settings, log);
+  const notifier = notifyUrl && new Notifier(notifyUrl, log, (result) => metrics.notifications.inc({ result }));
   const lease =
     settings.lease && !dryRun
       ? { name: settings.lease.name, namespace: settings.lease.namespace ?? connection.namespace }

@@ -1,53 +1,48 @@
+import { mapStack } from '../lib/source-maps.ts';
 import { messageOf, printable } from '../lib/text.ts';
-import { UsageError } from './shared/flags/flag.ts';
+import { VERSION } from '../version.ts';
+import { cleanupCommand } from './cleanup/command.ts';
+import { dispatch, type CommandSpec } from './command-line.ts';
+import { controllerCommand } from './controller/command.ts';
+import { controllerFlags } from './controller/flags.ts';
+import { planCommand } from './plan/command.ts';
+import { reviewCommand } from './review/command.ts';
+import { UsageError, type Flags, type Invocation } from './shared/flags/flag.ts';
+import { connectionFlags } from './shared/flags/targets.ts';
+import { statusCommand } from './status/command.ts';
 
-interface Command {
-  summary: string;
-  /** Loaded when it is used, so that the controller carries none of the commands' code. */
-  load: () => Promise<{ run: (argv: readonly string[]) => Promise<number> }>;
-}
+const commands: CommandSpec[] = [reviewCommand, planCommand, statusCommand, cleanupCommand];
 
-const commands = new Map<string, Command>([
-  [
-    'review',
-    { summary: 'what the webhook would do to manifests; needs no cluster', load: () => import('./review/run.ts') },
-  ],
-  ['plan', { summary: 'what an edited ConfigMap or Secret would restart', load: () => import('./plan/run.ts') }],
-  ['status', { summary: 'where each workload stands, and why', load: () => import('./status/run.ts') }],
-  ['cleanup', { summary: "release all holds and remove swell's records", load: () => import('./cleanup/run.ts') }],
-]);
-const commandList = [
-  'Commands (each has --help):',
-  ...[...commands].map(([name, { summary }]) => `  ${name.padEnd(9)}${summary}`),
-].join('\n');
+/** `kubectl swell` has no controller: a slip at kubectl must never start one with an administrator's rights. */
+const plugin: CommandSpec = {
+  name: 'kubectl swell',
+  summary: 'Shows and steers what swell does.',
+  flags: { ...connectionFlags, version: controllerFlags.version },
+  operands: 'COMMAND',
+  load: () => Promise.resolve({ run: pluginAlone }),
+};
 
-/** As with kubectl, flags may come before the command. A word after one that takes a value is that value. */
-function findCommand(argv: readonly string[]): number {
-  const takesValue =
-    /^(-[nlfo]|--(namespaces?|namespaces-to-ignore|context|kubeconfig|selector|filename|cert-dir|leader-election-\w+))$/;
-  return argv.findIndex((word, index) => commands.has(word) && !takesValue.test(argv[index - 1] ?? ''));
-}
-
-async function dispatch(argv: readonly string[], asPlugin: boolean): Promise<number> {
-  const words = argv[0] === 'help' ? [...argv.slice(1), '--help'] : argv;
-  const at = findCommand(words);
-  const command = commands.get(words[at] ?? '');
-  if (command) return (await command.load()).run(words.toSpliced(at, 1));
-  if (!asPlugin || words[0] === '--version') return (await import('./controller/run.ts')).run(words, commandList);
-  // A slip at kubectl must never start a controller with an administrator's rights.
-  if (words.some((word) => word !== '--help' && word !== '-h'))
-    throw new UsageError(`expected a command: ${[...commands.keys()].join(', ')}`);
-  console.log(`Usage: kubectl swell COMMAND [flags]\n\n${commandList}`);
-  return 0;
+function pluginAlone({ given }: Invocation<Flags>): Promise<number> {
+  if (!given.has('version')) throw new UsageError(`expected a command: ${commands.map(({ name }) => name).join(', ')}`);
+  console.log(`swell ${VERSION}`);
+  return Promise.resolve(0);
 }
 
 /** Runs the command line, and ends the process with its status. */
 export async function main(argv: readonly string[], { asPlugin = false } = {}): Promise<never> {
-  // The reader has had enough, as `head` does.
+  process.on('uncaughtException', (error) => {
+    process.stderr.write(`${mapStack(error.stack ?? messageOf(error))}\n`);
+    process.exit(1);
+  });
+  // A pipe was closed early, as by `head`.
   process.stdout.on('error', () => process.exit(0));
   let status: number;
   try {
-    status = await dispatch(argv, asPlugin);
+    status = await dispatch(
+      asPlugin ? plugin : controllerCommand,
+      commands,
+      asPlugin && argv.length === 0 ? ['--help'] : argv,
+    );
   } catch (error) {
     process.stderr.write(`swell: ${printable(messageOf(error))}\n`);
     status = error instanceof UsageError ? 2 : 1;

@@ -1,6 +1,6 @@
 import type { ChildKind, ChildName } from '../core/model/child.ts';
 import type { KubeObject } from '../core/model/objects.ts';
-import type { Sink } from '../kube/reflector.ts';
+import type { Sink } from '../kube/list.ts';
 
 export interface Listing {
   version: string;
@@ -8,10 +8,7 @@ export interface Listing {
   unchangedSinceCreate: boolean;
 }
 
-export interface CatalogListener {
-  changed: (child: ChildName, how: 'appeared' | 'changed' | 'vanished') => void;
-  relisted: (kind: ChildKind) => void;
-}
+export type CatalogChange = 'appeared' | 'changed' | 'vanished';
 
 /** Which children exist, and at what version. It is fed metadata alone, so a child that nobody reads costs little. */
 export class ChildCatalog {
@@ -19,10 +16,10 @@ export class ChildCatalog {
     ConfigMap: new Map(),
     Secret: new Map(),
   };
-  private readonly listener: CatalogListener;
+  private readonly onChange: (child: ChildName, how: CatalogChange) => void;
 
-  constructor(listener: CatalogListener) {
-    this.listener = listener;
+  constructor(onChange: ChildCatalog['onChange']) {
+    this.onChange = onChange;
   }
 
   find({ kind, namespace, name }: ChildName): Listing | undefined {
@@ -34,12 +31,17 @@ export class ChildCatalog {
 
   readonly countIn = (kind: ChildKind, namespace: string): number => this.byNamespace[kind].get(namespace)?.size ?? 0;
 
-  sink(kind: ChildKind, only: string | undefined): Sink<KubeObject> {
+  /** For a child that is in a file, and not in the cluster. */
+  add({ kind, namespace, name }: ChildName): void {
+    this.sink(kind).put({ metadata: { namespace, name } }, 'LISTED');
+  }
+
+  sink(kind: ChildKind, only?: string, onListed?: () => void): Sink<KubeObject> {
     const byNamespace = this.byNamespace[kind];
     const remove = (namespace: string, name: string): void => {
       const byName = byNamespace.get(namespace);
       if (byName?.delete(name) && byName.size === 0) byNamespace.delete(namespace);
-      this.listener.changed({ kind, namespace, name }, 'vanished');
+      this.onChange({ kind, namespace, name }, 'vanished');
     };
     return {
       put: ({ metadata: { namespace = '', name = '', resourceVersion: version = '' } = {} }, arrival) => {
@@ -47,17 +49,15 @@ export class ChildCatalog {
         const known = byName.get(name);
         if (known?.version === version) return;
         byNamespace.set(namespace, byName.set(name, { version, unchangedSinceCreate: arrival === 'ADDED' }));
-        this.listener.changed({ kind, namespace, name }, known ? 'changed' : 'appeared');
+        this.onChange({ kind, namespace, name }, known ? 'changed' : 'appeared');
       },
-      remove: ({ metadata }) => {
-        remove(metadata?.namespace ?? '', metadata?.name ?? '');
-      },
+      remove: ({ metadata }) => remove(metadata?.namespace ?? '', metadata?.name ?? ''),
       prune: (exists) => {
         for (const [namespace, byName] of byNamespace) {
           if (only !== undefined && namespace !== only) continue;
           for (const name of byName.keys()) if (!exists(namespace, name)) remove(namespace, name);
         }
-        this.listener.relisted(kind);
+        onListed?.();
       },
     };
   }

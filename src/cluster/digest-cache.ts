@@ -16,12 +16,12 @@ export type WantedChild = ChildName & { id: ChildId };
 
 /** Times are `performance.now()`. A read is dated by when it began: it holds everything written before then. */
 interface Entry extends ChildName {
-  digest: ChildDigest | undefined;
+  digest?: ChildDigest;
   readAt: number;
   /** When the watch last had news of it. */
   changedAt: number;
   deletedAt: number;
-  reading: { began: number; done: Promise<void> } | undefined;
+  reading?: { began: number; done: Promise<void> };
 }
 
 export interface DigestCacheHost {
@@ -67,7 +67,7 @@ export class DigestCache {
 
   /**
    * The children, each from a read begun at `notBefore` or later, and when the oldest read began.
-   * A child that was deleted after `recordSeenAt` is not pristine: pods may have started on its earlier life.
+   * A child that was deleted after `recordSeenAt` does not count as new: pods may have started before that.
    */
   async read(
     wanted: readonly WantedChild[],
@@ -104,21 +104,9 @@ export class DigestCache {
   }
 
   private entryFor({ id, kind, namespace, name }: WantedChild): Entry {
-    let entry = this.entries.get(id);
-    if (!entry) {
-      const never = -Infinity;
-      entry = {
-        kind,
-        namespace,
-        name,
-        digest: undefined,
-        readAt: never,
-        changedAt: performance.now(),
-        deletedAt: never,
-        reading: undefined,
-      };
-      this.entries.set(id, entry);
-    }
+    const changedAt = performance.now();
+    const entry = this.entries.get(id) ?? { kind, namespace, name, changedAt, readAt: -Infinity, deletedAt: -Infinity };
+    this.entries.set(id, entry);
     return entry;
   }
 

@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 import { childId, type ChildId, type ChildKind, type ChildName } from '../core/model/child.ts';
 import type { ChildObject } from '../core/model/objects.ts';
-import { isObjectName } from '../lib/text.ts';
 import type { Client } from '../kube/client.ts';
 import { listEach } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';
+import { isObjectName } from '../lib/text.ts';
 
 export interface Fetch<T> {
   /** Turns a child into what is kept of it. The object itself is dropped at once. */
@@ -44,10 +44,6 @@ export async function fetchChildren<T>(
     return [...names].map((name) => () => client.get<ChildObject>({ ...call, name }).then(keep));
   });
   const limit = pLimit(PARALLEL_READS);
-  await limit
-    .map(reads, (read) => read())
-    .finally(() => {
-      limit.clearQueue();
-    });
+  await limit.map(reads, (read) => read()).finally(() => limit.clearQueue());
   return found;
 }

@@ -1,9 +1,9 @@
-import { kinds, type WorkloadKind } from '../core/model/kinds.ts';
+import { kinds } from '../core/model/kinds.ts';
 import { HOLD_SCHEDULER } from '../core/model/names.ts';
 import type { PodObject } from '../core/model/objects.ts';
 import { workloadKey } from '../core/model/workload.ts';
 import type { Call } from '../kube/client.ts';
-import type { Sink } from '../kube/reflector.ts';
+import type { Sink } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';
 import { Multimap } from '../lib/multimap.ts';
 
@@ -39,9 +39,7 @@ export class HeldPods {
         };
         remove(pod);
         const controller = ownerReferences?.find((reference) => reference.controller);
-        const row = Object.values(kinds).find(
-          ({ kind, ownsPods }) => ownsPods && kind === (controller?.kind as WorkloadKind),
-        );
+        const row = Object.values(kinds).find(({ kind, ownsPods }) => ownsPods && kind === controller?.kind);
         if (!controller || !row) return;
         const owner = workloadKey({ kind: row.kind, namespace, name: controller.name });
         this.pods.set(idOf(pod), { owner, pod });

@@ -1,18 +1,17 @@
+import { waveHash } from '../core/compat/wave-hash.ts';
 import {
   childId,
   digestChild,
   valuesOf,
-  type ChildDigest,
   type ChildId,
   type ChildName,
   type Children,
   type ChildState,
 } from '../core/model/child.ts';
-import type { Options } from '../core/policy/options.ts';
-import { visibleTo } from '../core/policy/resolved-references.ts';
-import type { Reference } from '../core/policy/references.ts';
-import { waveHash } from '../core/compat/wave-hash.ts';
 import type { Workload } from '../core/model/workload.ts';
+import type { Options } from '../core/policy/options.ts';
+import type { Reference } from '../core/policy/references.ts';
+import { visibleTo } from '../core/policy/resolved-references.ts';
 import type { Client } from '../kube/client.ts';
 import { fetchChildren, type Fetch } from './fetch-children.ts';
 
@@ -22,31 +21,16 @@ export interface LiveSource extends Pick<Fetch<unknown>, 'countIn' | 'signal'> {
   watches: (namespace: string) => boolean;
 }
 
-function statesOf(
-  wanted: readonly ChildName[],
-  { watches }: LiveSource,
-  find: (id: ChildId) => ChildDigest | undefined,
-): Children {
-  return new Map<ChildId, ChildState>(
-    wanted.map((child) => {
-      const id = childId(child);
-      return [id, watches(child.namespace) ? (find(id) ?? 'absent') : 'unwatched'];
-    }),
-  );
-}
-
-function fetchWatched<T>(
+export async function readLive(
   source: LiveSource,
   wanted: readonly ChildName[],
-  reduce: Fetch<T>['reduce'],
-): Promise<Map<ChildId, T>> {
+  reduce = digestChild,
+): Promise<Children> {
   const watched = wanted.filter(({ namespace }) => source.watches(namespace));
-  return fetchChildren(source.client, watched, { ...source, reduce });
-}
-
-export async function readLive(source: LiveSource, wanted: readonly ChildName[]): Promise<Children> {
-  const found = await fetchWatched(source, wanted, digestChild);
-  return statesOf(wanted, source, (id) => found.get(id));
+  const found = await fetchChildren(source.client, watched, { ...source, reduce });
+  const stateOf = (child: ChildName): ChildState =>
+    source.watches(child.namespace) ? (found.get(childId(child)) ?? 'absent') : 'unwatched';
+  return new Map(wanted.map((child) => [childId(child), stateOf(child)]));
 }
 
 /** Wave's hash needs the values. The digests come from the same reads, so the record stands for what was checked. */
@@ -56,17 +40,14 @@ export async function readWithWaveHash(
   wanted: readonly Reference[],
   options: Options,
 ): Promise<{ children: Children; waveHash: string }> {
-  const found = await fetchWatched(source, wanted, (kind, object) => ({
-    digest: digestChild(kind, object),
-    values: valuesOf(kind, object),
-  }));
-  const visible = wanted.flatMap((reference) => {
-    const child = found.get(reference.id);
-    const granted = child && visibleTo(workload.namespace, reference, child.digest, options) !== 'absent';
-    return granted ? [[reference.id, child.values] as const] : [];
+  const values = new Map<ChildId, Map<string, Buffer>>();
+  const children = await readLive(source, wanted, (kind, object) => {
+    const { namespace = '', name = '' } = object.metadata ?? {};
+    values.set(childId({ kind, namespace, name }), valuesOf(kind, object));
+    return digestChild(kind, object);
   });
-  return {
-    children: statesOf(wanted, source, (id) => found.get(id)?.digest),
-    waveHash: waveHash(workload, new Map(visible)),
-  };
+  for (const one of wanted)
+    if (visibleTo(workload.namespace, one, children.get(one.id) ?? 'absent', options) === 'absent')
+      values.delete(one.id);
+  return { children, waveHash: waveHash(workload, values) };
 }

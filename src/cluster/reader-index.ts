@@ -1,7 +1,7 @@
 import { childKinds, type ChildId, type ChildName } from '../core/model/child.ts';
+import type { Workload } from '../core/model/workload.ts';
 import { childrenToRead, type Policy } from '../core/policy/policy.ts';
 import { isFollowed } from '../core/policy/references.ts';
-import type { Workload } from '../core/model/workload.ts';
 import { Multimap } from '../lib/multimap.ts';
 
 interface Reader {
@@ -44,7 +44,7 @@ export class ReaderIndex {
   set(key: string, read: { workload: Workload; policy: Policy } | undefined): ChildId[] {
     const old = this.readers.get(key);
     if (old) this.file(key, old, 'delete');
-    if (read?.policy.style) {
+    if (read?.policy.optedIn) {
       const { stage, patterns } = read.policy;
       const references = childrenToRead(read.policy);
       const followed = references.filter(isFollowed);

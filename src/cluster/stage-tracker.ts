@@ -1,9 +1,9 @@
+import type { StagedReaders } from '../core/decide/stages.ts';
+import type { Phase } from '../core/model/names.ts';
+import { parseWorkloadKey } from '../core/model/workload.ts';
+import type { Policy } from '../core/policy/policy.ts';
 import { Multimap } from '../lib/multimap.ts';
 import type { ReaderIndex } from './reader-index.ts';
-import type { Phase } from '../core/model/names.ts';
-import type { Peers } from '../core/decide/pace.ts';
-import type { Policy } from '../core/policy/policy.ts';
-import { parseWorkloadKey } from '../core/model/workload.ts';
 
 interface Standing {
   phase: Phase | undefined;
@@ -21,7 +21,7 @@ export class StageTracker {
   private readonly index: ReaderIndex;
   private readonly wake: (key: string) => void;
 
-  constructor(index: ReaderIndex, wake: (key: string) => void) {
+  constructor(index: ReaderIndex, wake: (key: string) => void = () => undefined) {
     this.index = index;
     this.wake = wake;
   }
@@ -30,12 +30,12 @@ export class StageTracker {
     this.standingOf(key).touches++;
   }
 
-  /** To be taken before looking at the workload, and handed to `report`. */
+  /** Taken before a reconcile and handed to `report`, to tell whether the workload was touched in between. */
   ticket(key: string): number {
     return this.standingOf(key).touches;
   }
 
-  peersOf(namespace: string, policy: Policy): Peers['staged'] {
+  peersOf(namespace: string, policy: Policy): StagedReaders {
     return (child) => {
       const id = policy.references.find(({ label }) => label === child)?.id ?? '';
       return Array.from(this.index.stagedReadersOf(id, namespace), ({ key, stage }) => ({
@@ -56,7 +56,7 @@ export class StageTracker {
     standing.waitsFor = peer;
   }
 
-  report(key: string, phase: Phase | undefined, ticket: number): void {
+  report(key: string, phase: Phase | undefined, ticket = this.ticket(key)): void {
     const standing = this.standingOf(key);
     const before = this.phaseForPeers(key);
     standing.phase = phase;
@@ -80,7 +80,7 @@ export class StageTracker {
     return counts;
   }
 
-  /** Current on a change that it has not looked at yet is not Current. One that swell leaves alone never will be. */
+  /** A stage counts only once it has been reconciled against the latest change. One that is left alone blocks. */
   private phaseForPeers(key: string): Phase {
     const { phase, touches, reconciled } = this.standingOf(key);
     if (touches !== reconciled && (phase ?? 'Current') === 'Current') return 'Pending';

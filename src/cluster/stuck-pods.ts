@@ -1,6 +1,6 @@
+import { isInTheWay, stuckNotice } from '../core/decide/stuck-pods.ts';
 import type { Notice } from '../core/model/names.ts';
 import type { PodObject } from '../core/model/objects.ts';
-import { isInTheWay, stuckNotice } from '../core/decide/stuck-pods.ts';
 import type { Workload } from '../core/model/workload.ts';
 import type { Client } from '../kube/client.ts';
 import { listEach } from '../kube/list.ts';

@@ -1,20 +1,16 @@
-import { link } from '../core/compat/argo.ts';
+import { link, referredKey } from '../core/compat/argo.ts';
 import { isHeld, originalScheduler } from '../core/decide/hold.ts';
 import type { WorkloadKind } from '../core/model/kinds.ts';
 import type { WorkloadObject } from '../core/model/objects.ts';
-import type { Options } from '../core/policy/options.ts';
 import { slimWorkload, workloadKey, type Workload } from '../core/model/workload.ts';
-import type { Sink } from '../kube/reflector.ts';
+import type { Options } from '../core/policy/options.ts';
+import type { Sink } from '../kube/list.ts';
 import { Multimap } from '../lib/multimap.ts';
 
 export interface CachedWorkload {
   workload: Workload;
   /** When its stamp and record were first seen as they are now, by `performance.now()`. */
   recordSeenAt: number;
-}
-
-function referredKey({ namespace, workloadRef }: Workload): string | undefined {
-  return workloadRef && workloadKey({ kind: 'Deployment', namespace, name: workloadRef.name });
 }
 
 /** Slim workloads by key, with each Rollout joined to the Deployment that its `workloadRef` names. */
@@ -41,10 +37,7 @@ export class WorkloadCache {
   readonly linked = (workload: Workload): Workload => {
     const [partner] = this.partnersOf(workload);
     const other = partner === undefined ? undefined : this.entries.get(partner)?.workload;
-    if (!other) return workload;
-    return workload.kind === 'Rollout'
-      ? link(other, workload, this.options).Rollout
-      : link(workload, other, this.options).Deployment;
+    return other ? link(workload, other, this.options) : workload;
   };
 
   /** For the answer to a write or a read, which may be overtaken by the watch, or overtake it. */
@@ -55,12 +48,9 @@ export class WorkloadCache {
 
   sink(kind: WorkloadKind, only?: string): Sink<WorkloadObject> {
     return {
-      put: (object, arrival) => {
-        this.put(slimWorkload(kind, object), arrival === 'LISTED');
-      },
-      remove: ({ metadata }) => {
-        this.remove(workloadKey({ kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' }));
-      },
+      put: (object, arrival) => this.put(slimWorkload(kind, object), arrival === 'LISTED'),
+      remove: ({ metadata }) =>
+        this.remove(workloadKey({ kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' })),
       prune: (exists) => {
         for (const [key, { workload }] of this.entries) {
           const covered = workload.kind === kind && (only ?? workload.namespace) === workload.namespace;

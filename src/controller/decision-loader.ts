@@ -1,13 +1,13 @@
-import type { ClusterView } from '../cluster/view.ts';
 import { readWithWaveHash } from '../cluster/live-children.ts';
+import type { StageTracker } from '../cluster/stage-tracker.ts';
+import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import type { CachedWorkload } from '../cluster/workload-cache.ts';
-import type { Children } from '../core/model/child.ts';
+import type { History } from '../core/decide/back-off.ts';
 import { decide, needsWaveHash } from '../core/decide/decide.ts';
 import type { Decision, Situation } from '../core/decide/decision.ts';
-import type { History } from '../core/decide/back-off.ts';
+import type { Children } from '../core/model/child.ts';
 import type { Options } from '../core/policy/options.ts';
 import { childrenToRead } from '../core/policy/policy.ts';
-import type { StageTracker } from '../cluster/stage-tracker.ts';
 import type { RolloutLimiter } from './rollout-limiter.ts';
 
 /** What a leader keeps of a workload from one decision to the next. */
@@ -24,7 +24,7 @@ export interface LoadedDecision {
 }
 
 export interface LoaderParts {
-  cluster: ClusterView;
+  cluster: WatchedCluster;
   stages: StageTracker;
   limiter: RolloutLimiter;
   options: Options;
@@ -114,7 +114,7 @@ function withKnown(children: Children, earlier: Children | undefined): Children 
   );
 }
 
-/** One that is in line already keeps its place through a further change. */
+/** A workload that waits for the limiter keeps its place while a further change settles. */
 function settlesSoon({ wait }: Decision, { now, options }: Situation): boolean {
   return wait?.cause === 'settle' && (wait.until ?? Infinity) <= now + options.settleMax;
 }

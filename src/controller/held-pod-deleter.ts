@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { ClusterView } from '../cluster/view.ts';
+import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { isHeld } from '../core/decide/hold.ts';
 import { listSome } from '../lib/text.ts';
 import type { Announcer } from './announcer.ts';
@@ -10,13 +10,13 @@ const MAX_PAUSE = 30_000;
 
 /** Deletes the pods that stay held after their workload's release. It goes by the pods, so a restart loses nothing. */
 export class HeldPodDeleter {
-  private readonly cluster: ClusterView;
+  private readonly cluster: WatchedCluster;
   private readonly writer: Writer;
   private readonly announcer: Announcer;
   private readonly log: Logger;
   private readonly rounds = new Map<string, { count: number; notBefore: number; warned: boolean }>();
 
-  constructor(cluster: ClusterView, writer: Writer, announcer: Announcer, log: Logger) {
+  constructor(cluster: WatchedCluster, writer: Writer, announcer: Announcer, log: Logger) {
     this.cluster = cluster;
     this.writer = writer;
     this.announcer = announcer;

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { LEASE_LABELS } from '../core/model/names.ts';
-import { messageOf } from '../lib/text.ts';
 import { Lease } from '../kube/lease.ts';
+import { messageOf } from '../lib/text.ts';
 import { LeaderSession, type SessionParts, type SessionSettings } from './leader-session.ts';
 
 /** Starts a session when this replica comes to lead, and ends it when it no longer does. */
@@ -36,9 +36,9 @@ export class LeaderElection {
     this.campaign.abort();
     await Promise.all([this.session?.end(true), this.campaigning]);
     this.session = undefined;
-    await this.lease?.release().catch((error: unknown) => {
-      this.parts.log.warn(`the Lease is left to expire: ${messageOf(error)}`);
-    });
+    await this.lease
+      ?.release()
+      .catch((error: unknown) => this.parts.log.warn(`the Lease is left to expire: ${messageOf(error)}`));
   }
 
   private readonly setLeading = (leading: boolean): void => {

@@ -1,23 +1,23 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { ClusterView } from '../cluster/view.ts';
 import type { WantedChild } from '../cluster/digest-cache.ts';
+import { StageTracker } from '../cluster/stage-tracker.ts';
+import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { FIELD_MANAGER, type Phase } from '../core/model/names.ts';
 import type { Options } from '../core/policy/options.ts';
 import { childrenToRead } from '../core/policy/policy.ts';
 import { readRollout } from '../core/state/rollout.ts';
-import { messageOf } from '../lib/text.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { EventRecorder } from '../kube/events.ts';
+import { messageOf } from '../lib/text.ts';
+import { WorkQueue } from '../lib/work-queue.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { Announcer } from './announcer.ts';
-import type { Notifier } from './notifier.ts';
-import { StageTracker } from '../cluster/stage-tracker.ts';
-import { WorkQueue } from '../lib/work-queue.ts';
-import { Reconciler } from './reconciler.ts';
 import { HeldPodDeleter } from './held-pod-deleter.ts';
+import type { Notifier } from './notifier.ts';
+import { Reconciler } from './reconciler.ts';
 import { RolloutLimiter, type Limits } from './rollout-limiter.ts';
 import { Writer } from './writer.ts';
 
@@ -29,7 +29,7 @@ export interface SessionSettings extends Limits {
 
 export interface SessionParts {
   client: Client;
-  cluster: ClusterView;
+  cluster: WatchedCluster;
   notifier?: Notifier;
   metrics: Metrics;
   log: Logger;
@@ -41,7 +41,7 @@ const WORKERS = 16;
 const DRAIN_TIME = 1200;
 const MAX_TIMER = 2 ** 31 - 1;
 
-/** One spell of leadership, with everything that writes. Nothing in it outlives the Lease. */
+/** Everything that writes. It is made when this replica becomes the leader, and ends when it loses the Lease. */
 export class LeaderSession {
   private readonly parts: SessionParts;
   private readonly settings: SessionSettings;
@@ -60,14 +60,10 @@ export class LeaderSession {
     const { signal } = this.abort;
     setMaxListeners(0, signal);
     const guard = { permitted: parts.isLeader, signal };
-    const wake = (key: string): void => {
-      this.queue.add(key);
-    };
+    const wake = (key: string): void => this.queue.add(key);
     const onError = (key: string, error: unknown): void => {
-      log[hasStatus(error, 404, 409) ? 'debug' : hasStatus(error, 403) ? 'error' : 'warn'](
-        { workload: key },
-        messageOf(error),
-      );
+      const level = hasStatus(error, 404, 409) ? 'debug' : hasStatus(error, 403) ? 'error' : 'warn';
+      log[level]({ workload: key }, messageOf(error));
     };
     const earlierStarts = [...cluster.managed].flatMap((key) => {
       const owned = cluster.workloads.get(key)?.workload.owned;
@@ -80,15 +76,8 @@ export class LeaderSession {
     this.limiter = new RolloutLimiter(settings, { inFlight: cluster.inFlight, wake, now }, earlierStarts);
     const { stages, limiter, recorder } = this;
     const announcer = new Announcer({ log, metrics, recorder, notifier });
-    const reconciler = new Reconciler({
-      ...parts,
-      options: settings.options,
-      stages,
-      limiter,
-      announcer,
-      writer,
-      signal,
-    });
+    const { options } = settings;
+    const reconciler = new Reconciler({ ...parts, options, stages, limiter, announcer, writer, signal });
     const deleter = writer && new HeldPodDeleter(cluster, writer, announcer, log);
     this.queue = new WorkQueue({ workers: WORKERS, work: reconciler.reconcile, onError });
     this.deletions = new WorkQueue({
@@ -100,6 +89,10 @@ export class LeaderSession {
 
   get queueDepth(): number {
     return this.queue.depth;
+  }
+
+  get activeReconciles(): number {
+    return this.queue.active;
   }
 
   phaseCounts(): ReadonlyMap<Phase, number> {

@@ -2,18 +2,18 @@ import type { Logger } from 'pino';
 import { findStuckPods } from '../cluster/stuck-pods.ts';
 import type { Change, Decision } from '../core/decide/decision.ts';
 import { isHeld, releaseNotices } from '../core/decide/hold.ts';
-import type { OwnedFields } from '../core/model/owned-fields.ts';
+import { stuckFrom } from '../core/decide/stuck-pods.ts';
 import type { Notice } from '../core/model/names.ts';
 import type { WorkloadObject } from '../core/model/objects.ts';
-import { readRollout } from '../core/state/rollout.ts';
-import { stuckFrom } from '../core/decide/stuck-pods.ts';
-import { messageOf } from '../lib/text.ts';
+import type { OwnedFields } from '../core/model/owned-fields.ts';
 import type { Workload } from '../core/model/workload.ts';
+import { readRollout } from '../core/state/rollout.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
+import { messageOf } from '../lib/text.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Announcer } from './announcer.ts';
-import { DecisionLoader, type LoaderParts, type LoaderMemory } from './decision-loader.ts';
+import { DecisionLoader, type LoaderMemory, type LoaderParts } from './decision-loader.ts';
 import type { Writer } from './writer.ts';
 
 export interface ReconcilerParts extends LoaderParts {

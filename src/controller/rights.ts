@@ -1,18 +1,18 @@
 import type { Logger } from 'pino';
-import type { ClusterView } from '../cluster/view.ts';
+import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { childKinds, type ChildKind } from '../core/model/child.ts';
-import { messageOf } from '../lib/text.ts';
 import { missingRights, type Right } from '../kube/access.ts';
 import { describeCall, type Verb } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
-import { pause } from '../lib/pause.ts';
 import { resources, type Resource, type Target } from '../kube/resources.ts';
+import { pause } from '../lib/pause.ts';
+import { messageOf } from '../lib/text.ts';
 
 const RECHECK_AFTER = 3000;
 
-/** The rights that no watch proves. Without one, swell would look well until the first change. */
+/** The rights that the watches do not exercise. Without one, swell would seem healthy until the first change. */
 export function neededRights(
-  cluster: ClusterView,
+  cluster: WatchedCluster,
   ignoredKinds: readonly ChildKind[],
   lease?: Omit<Target, 'resource'>,
 ): Right[] {

@@ -21,7 +21,7 @@ export class RolloutLimiter {
   private readonly host: LimiterHost;
   private readonly bucket: TokenBucket;
   private readonly line = new Set<string>();
-  /** Those who have a place already. In the same line, the fix for a bad rollout would wait for that rollout to end. */
+  /** These have a place already, and skip the line: in it, the fix for a bad rollout would wait for that rollout. */
   private readonly alreadyRolling = new Set<string>();
   private readonly granted = new Set<string>();
   private timer?: NodeJS.Timeout;
@@ -82,12 +82,7 @@ export class RolloutLimiter {
     const wait = this.bucket.waitAt(now);
     if (wait > 0) {
       clearTimeout(this.timer);
-      this.timer = setTimeout(
-        () => {
-          this.advance();
-        },
-        Math.min(Math.ceil(wait), 60_000),
-      );
+      this.timer = setTimeout(() => this.advance(), Math.min(Math.ceil(wait), 60_000));
       return false;
     }
     this.bucket.take(now);

@@ -1,8 +1,8 @@
 import { actionForHeldPod } from '../core/decide/hold.ts';
 import { kinds } from '../core/model/kinds.ts';
-import { ownedFieldsPatch, type OwnedFields } from '../core/model/owned-fields.ts';
 import { FIELD_MANAGER } from '../core/model/names.ts';
 import type { PodObject, WorkloadObject } from '../core/model/objects.ts';
+import { ownedFieldsPatch, type OwnedFields } from '../core/model/owned-fields.ts';
 import type { Workload, WorkloadName } from '../core/model/workload.ts';
 import { ApiError, hasStatus, tolerate } from '../kube/api-error.ts';
 import type { Call, Client } from '../kube/client.ts';

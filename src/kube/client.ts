@@ -43,9 +43,7 @@ function readBody(response: IncomingMessage): Promise<string> {
     const chunks: Buffer[] = [];
     response.on('data', (chunk: Buffer) => chunks.push(chunk));
     response.on('error', reject);
-    response.on('end', () => {
-      resolve(Buffer.concat(chunks).toString());
-    });
+    response.on('end', () => resolve(Buffer.concat(chunks).toString()));
   });
 }
 
@@ -140,9 +138,7 @@ export class Client {
           ...(body && { 'content-type': `application/${verb === 'patch' ? patchType : 'json'}` }),
         },
       });
-      request.on('response', (response) => {
-        resolve((answer = response));
-      });
+      request.on('response', (response) => resolve((answer = response)));
       request.on('timeout', () => {
         this.connection.dropIdleSockets();
         (answer ?? request).destroy(new Error(`the connection was silent for ${timeout / 1000}s`));

@@ -69,7 +69,7 @@ export class Connection {
         const secureContext = createSecureContext({ ca, cert, key });
         // With no room to buffer in, pausing an answer really stops its socket from being read.
         Object.assign(agent.options, { keepAlive: true, highWaterMark: 1, secureContext });
-        // With the context made, these would only lengthen the key by which every request finds its socket.
+        // The context has these now. Left here, they would be part of the key under which the agent pools sockets.
         Object.assign(agent.options, { ca: undefined, cert: undefined, key: undefined });
         this.dropIdleSockets();
         this.pool = { agent, identity };

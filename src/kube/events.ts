@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import { pause } from '../lib/pause.ts';
 import { messageOf } from '../lib/text.ts';
 import { TokenBucket } from '../lib/token-bucket.ts';
 import { hasStatus, tolerate } from './api-error.ts';
 import type { Call, Client } from './client.ts';
-import { pause } from '../lib/pause.ts';
 import { resources } from './resources.ts';
 
 export interface EventDraft {

@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import type { KubeObject } from '../core/model/objects.ts';
+import { pause } from '../lib/pause.ts';
 import { messageOf } from '../lib/text.ts';
 import { hasStatus } from './api-error.ts';
 import type { Call, Client } from './client.ts';
-import { pause } from '../lib/pause.ts';
 import { resources } from './resources.ts';
 
 export interface LeaseObject extends KubeObject {
@@ -96,7 +96,7 @@ export class Lease {
     if (lease && lease.metadata?.resourceVersion !== this.seen?.lease.metadata?.resourceVersion) {
       this.seen = { lease, at: performance.now() };
     }
-    // A Lease that someone deleted still binds: its holder does not know yet.
+    // A deleted Lease counts until it would have expired, since its holder may not have noticed yet.
     const last = this.seen?.lease.spec;
     const ours = last?.holderIdentity === identity;
     const expiresAt = (this.seen?.at ?? 0) + (last?.leaseDurationSeconds ?? DURATION_SECONDS) * 1000;

@@ -1,6 +1,16 @@
 import type { KubeObject } from '../core/model/objects.ts';
 import type { Call, Client } from './client.ts';
 
+export type Arrival = 'LISTED' | 'ADDED' | 'MODIFIED';
+
+/** Where a list or a watch puts what it sees. */
+export interface Sink<T> {
+  put: (object: T, arrival: Arrival) => void;
+  remove: (object: T) => void;
+  /** A list has ended. Whatever it did not have was deleted while nobody watched. */
+  prune: (exists: (namespace: string, name: string) => boolean) => void;
+}
+
 interface Page<T> {
   metadata?: { resourceVersion?: string; continue?: string };
   items?: T[] | null;
@@ -31,6 +41,10 @@ export async function listEach<T extends KubeObject>(
     token = metadata.continue;
     limit = Math.max(5, Math.min(MAX_PAGE_ITEMS, limit * 2, Math.floor((limit * PAGE_BYTES) / size)));
   }
+}
+
+export async function listInto<T extends KubeObject>(client: Client, call: Call, sink: Sink<T>): Promise<void> {
+  await listEach<T>(client, call, (item) => sink.put(item, 'LISTED'));
 }
 
 export async function listAll<T extends KubeObject>(client: Client, call: Call): Promise<T[]> {

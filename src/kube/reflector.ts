@@ -1,22 +1,12 @@
 import type { Logger } from 'pino';
 import type { KubeObject } from '../core/model/objects.ts';
+import { pause } from '../lib/pause.ts';
 import { messageOf } from '../lib/text.ts';
 import { hasStatus } from './api-error.ts';
 import { batchWhenBusy } from './batching.ts';
 import type { Call, Client } from './client.ts';
-import { listEach } from './list.ts';
-import { pause } from '../lib/pause.ts';
+import { listEach, type Arrival, type Sink } from './list.ts';
 import { readEvents } from './watch-events.ts';
-
-export type Arrival = 'LISTED' | 'ADDED' | 'MODIFIED';
-
-/** Where a reflector puts what it sees. */
-export interface Sink<T> {
-  put: (object: T, arrival: Arrival) => void;
-  remove: (object: T) => void;
-  /** A list has ended. Whatever it did not have was deleted while nobody watched. */
-  prune: (exists: (namespace: string, name: string) => boolean) => void;
-}
 
 export interface ReflectorSettings {
   call: Call;

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
-import { parseJsonObject } from '../lib/json.ts';
 import type { KubeObject } from '../core/model/objects.ts';
+import { parseJsonObject } from '../lib/json.ts';
 import { messageOf } from '../lib/text.ts';
 
 type EventType = 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
@@ -26,9 +26,7 @@ export function readEvents(
       reject(failure(status, detail));
     };
     const lines = createInterface({ input: response });
-    lines.on('error', (error) => {
-      fail(0, messageOf(error));
-    });
+    lines.on('error', (error) => fail(0, messageOf(error)));
     lines.on('close', resolve);
     lines.on('line', (line) => {
       // Going on after a lost event would move the version past it.

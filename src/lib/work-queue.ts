@@ -29,6 +29,10 @@ export class WorkQueue {
     return this.waiting.size + this.again.size;
   }
 
+  get active(): number {
+    return this.running.size;
+  }
+
   readonly add = (key: string): void => {
     if (this.state === 'stopped') return;
     (this.running.has(key) ? this.again : this.waiting).add(key);
@@ -81,8 +85,6 @@ export class WorkQueue {
       this.timers.set(key, setTimeout(this.add, Math.min(Math.max(delay, 1), MAX_DELAY), key));
     }
     // By way of the event loop, so that a long run of work with no I/O in it cannot starve the webhook.
-    setImmediate(() => {
-      this.dispatch();
-    });
+    setImmediate(() => this.dispatch());
   };
 }

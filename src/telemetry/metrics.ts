@@ -6,6 +6,7 @@ export interface Readout {
   leading: boolean;
   phases: ReadonlyMap<Phase, number>;
   queueDepth: number;
+  activeReconciles: number;
   inFlight: number;
   watches: readonly { resource: string; up: boolean }[];
 }
@@ -43,6 +44,7 @@ export class Metrics {
   private readonly workloads = this.gauge('workloads', 'Workloads by phase, on the leader', ['phase']);
   private readonly inFlight = this.gauge('rollouts_in_flight', 'Config rollouts under way');
   private readonly queueDepth = this.gauge('queue_depth', 'Workloads waiting for a worker');
+  private readonly active = this.gauge('reconciles_active', 'Workloads that a worker is busy with');
   private readonly watchUp = this.gauge('watch_up', '1 if every watch of the resource is connected', ['resource']);
   private readonly leader = this.gauge('leader', '1 on the replica that writes');
   private readonly memory = this.gauge('resident_memory_bytes', 'Resident memory of the process');
@@ -56,6 +58,7 @@ export class Metrics {
     for (const { resource } of readout.watches) this.watchUp.set({ resource }, Number(!down.has(resource)));
     this.inFlight.set(readout.inFlight);
     this.queueDepth.set(readout.queueDepth);
+    this.active.set(readout.activeReconciles);
     this.leader.set(Number(readout.leading));
     const { rss, heapUsed } = process.memoryUsage();
     this.memory.set(rss);

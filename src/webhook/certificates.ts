@@ -74,7 +74,5 @@ export function followCertificates(
     }
   };
   const timer = setInterval(() => void check(), CHECK_EVERY);
-  return () => {
-    clearInterval(timer);
-  };
+  return () => clearInterval(timer);
 }

@@ -1,8 +1,7 @@
 import { once, setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
-import type { ClusterView } from '../cluster/view.ts';
 import { readLive } from '../cluster/live-children.ts';
-import type { Children } from '../core/model/child.ts';
+import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import {
   beginReview,
   respond,
@@ -10,11 +9,12 @@ import {
   type AdmissionResponse,
   type Reviewed,
 } from '../core/admission/review.ts';
+import type { Children } from '../core/model/child.ts';
 import { messageOf } from '../lib/text.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 
 export interface HandlerParts {
-  cluster: ClusterView;
+  cluster: WatchedCluster;
   metrics: Metrics;
   log: Logger;
   dryRun: boolean;
@@ -36,8 +36,7 @@ async function review(
   await Promise.race([cluster.synced, timeUp]).catch(note);
   const around = cluster.admissionContext();
   // Until the caches are full, a workload that has opted in through a Rollout would look as if it had opted out.
-  if (failure !== undefined && around.kinds.some(({ kind }) => kind === 'Rollout'))
-    throw new Error('swell is still starting');
+  if (failure !== undefined && around.kinds.some(({ isArgo }) => isArgo)) throw new Error('swell is still starting');
   const { wanted, finish } = beginReview(request, around);
   if (failure === undefined)
     children = await Promise.race([readLive(cluster.liveSource(signal), wanted), timeUp]).catch(note);
@@ -57,9 +56,7 @@ export async function admit(
   const stopTimer = metrics.admissionTime.startTimer();
   const deadline = new AbortController();
   setMaxListeners(0, deadline.signal);
-  const timer = setTimeout(() => {
-    deadline.abort();
-  }, budget);
+  const timer = setTimeout(() => deadline.abort(), budget);
   const reviewed = await review(parts, request, deadline.signal).catch(
     (error: unknown): Reviewed & { failed: boolean } => ({
       failed: true,
@@ -70,16 +67,10 @@ export async function admit(
 
   const answer = respond(request, reviewed);
   const action = answer.response.patch === undefined ? undefined : reviewed.decision?.change?.action;
-  const result = reviewed.failed
-    ? 'error'
-    : action === 'hold'
-      ? 'held'
-      : answer.response.patch
-        ? 'patched'
-        : 'unchanged';
+  const done = action === 'hold' ? 'held' : answer.response.patch ? 'patched' : 'unchanged';
   const workload = [request.kind?.kind, request.namespace, request.object?.metadata?.name].join('/');
   if (reviewed.failed) log.warn({ workload }, reviewed.warnings[0]);
-  metrics.admissions.inc({ result });
+  metrics.admissions.inc({ result: reviewed.failed ? 'error' : done });
   stopTimer();
   if (!dryRun) return answer;
   if (answer.response.patch)

@@ -1,9 +1,9 @@
 import type { AddressInfo } from 'node:net';
 import Fastify from 'fastify';
+import { BATCH_PATH, MAX_REVIEW_BYTES, requestOf } from '../core/admission/review.ts';
+import { kinds } from '../core/model/kinds.ts';
 import { parseDuration } from '../lib/duration.ts';
 import { parseJsonObject } from '../lib/json.ts';
-import { kinds } from '../core/model/kinds.ts';
-import { BATCH_PATH, MAX_REVIEW_BYTES, requestOf } from '../core/admission/review.ts';
 import { messageOf } from '../lib/text.ts';
 import { followCertificates, loadCertificates, type CertificateFiles, type Certificates } from './certificates.ts';
 import { admit, type HandlerParts } from './handler.ts';
@@ -43,9 +43,9 @@ export async function startWebhook(parts: HandlerParts, settings: WebhookSetting
   });
   // Fastify's own parser refuses `__proto__` and `constructor`, which are legal keys, and its errors quote the body.
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => {
-    done(null, parseJsonObject(body.toString()));
-  });
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) =>
+    done(null, parseJsonObject(body.toString())),
+  );
 
   for (const path of [...Object.values(kinds).map(({ webhookPath }) => webhookPath), BATCH_PATH]) {
     app.post<{ Querystring: { timeout?: unknown } }>(path, async ({ body, query }, reply) => {
@@ -70,9 +70,9 @@ export async function startWebhook(parts: HandlerParts, settings: WebhookSetting
   use(first);
   await app.ready();
   // Node's own listen, which takes all interfaces whether or not the pod has IPv6.
-  await new Promise<void>((resolve, reject) => {
-    app.server.once('error', reject).listen({ host: settings.host, port: settings.port }, resolve);
-  }).catch((error: unknown) => {
+  await new Promise<void>((resolve, reject) =>
+    app.server.once('error', reject).listen({ host: settings.host, port: settings.port }, resolve),
+  ).catch((error: unknown) => {
     throw new Error(`cannot listen on --webhook-port: ${messageOf(error)}`);
   });
   const stopFollowing = followCertificates(settings, first, log, use);

@@ -38,6 +38,7 @@ const exposed = await new Metrics().render({
   leading: true,
   phases: new Map(),
   queueDepth: 0,
+  activeReconciles: 0,
   inFlight: 0,
   watches: [],
 });

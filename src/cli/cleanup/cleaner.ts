@@ -3,13 +3,13 @@ import { HeldPods, heldPodsCall } from '../../cluster/held-pods.ts';
 import { Writer } from '../../controller/writer.ts';
 import type { ChildName } from '../../core/model/child.ts';
 import { kinds } from '../../core/model/kinds.ts';
-import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
 import { FIELD_MANAGER, WAVE_FINALIZER } from '../../core/model/names.ts';
-import type { KubeObject, Metadata, PodObject } from '../../core/model/objects.ts';
+import type { KubeObject, Metadata } from '../../core/model/objects.ts';
+import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
 import { slimWorkload, workloadKey, type Workload } from '../../core/model/workload.ts';
 import { hasStatus } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
-import { listEach } from '../../kube/list.ts';
+import { listInto } from '../../kube/list.ts';
 import { resources, type Target } from '../../kube/resources.ts';
 import { isWaveOwner } from '../shared/wave-leftovers.ts';
 
@@ -65,9 +65,7 @@ export class Cleaner {
 
   async heldPods(namespaces: Iterable<string | undefined>): Promise<HeldPods> {
     const pods = new HeldPods(() => undefined);
-    const sink = pods.sink();
-    for (const namespace of namespaces)
-      await listEach<PodObject>(this.client, heldPodsCall(namespace), (pod) => sink.put(pod, 'LISTED'));
+    for (const namespace of namespaces) await listInto(this.client, heldPodsCall(namespace), pods.sink());
     return pods;
   }
 

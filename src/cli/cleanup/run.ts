@@ -1,36 +1,20 @@
 import { isHeld } from '../../core/decide/hold.ts';
 import { LEASE_LABELS } from '../../core/model/names.ts';
-import { listSome } from '../../lib/text.ts';
 import { workloadLabel } from '../../core/model/workload.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import type { LeaseObject } from '../../kube/lease.ts';
 import { listAll } from '../../kube/list.ts';
 import { resources, selectorFor } from '../../kube/resources.ts';
-import { Cleaner } from './cleaner.ts';
-import { fieldTasks, perform, waveTasks } from './tasks.ts';
-import { clusterSettings, decisionFlags } from '../shared/flags/decision.ts';
-import { choice, parseCommandLine, toggle } from '../shared/flags/flag.ts';
+import { listSome } from '../../lib/text.ts';
+import { connect } from '../shared/connect.ts';
+import { clusterSettings } from '../shared/flags/decision.ts';
+import type { Invocation } from '../shared/flags/flag.ts';
+import { ListedCluster } from '../shared/listed-cluster.ts';
 import { remark } from '../shared/output.ts';
-import { connect, connectionFlags, selectionFlags } from '../shared/connect.ts';
-import { ClusterReader } from '../shared/cluster-reader.ts';
-
-export const usage = {
-  name: 'swell cleanup',
-  summary: "Releases all holds, and removes swell's records and what old Wave left behind. No running pod restarts.",
-  flags: {
-    yes: { ...toggle('do it; without this it only shows what it would do'), short: 'y' },
-    only: choice(['holds', 'wave'], "just release holds, or just remove old Wave's owner references and finalizer"),
-    force: toggle('remove records even though a swell controller holds a Lease'),
-    ...connectionFlags,
-    ...selectionFlags,
-    ...decisionFlags,
-  },
-  epilogue: `Examples:
-  swell cleanup -A                      # after uninstalling: what is left?
-  swell cleanup -A --yes
-  swell cleanup -A --only wave --yes    # safe while swell runs`,
-};
+import { Cleaner } from './cleaner.ts';
+import { cleanupCommand } from './command.ts';
+import { fieldTasks, perform, waveTasks } from './tasks.ts';
 
 const LEASE_FRESH = 30_000;
 
@@ -50,27 +34,18 @@ async function refuseIfControllerRuns(client: Client): Promise<void> {
   );
 }
 
-export async function run(argv: readonly string[]): Promise<number> {
-  const { values } = parseCommandLine(usage, argv) ?? {};
-  if (!values) return 0;
+export async function run({ values }: Invocation<typeof cleanupCommand.flags>): Promise<number> {
   const { only, yes } = values;
   const settings = clusterSettings(values);
   const { client, namespace } = connect(values);
-  const reader = new ClusterReader(client, settings);
+  const cluster = new ListedCluster(client, settings);
   const cleaner = new Cleaner(client);
-  await reader.loadWorkloads(values['all-namespaces'] ? undefined : namespace, values.selector);
-  const workloads = reader.workloads().filter((workload) => reader.isSelected(workload));
-  const marked =
-    only === 'wave'
-      ? []
-      : await fieldTasks(
-          cleaner,
-          values['all-namespaces'] ? reader.scope.targets() : [namespace],
-          workloads,
-          only === 'holds',
-        );
-  const tasks = [...marked, ...(only === 'holds' ? [] : await waveTasks(reader, cleaner, workloads))];
-  reader.notes.forEach(remark);
+  await cluster.loadWorkloads(values['all-namespaces'] ? undefined : namespace, values.selector);
+  const workloads = cluster.selected();
+  const namespaces = values['all-namespaces'] ? cluster.scope.targets() : [namespace];
+  const marked = only === 'wave' ? [] : await fieldTasks(cleaner, namespaces, workloads, only === 'holds');
+  const tasks = [...marked, ...(only === 'holds' ? [] : await waveTasks(client, cleaner, workloads))];
+  cluster.notes.forEach(remark);
   const removesRecords = !only && workloads.some(({ owned }) => owned.record !== undefined);
   if (yes && removesRecords && !values.force) await refuseIfControllerRuns(client);
 

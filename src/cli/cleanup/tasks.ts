@@ -1,13 +1,13 @@
-import { childLabel } from '../../core/model/child.ts';
 import { forget } from '../../core/decide/decide.ts';
 import { isHeld, released } from '../../core/decide/hold.ts';
+import { childLabel } from '../../core/model/child.ts';
 import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
-import { messageOf } from '../../lib/text.ts';
 import { workloadKey, workloadLabel, type Workload } from '../../core/model/workload.ts';
+import type { Client } from '../../kube/client.ts';
+import { messageOf } from '../../lib/text.ts';
 import { print, remark } from '../shared/output.ts';
-import type { ClusterReader } from '../shared/cluster-reader.ts';
-import type { Cleaner } from './cleaner.ts';
 import { findWaveLeftovers } from '../shared/wave-leftovers.ts';
+import type { Cleaner } from './cleaner.ts';
 
 /** Its parts are done in order, and one that fails stops the rest. */
 export interface Task {
@@ -38,12 +38,8 @@ export async function fieldTasks(
 }
 
 /** The owner references go first: without the finalizer, deleting the workload would delete its Secrets. */
-export async function waveTasks(
-  reader: ClusterReader,
-  cleaner: Cleaner,
-  workloads: readonly Workload[],
-): Promise<Task[]> {
-  return (await findWaveLeftovers(reader, workloads)).map(({ workload, owned }) => ({
+export async function waveTasks(client: Client, cleaner: Cleaner, workloads: readonly Workload[]): Promise<Task[]> {
+  return (await findWaveLeftovers(client, workloads)).map(({ workload, owned }) => ({
     workload,
     parts: [
       ...owned.map((child) => ({

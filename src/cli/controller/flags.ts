@@ -1,7 +1,7 @@
 import type { Level } from 'pino';
 import type { AppSettings } from '../../app.ts';
-import { formatDuration } from '../../lib/duration.ts';
 import { defaultOptions } from '../../core/policy/options.ts';
+import { formatDuration } from '../../lib/duration.ts';
 import { isObjectName } from '../../lib/text.ts';
 import type { Address } from '../../telemetry/endpoints.ts';
 import { clusterSettings, decisionFlags, namespaceName } from '../shared/flags/decision.ts';
@@ -17,7 +17,7 @@ import {
   type Flag,
   type Values,
 } from '../shared/flags/flag.ts';
-import { kubeconfigFlag } from '../shared/flags/cluster.ts';
+import { kubeconfigFlag } from '../shared/flags/targets.ts';
 
 const levels = new Map<string, Level>([
   ...(['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const).map((level) => [level, level] as const),

@@ -2,21 +2,11 @@ import { setFlagsFromString } from 'node:v8';
 import { BATCH_WARNING } from '../../core/admission/review.ts';
 import { createLogger } from '../../telemetry/log.ts';
 import { VERSION } from '../../version.ts';
-import { acceptedFlags, appSettings, controllerFlags, needlessFlags } from './flags.ts';
-import { parseCommandLine } from '../shared/flags/flag.ts';
-
-const epilogue = `Example:
-  swell --kubeconfig ~/.kube/config --namespaces shop --dry-run`;
+import type { Invocation } from '../shared/flags/flag.ts';
+import { appSettings, needlessFlags, type controllerFlags } from './flags.ts';
 
 /** Runs the controller until it is told to stop. */
-export async function run(argv: readonly string[], commandList: string): Promise<number> {
-  const summary = `Restarts Kubernetes workloads when the ConfigMaps and Secrets that they read change.\nWith no command, it runs the controller.\n\n${commandList}`;
-  const parsed = parseCommandLine(
-    { name: 'swell', summary, flags: { ...controllerFlags, ...acceptedFlags }, epilogue },
-    argv,
-  );
-  if (!parsed) return 0;
-  const { values, given } = parsed;
+export async function run({ values, given }: Invocation<typeof controllerFlags>): Promise<number> {
   if (values.version) {
     console.log(`swell ${VERSION}`);
     return 0;

@@ -1,5 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { fetchChildren } from '../../cluster/fetch-children.ts';
+import { StageTracker } from '../../cluster/stage-tracker.ts';
+import type { ClusterView } from '../../cluster/view.ts';
+import { describeChanges, type ChildChange } from '../../core/decide/compare.ts';
+import { decide } from '../../core/decide/decide.ts';
+import type { Decision } from '../../core/decide/decision.ts';
+import { isHeld } from '../../core/decide/hold.ts';
+import { lowerStages } from '../../core/decide/stages.ts';
 import {
   childLabel,
   digestChild,
@@ -9,18 +16,13 @@ import {
   type Children,
   type ChildState,
 } from '../../core/model/child.ts';
-import { describeChanges, type ChildChange } from '../../core/decide/compare.ts';
-import { decide } from '../../core/decide/decide.ts';
-import type { Decision } from '../../core/decide/decision.ts';
-import { isHeld } from '../../core/decide/hold.ts';
 import type { ChildObject } from '../../core/model/objects.ts';
-import { listSome } from '../../lib/text.ts';
-import type { WorkloadName } from '../../core/model/workload.ts';
+import { workloadKey, type WorkloadName } from '../../core/model/workload.ts';
 import { hasStatus } from '../../kube/api-error.ts';
+import { listSome } from '../../lib/text.ts';
+import { policyIfOptedIn, type Evaluation } from '../shared/evaluate.ts';
+import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { afterApply, type GivenChild } from '../shared/manifests/children.ts';
-import { ClusterReader } from '../shared/cluster-reader.ts';
-import { policyIfOptedIn } from '../shared/infer-options.ts';
-import type { Evaluation } from '../shared/evaluate.ts';
 
 const actions = ['release', 'roll', 'block', 'stale', 'none'] as const;
 
@@ -35,17 +37,17 @@ interface Item extends WorkloadName {
 
 /** Each edited child as it would be after `kubectl apply`. */
 export async function applyEdits(
-  reader: ClusterReader,
+  cluster: ListedCluster,
   edits: ReadonlyMap<ChildId, GivenChild>,
   serverSide: boolean,
 ): Promise<Children> {
   const after = new Map<ChildId, ChildState>();
   for (const [id, edit] of edits) {
-    if (!reader.scope.watches(edit.namespace)) continue;
-    const found = await fetchChildren(reader.client, [edit], { reduce: (_kind, object) => object }).catch(
+    if (!cluster.scope.watches(edit.namespace)) continue;
+    const found = await fetchChildren(cluster.client, [edit], { reduce: (_kind, object) => object }).catch(
       (error: unknown) => {
         if (!hasStatus(error, 403)) throw error;
-        reader.notes.add(`You may not read ${childLabel(edit, '')}, so the file is taken for all that it will hold.`);
+        cluster.notes.add(`You may not read ${childLabel(edit, '')}, so the file is taken for all that it will hold.`);
         return undefined;
       },
     );
@@ -58,10 +60,10 @@ export async function applyEdits(
     const kept = digest.keys.map(([key]) => key).filter((key) => !given.has(key));
     const hint = serverSide ? '' : ' If you apply on the server, pass --server-side.';
     if (kept.length > 0)
-      reader.notes.add(`${id} keeps ${listSome(kept)}, which the file lacks and no earlier apply set.${hint}`);
+      cluster.notes.add(`${id} keeps ${listSome(kept)}, which the file lacks and no earlier apply set.${hint}`);
     const isNew = found !== undefined && !live;
     if (isNew)
-      reader.notes.add(
+      cluster.notes.add(
         `${childLabel(edit, edit.namespace)} does not exist in ${edit.namespace}, and would be created.`,
       );
     after.set(id, { ...digest, unchangedSinceCreate: isNew });
@@ -69,15 +71,15 @@ export async function applyEdits(
   return after;
 }
 
-/** What the edits alone change for a reader, as if it had opted in and were current on the children as they are. */
+/** What the edits alone change for a cluster, as if it had opted in and were current on the children as they are. */
 function staleChanges({ situation }: Evaluation, children: Children): ChildChange[] {
-  const policy = { ...policyIfOptedIn(situation), mayHold: false };
+  const policy = { ...policyIfOptedIn(situation.workload, situation.options), mayHold: false };
   const bare = { ...situation, policy, workload: { ...situation.workload, owned: { scheduler: '' } } };
   const owned = decide({ ...bare, carriedBy: 'create' }).change?.owned ?? bare.workload.owned;
   return decide({ ...bare, workload: { ...bare.workload, owned }, children, earlier: situation.children }).changes;
 }
 
-function verdictOf(
+function actionFor(
   evaluation: Evaluation,
   after: Decision,
   children: Children,
@@ -109,7 +111,7 @@ export function predict(evaluation: Evaluation, edited: Children): Item {
   const { workload, policy } = situation;
   // A record that the controller is about to write, or one rewritten here under a key that this command has.
   const owned = decision.change?.action === 'record' ? decision.change.owned : workload.owned;
-  const references = [...policy.references, ...policyIfOptedIn(situation).references];
+  const references = [...policy.references, ...policyIfOptedIn(workload, situation.options).references];
   const children = new Map(
     references.map(({ id }) => [id, edited.get(id) ?? situation.children.get(id) ?? 'unreadable']),
   );
@@ -120,7 +122,7 @@ export function predict(evaluation: Evaluation, edited: Children): Item {
     earlier: situation.children,
     waveHash: undefined,
   });
-  const { action, reason, changes } = verdictOf(evaluation, after, children);
+  const { action, reason, changes } = actionFor(evaluation, after, children);
   return {
     kind: workload.kind,
     namespace: workload.namespace,
@@ -136,16 +138,20 @@ export function predict(evaluation: Evaluation, edited: Children): Item {
   };
 }
 
-export function putInOrder(items: Item[]): void {
-  const rolling = items.filter(({ action }) => action === 'roll').sort((a, b) => (a.stage ?? 0) - (b.stage ?? 0));
-  const labelsOf = (item: Item): string[] => item.children.map((child) => childLabel(child, ''));
-  const staged = rolling.filter(({ stage }) => stage !== null);
-  for (const item of rolling) {
-    const precedes = (other: Item): boolean =>
-      other.namespace === item.namespace &&
-      (other.stage ?? 0) < (item.stage ?? -Infinity) &&
-      labelsOf(other).some((label) => labelsOf(item).includes(label));
-    item.order = 1 + staged.filter(precedes).reduce((most, { order }) => Math.max(most, order ?? 0), 0);
+export function putInOrder(cluster: ClusterView, items: Item[]): void {
+  const stages = new StageTracker(cluster.index);
+  const orders = new Map<string, number>();
+  for (const item of items.filter(({ action }) => action === 'roll').sort((a, b) => (a.stage ?? 0) - (b.stage ?? 0))) {
+    const workload = cluster.workloads.get(workloadKey(item))?.workload;
+    if (!workload) continue;
+    const changed = item.children.map((child) => childLabel(child, item.namespace));
+    const before = lowerStages(
+      item.stage ?? undefined,
+      changed,
+      stages.peersOf(item.namespace, cluster.policyOf(workload)),
+    );
+    item.order = 1 + before.reduce((most, { key }) => Math.max(most, orders.get(key) ?? 0), 0);
+    orders.set(workloadKey(item), item.order);
   }
   items.sort((a, b) => actions.indexOf(a.action) - actions.indexOf(b.action) || (a.order ?? 0) - (b.order ?? 0));
 }

@@ -1,22 +1,14 @@
-import type { ClusterSettings } from '../../cluster/view.ts';
-import { Scope } from '../../cluster/scope.ts';
-import { WorkloadCache } from '../../cluster/workload-cache.ts';
+import { ClusterView, type ClusterSettings } from '../../cluster/view.ts';
+import { beginReview, requestOf, type AdmissionRequest, type Reviewed } from '../../core/admission/review.ts';
+import { asksForReloader } from '../../core/compat/reloader.ts';
 import { childKinds, digestChild, type ChildState } from '../../core/model/child.ts';
-import { asObject } from '../../lib/json.ts';
-import { enabledKinds, kindOf, kinds } from '../../core/model/kinds.ts';
+import { kindOf } from '../../core/model/kinds.ts';
 import { Annotation } from '../../core/model/names.ts';
 import type { KubeObject } from '../../core/model/objects.ts';
-import {
-  asksForReloader,
-  beginReview,
-  requestOf,
-  type AdmissionRequest,
-  type Reviewed,
-  type AdmissionContext,
-} from '../../core/admission/review.ts';
+import { asObject } from '../../lib/json.ts';
 import { quote } from '../../lib/text.ts';
+import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { childrenAmong, namespaceOf } from '../shared/manifests/children.ts';
-import { ClusterReader } from '../shared/cluster-reader.ts';
 
 export interface Outcome extends Reviewed {
   object: KubeObject;
@@ -34,7 +26,7 @@ function requestFor(object: KubeObject, namespace: string): AdmissionRequest {
   return request;
 }
 
-/** The webhook is never asked about these, or has no cause to speak, but whoever wrote them expects restarts. */
+/** Warnings for objects that ask for restarts and would get none, where the webhook itself would say nothing. */
 function passedOver(object: KubeObject, { admitted, owned }: Reviewed, { options }: ClusterSettings): string[] {
   const [forWave, forReloader] = [
     Annotation.optIn in (asObject(object.metadata?.annotations) ?? {}),
@@ -44,9 +36,9 @@ function passedOver(object: KubeObject, { admitted, owned }: Reviewed, { options
     const unheard = forReloader && !forWave && !options.reloader && !owned?.record;
     return unheard ? ["it has Reloader's annotations, which count only with --reloader"] : [];
   }
-  if (kindOf(object, [kinds.Rollout]) && (forWave || forReloader))
-    return ['a Rollout is managed only with --argo-rollouts'];
-  const unmanaged = forWave && !kindOf(object, enabledKinds(false));
+  const row = kindOf(object);
+  if (row?.flag && (forWave || forReloader)) return [`a ${row.kind} is managed only with ${row.flag}`];
+  const unmanaged = forWave && !row;
   return unmanaged
     ? [
         `it has opted in, but swell does not manage the kind ${quote(`${object.apiVersion ?? ''} ${object.kind ?? ''}`)}`,
@@ -58,53 +50,35 @@ export async function reviewAll(
   objects: readonly KubeObject[],
   namespace: string,
   settings: ClusterSettings,
-  live: ClusterReader | undefined,
+  live: ListedCluster | undefined,
 ): Promise<Outcome[]> {
   const given = childrenAmong(objects, namespace);
-  const managed = enabledKinds(settings.argoRollouts);
-  const workloads = new WorkloadCache(settings.options, () => undefined);
-  for (const object of objects) {
-    const row = kindOf(object, managed);
-    if (row)
-      workloads.sink(row.kind).put(
-        {
-          ...object,
-          metadata: { ...object.metadata, namespace: namespaceOf(object, namespace), resourceVersion: undefined },
-        },
-        'LISTED',
-      );
-  }
-  await live?.loadScope();
   // With no cluster there are no labels to select namespaces by.
-  const { watches } = live?.scope ?? new Scope({ ...settings, namespaceSelector: undefined });
-  const around: AdmissionContext = {
-    options: settings.options,
-    kinds: managed,
-    watches,
-    linked: workloads.linked,
-    namesIn: (kind, where) => [
-      ...(live?.namesIn(kind, where) ?? []),
-      ...[...given.values()]
-        .filter((child) => child.kind === kind && child.namespace === where)
-        .map(({ name }) => name),
-    ],
-  };
+  const cluster = live ?? new ClusterView({ ...settings, namespaceSelector: undefined });
+  await live?.loadScope();
+  for (const child of given.values()) cluster.catalog.add(child);
+  for (const object of objects) {
+    const row = kindOf(object, cluster.kinds);
+    const metadata = { ...object.metadata, namespace: namespaceOf(object, namespace), resourceVersion: undefined };
+    if (row) cluster.workloads.sink(row.kind).put({ ...object, metadata }, 'LISTED');
+  }
 
   const outcomes: Outcome[] = [];
   for (const object of objects) {
     const request = requestFor(object, namespace);
-    if (settings.options.reloader && kindOf(request.object ?? {}, managed)) {
-      await live?.loadNames(request.namespace ?? namespace, {
-        patterns: Object.fromEntries(childKinds.map((kind) => [kind, () => true])),
-      });
-    }
-    const { wanted, finish } = beginReview(request, around);
+    if (settings.options.reloader && kindOf(request.object ?? {}, cluster.kinds))
+      for (const kind of childKinds) await live?.loadNames(kind, request.namespace ?? namespace);
+    const { wanted, finish } = beginReview(request, cluster.admissionContext());
     await live?.loadChildren(wanted.filter(({ id }) => !given.has(id)));
     const children = wanted.map(({ id, kind, namespace: where }): [string, ChildState] => {
       const child = given.get(id);
       return [
         id,
-        !watches(where) ? 'unwatched' : child ? digestChild(kind, child.object) : (live?.children.get(id) ?? 'absent'),
+        !cluster.scope.watches(where)
+          ? 'unwatched'
+          : child
+            ? digestChild(kind, child.object)
+            : (live?.children.get(id) ?? 'absent'),
       ];
     });
     const reviewed = finish(new Map(children));

@@ -1,40 +1,17 @@
 import { stringify } from 'yaml';
-import { childLabel } from '../../core/model/child.ts';
-import { isHeld } from '../../core/decide/hold.ts';
 import { respond } from '../../core/admission/review.ts';
+import { isHeld } from '../../core/decide/hold.ts';
+import { childLabel } from '../../core/model/child.ts';
 import { printable } from '../../lib/text.ts';
 import { childCells, reportChildren, type ChildReport } from '../shared/child-report.ts';
-import { isReview, reviewAll, type Outcome } from './dry-admission.ts';
-import { clusterSettings, decisionFlags } from '../shared/flags/decision.ts';
-import { choice, parseCommandLine, toggle } from '../shared/flags/flag.ts';
-import { fileFlags, readManifests } from '../shared/manifests/read.ts';
+import { connect } from '../shared/connect.ts';
+import { clusterSettings } from '../shared/flags/decision.ts';
+import type { Invocation } from '../shared/flags/flag.ts';
+import { ListedCluster } from '../shared/listed-cluster.ts';
+import { readManifests } from '../shared/manifests/read.ts';
 import { print, printItems, remark, tone, tree } from '../shared/output.ts';
-import { connect, connectionFlags } from '../shared/connect.ts';
-import { ClusterReader } from '../shared/cluster-reader.ts';
-
-export const usage = {
-  name: 'swell review',
-  summary: 'Shows what the webhook would do to manifests or an AdmissionReview. It needs no cluster.',
-  operands: '-f FILE...',
-  flags: {
-    ...fileFlags,
-    output: {
-      ...choice(
-        ['yaml', 'json'],
-        'yaml: the manifests as admitted; json: a summary, or the response to an AdmissionReview',
-      ),
-      short: 'o',
-    },
-    live: toggle('look up in the cluster the children that are not in the files'),
-    strict: toggle('exit 1 if there is a warning'),
-    ...connectionFlags,
-    ...decisionFlags,
-  },
-  epilogue: `Examples:
-  swell review -f examples/
-  helm template shop ./chart | swell review -n shop --strict -f -
-  swell review --live -f deployment.yaml -o yaml`,
-};
+import { reviewCommand } from './command.ts';
+import { isReview, reviewAll, type Outcome } from './dry-admission.ts';
 
 interface Item {
   kind: string;
@@ -52,15 +29,8 @@ function itemOf({ request, owned, decision, warnings }: Outcome): Item {
   // A stamp that leaves out a child which the user may not read is not the one that the webhook would give.
   const stamp = children.some(({ state }) => state === 'unknown') ? null : (owned?.stamp ?? null);
   const result = owned && isHeld(owned) ? 'held' : !owned?.record ? 'unchanged' : owned.stamp ? 'stamped' : 'recorded';
-  return {
-    kind,
-    namespace: request.namespace ?? '',
-    name: metadata?.name ?? metadata?.generateName ?? '',
-    result,
-    stamp,
-    children,
-    warnings,
-  };
+  const name = metadata?.name ?? metadata?.generateName ?? '';
+  return { kind, namespace: request.namespace ?? '', name, result, stamp, children, warnings };
 }
 
 function labelOf({ kind, name }: Item): string {
@@ -98,14 +68,12 @@ function printOutcomes(
   }
 }
 
-export async function run(argv: readonly string[]): Promise<number> {
-  const { values, operands = [] } = parseCommandLine(usage, argv) ?? {};
-  if (!values) return 0;
+export async function run({ values, operands }: Invocation<typeof reviewCommand.flags>): Promise<number> {
   const settings = clusterSettings(values);
   const objects = await readManifests([...values.filename, ...operands], values.recursive);
   if (objects.length === 0) throw new Error('there is no object in the input');
   const session = values.live ? connect(values) : undefined;
-  const live = session && new ClusterReader(session.client, settings);
+  const live = session && new ListedCluster(session.client, settings);
 
   const outcomes = await reviewAll(objects, session?.namespace ?? values.namespace ?? 'default', settings, live);
   const items = outcomes

@@ -1,7 +1,6 @@
-import type { ChildName } from '../../core/model/child.ts';
 import type { Decision } from '../../core/decide/decision.ts';
+import type { ChildName } from '../../core/model/child.ts';
 import type { ResolvedReference } from '../../core/policy/resolved-references.ts';
-import { IGNORED } from '../../core/state/record.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { tone } from './output.ts';
 
@@ -20,7 +19,7 @@ function stateOf(
   keyUnknown: boolean,
 ): ChildReport['state'] {
   if (missing) return 'missing';
-  if (entry === IGNORED) return 'ignored';
+  if (entry?.state === 'ignored') return 'ignored';
   if (changes.some(({ label }) => label === reference.label)) return 'changed';
   if (child === 'unreadable' || (keyUnknown && typeof child === 'object')) return 'unknown';
   return typeof child === 'string' ? 'absent' : 'ok';
@@ -28,22 +27,14 @@ function stateOf(
 
 export function reportChildren(decision: Decision | undefined, keyUnknown = false): ChildReport[] {
   return (
-    decision?.resolved.map((reading) => {
-      const { kind, namespace, name, needs, triggers } = reading.reference;
+    decision?.resolved.map((one) => {
+      const { kind, namespace, name, needs, triggers } = one.reference;
       const podReferences = triggers.length > 0 ? triggers : needs;
       const keys = podReferences.every((use) => use.keys)
         ? [...new Set(podReferences.flatMap((use) => use.keys ?? []))].sort()
         : null;
-      const state = stateOf(reading, decision, keyUnknown);
-      return {
-        kind,
-        namespace,
-        name,
-        state,
-        required: needs.length > 0,
-        keys,
-        missingKeys: reading.missing?.keys ?? [],
-      };
+      const state = stateOf(one, decision, keyUnknown);
+      return { kind, namespace, name, state, required: needs.length > 0, keys, missingKeys: one.missing?.keys ?? [] };
     }) ?? []
   );
 }

@@ -1,17 +1,19 @@
 import { readWithWaveHash } from '../../cluster/live-children.ts';
+import { StageTracker } from '../../cluster/stage-tracker.ts';
+import type { ClusterView } from '../../cluster/view.ts';
 import { decide, needsWaveHash } from '../../core/decide/decide.ts';
 import type { Decision, Situation } from '../../core/decide/decision.ts';
-import { findKey } from '../../core/state/hash-keys.ts';
 import { isHeld } from '../../core/decide/hold.ts';
-import type { Phase } from '../../core/model/names.ts';
-import type { StagePeer } from '../../core/decide/pace.ts';
-import { childrenToRead } from '../../core/policy/policy.ts';
+import { Annotation, type Phase } from '../../core/model/names.ts';
+import { workloadKey, type Workload } from '../../core/model/workload.ts';
+import type { Options } from '../../core/policy/options.ts';
+import { childrenToRead, readPolicy, type Policy } from '../../core/policy/policy.ts';
+import type { Reference } from '../../core/policy/references.ts';
+import { findKey } from '../../core/state/hash-keys.ts';
 import { readRecord } from '../../core/state/record.ts';
-import { isFollowed } from '../../core/policy/references.ts';
-import { workloadKey } from '../../core/model/workload.ts';
 import { tolerate } from '../../kube/api-error.ts';
-import type { ClusterReader } from './cluster-reader.ts';
-import type { EvaluationInput } from './infer-options.ts';
+import { inferOptions } from './infer-options.ts';
+import type { ListedCluster } from './listed-cluster.ts';
 
 export interface Evaluation {
   situation: Situation;
@@ -22,9 +24,22 @@ export interface Evaluation {
   keyUnknown: boolean;
 }
 
+/** What it would refer to if it had opted in: that is how a reader that goes stale is found. */
+export function policyIfOptedIn(workload: Workload, options: Options): Policy {
+  return readPolicy(
+    { ...workload, annotations: { [Annotation.optIn]: 'true' } },
+    { ...options, reloader: false },
+    () => [],
+  );
+}
+
+export function referencesOf(cluster: ClusterView, workload: Workload): Reference[] {
+  return [...cluster.policyOf(workload).references, ...policyIfOptedIn(workload, cluster.options).references];
+}
+
 /** A decision says where the controller takes the workload next. This is where it stands until then. */
-function standing({ workload }: Situation, { phase, reason, change }: Decision): Pick<Evaluation, 'phase' | 'reason'> {
-  if (isHeld(workload.owned) && change)
+function untilWritten({ owned }: Workload, { phase, reason, change }: Decision): Pick<Evaluation, 'phase' | 'reason'> {
+  if (isHeld(owned) && change)
     return { phase: 'Held', reason: 'nothing holds it any more; waiting for the controller to release it' };
   if (change?.action !== 'roll') return { phase, reason };
   return {
@@ -33,51 +48,50 @@ function standing({ workload }: Situation, { phase, reason, change }: Decision):
   };
 }
 
-async function situationOf(reader: ClusterReader, input: EvaluationInput): Promise<Situation> {
-  const { workload, policy, options } = input;
-  const source = { client: reader.client, watches: reader.scope.watches };
-  const checked = needsWaveHash(workload, policy)
-    ? await readWithWaveHash(source, workload, childrenToRead(policy), options).catch(tolerate(403))
-    : undefined;
-  return { ...input, children: reader.children, waveHash: checked?.waveHash, now: Date.now() };
-}
+/** Decides on each workload as the controller would, and for that on the stages of its namespace too. */
+export async function evaluateWorkloads(cluster: ListedCluster, asked: readonly Workload[]): Promise<Evaluation[]> {
+  const keys = new Set(asked.map(workloadKey));
+  const stagedIn = new Set(
+    asked.filter((one) => cluster.policyOf(one).stage !== undefined).map(({ namespace }) => namespace),
+  );
+  const inputs = cluster
+    .all()
+    .filter((one) => keys.has(workloadKey(one)) || stagedIn.has(one.namespace))
+    .map((workload) => ({ key: workloadKey(workload), workload, policy: cluster.policyOf(workload) }))
+    .filter(({ key, policy }) => keys.has(key) || policy.stage !== undefined)
+    // Lower stages first, since each waits on where those stand.
+    .sort((a, b) => (a.policy.stage ?? 0) - (b.policy.stage ?? 0));
+  await cluster.loadChildren(inputs.flatMap(({ policy }) => childrenToRead(policy)));
 
-/** Decides on each workload as the controller would. */
-export async function evaluateWorkloads(
-  reader: ClusterReader,
-  inputs: readonly EvaluationInput[],
-): Promise<Evaluation[]> {
-  await reader.loadChildren(inputs.flatMap(({ policy }) => childrenToRead(policy)));
-  const staged: { peer: StagePeer; input: EvaluationInput }[] = [];
-  const evaluations = new Map<EvaluationInput, Evaluation>();
-  // Lower stages first, since each waits on where those stand.
-  for (const input of inputs.toSorted((a, b) => (a.policy.stage ?? 0) - (b.policy.stage ?? 0))) {
-    const { workload, policy, options } = input;
-    const follows = (other: EvaluationInput, child: string): boolean =>
-      other.workload.namespace === workload.namespace &&
-      other.policy.references.some((reference) => reference.label === child && isFollowed(reference));
-    const peers = {
-      turn: 'go' as const,
-      staged: (child: string) => staged.filter((one) => follows(one.input, child)).map(({ peer }) => peer),
+  const stages = new StageTracker(cluster.index);
+  const evaluations = new Map<string, Evaluation>();
+  for (const { key, workload, policy } of inputs) {
+    const { options, notes } = inferOptions(cluster, workload);
+    const checked = needsWaveHash(workload, policy)
+      ? await readWithWaveHash(cluster.liveSource(), workload, childrenToRead(policy), options).catch(tolerate(403))
+      : undefined;
+    const situation = {
+      workload,
+      policy,
+      options,
+      children: cluster.children,
+      waveHash: checked?.waveHash,
+      now: Date.now(),
     };
-    for (const note of input.notes) reader.notes.add(note);
-    const situation = await situationOf(reader, input);
-    const decision = decide({ ...situation, peers });
+    const decision = decide({
+      ...situation,
+      peers: { turn: 'go', staged: stages.peersOf(workload.namespace, policy) },
+    });
     const record = readRecord(workload.owned);
     const keyUnknown = typeof record === 'object' && !findKey(options.hashKeys, record.keyId);
     if (keyUnknown)
-      reader.notes.add(
+      notes.push(
         'The controller uses a hash key. Without --hash-key-file, whether children have changed since the last rollout is not known.',
       );
-    const evaluation = { situation, decision, keyUnknown, ...standing(situation, decision) };
-    evaluations.set(input, evaluation);
-    if (policy.stage === undefined || !policy.style) continue;
-    const peer = {
-      key: workloadKey(workload),
-      stage: policy.stage,
-      phase: evaluation.phase ?? 'Blocked',
-    };
-    staged.push({ peer, input });
+    for (const note of notes) cluster.notes.add(note);
+    const evaluation = { situation, decision, keyUnknown, ...untilWritten(workload, decision) };
+    evaluations.set(key, evaluation);
+    stages.report(key, evaluation.phase);
   }
-  return inputs.flatMap((input) => evaluations.get(input) ?? []);
+  return asked.flatMap((workload) => evaluations.get(workloadKey(workload)) ?? []);
 }

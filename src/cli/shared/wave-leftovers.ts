@@ -1,7 +1,9 @@
 import { childKinds, type ChildName } from '../../core/model/child.ts';
 import type { KubeObject } from '../../core/model/objects.ts';
-import { workloadKey, type Workload } from '../../core/model/workload.ts';
-import type { ClusterReader } from './cluster-reader.ts';
+import type { Workload } from '../../core/model/workload.ts';
+import type { Client } from '../../kube/client.ts';
+import { listAll } from '../../kube/list.ts';
+import { resources } from '../../kube/resources.ts';
 
 /** A workload with old Wave's finalizer, and the children that old Wave made it the owner of. */
 export interface Leftover {
@@ -15,14 +17,16 @@ export function isWaveOwner({ uid, controller }: { uid: string; controller?: boo
 }
 
 /** Only a workload with the finalizer counts, since on any other an owner reference may be meant. */
-export async function findWaveLeftovers(reader: ClusterReader, workloads: readonly Workload[]): Promise<Leftover[]> {
+export async function findWaveLeftovers(client: Client, workloads: readonly Workload[]): Promise<Leftover[]> {
   const lists = new Map<string, KubeObject[]>();
   const leftovers: Leftover[] = [];
-  for (const workload of workloads.filter((one) => reader.finalized.has(workloadKey(one)))) {
+  for (const workload of workloads.filter((one) => one.hasWaveFinalizer)) {
     const { namespace } = workload;
     const owned: ChildName[] = [];
     for (const kind of childKinds) {
-      const children = lists.get(kind + namespace) ?? (await reader.listChildren(kind, namespace));
+      const children =
+        lists.get(kind + namespace) ??
+        (await listAll(client, { resource: resources[kind], namespace, metadataOnly: true }));
       lists.set(kind + namespace, children);
       for (const { metadata } of children) {
         if (metadata?.ownerReferences?.some((owner) => isWaveOwner(owner, workload)))

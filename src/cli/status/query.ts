@@ -1,18 +1,17 @@
-import type { ClusterSettings } from '../../cluster/view.ts';
 import { findStuckPods } from '../../cluster/stuck-pods.ts';
-import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
-import { isHeld } from '../../core/decide/hold.ts';
-import { eventTypes } from '../../core/model/names.ts';
+import type { ClusterSettings } from '../../cluster/view.ts';
 import { stuckFrom } from '../../core/decide/stuck-pods.ts';
-import { listSome } from '../../lib/text.ts';
-import { workloadKey, workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
+import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
+import { eventTypes } from '../../core/model/names.ts';
+import { workloadKey, workloadLabel, type Workload, type WorkloadName } from '../../core/model/workload.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
+import { listSome } from '../../lib/text.ts';
 import { reportChildren } from '../shared/child-report.ts';
+import { evaluateWorkloads, referencesOf, type Evaluation } from '../shared/evaluate.ts';
+import { inferOptions } from '../shared/infer-options.ts';
+import { ListedCluster } from '../shared/listed-cluster.ts';
 import { findWaveLeftovers } from '../shared/wave-leftovers.ts';
-import { ClusterReader } from '../shared/cluster-reader.ts';
-import { policyIfOptedIn, evaluationInputs, type EvaluationInput } from '../shared/infer-options.ts';
-import { evaluateWorkloads, type Evaluation } from '../shared/evaluate.ts';
 import type { StatusItem } from './views.ts';
 
 export interface Query {
@@ -24,20 +23,12 @@ export interface Query {
   child?: ChildName;
 }
 
-function isAskedFor(input: EvaluationInput, { kind, workload, child }: Query): boolean {
-  if (workload) return workloadKey(input.workload) === workloadKey(workload);
-  if (child)
-    return [input.policy, policyIfOptedIn(input)].some(({ references }) =>
-      references.some(({ id }) => id === childId(child)),
-    );
-  const { owned } = input.workload;
-  return (
-    (kind ?? input.workload.kind) === input.workload.kind &&
-    (input.policy.style !== undefined ||
-      input.policy.problems.length > 0 ||
-      isHeld(owned) ||
-      owned.record !== undefined)
-  );
+function isAskedFor(cluster: ListedCluster, workload: Workload, { kind, workload: named, child }: Query): boolean {
+  if (named) return workloadKey(workload) === workloadKey(named);
+  if (child) return referencesOf(cluster, workload).some(({ id }) => id === childId(child));
+  // A note may be all that there is to say of a workload that the table leaves out.
+  for (const note of inferOptions(cluster, workload).notes) cluster.notes.add(note);
+  return (kind ?? workload.kind) === workload.kind && cluster.managed.has(workloadKey(workload));
 }
 
 async function itemOf(
@@ -71,43 +62,26 @@ export async function look(
   settings: ClusterSettings,
   query: Query,
 ): Promise<{ items: StatusItem[]; notes: Set<string> }> {
-  const reader = new ClusterReader(client, settings);
+  const cluster = new ListedCluster(client, settings);
   await (query.child
-    ? reader.loadReadersOf([query.child], query.selector)
-    : reader.loadWorkloads(query.namespace, query.selector));
-  const workloads = reader.workloads();
-  const inputs = await evaluationInputs(
-    reader,
-    workloads.filter(({ deleting }) => !deleting),
-  );
-  const asked = new Set(inputs.filter((input) => reader.isSelected(input.workload) && isAskedFor(input, query)));
-  const shown = new Set([...asked].map(({ workload }) => workload));
-  const stagedIn = new Set(
-    [...asked].filter(({ policy }) => policy.stage !== undefined).map(({ workload }) => workload.namespace),
-  );
-  const needed = inputs.filter(
-    (input) => asked.has(input) || (input.policy.stage !== undefined && stagedIn.has(input.workload.namespace)),
-  );
-  // A note may be all that there is to say of a workload that the table leaves out.
-  if (!query.workload && !query.child) for (const note of inputs.flatMap(({ notes }) => notes)) reader.notes.add(note);
+    ? cluster.loadReadersOf([query.child], query.selector)
+    : cluster.loadWorkloads(query.namespace, query.selector));
+  const asked = cluster.selected().filter((workload) => !workload.deleting && isAskedFor(cluster, workload, query));
   const items: StatusItem[] = [];
-  for (const evaluation of await evaluateWorkloads(reader, needed))
-    if (shown.has(evaluation.situation.workload)) items.push(await itemOf(client, evaluation));
+  for (const evaluation of await evaluateWorkloads(cluster, asked)) items.push(await itemOf(client, evaluation));
 
-  const inView = workloads.filter((workload) =>
-    (query.workload ?? query.child) ? shown.has(workload) : reader.isSelected(workload),
-  );
+  const inView = (query.workload ?? query.child) ? asked : cluster.selected();
   const leftovers =
-    (await findWaveLeftovers(reader, inView).catch(tolerate(403))) ??
-    inView.filter((one) => reader.finalized.has(workloadKey(one))).map((workload) => ({ workload, owned: [] }));
+    (await findWaveLeftovers(client, inView).catch(tolerate(403))) ??
+    inView.filter((one) => one.hasWaveFinalizer).map((workload) => ({ workload, owned: [] }));
   for (const { workload, owned } of leftovers) {
     const owns =
       owned.length > 0
         ? `, and owns ${listSome(owned.map((child) => childLabel(child, workload.namespace)))}, which would be deleted with it`
         : '';
-    reader.notes.add(
+    cluster.notes.add(
       `Warning: ${workloadLabel(workload)} in ${workload.namespace} has old Wave's finalizer${owns}. Run: swell cleanup -n ${workload.namespace} --only wave`,
     );
   }
-  return { items, notes: reader.notes };
+  return { items, notes: cluster.notes };
 }

@@ -1,33 +1,15 @@
 import { childLabel, parseChildKind, type ChildName } from '../../core/model/child.ts';
 import { kinds } from '../../core/model/kinds.ts';
-import { isObjectName, quote } from '../../lib/text.ts';
 import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
-import { clusterSettings, decisionFlags } from '../shared/flags/decision.ts';
-import { choice, duration, parseCommandLine, toggle, UsageError } from '../shared/flags/flag.ts';
+import { isObjectName, quote } from '../../lib/text.ts';
+import { connect } from '../shared/connect.ts';
+import { clusterSettings } from '../shared/flags/decision.ts';
+import { UsageError, type Invocation } from '../shared/flags/flag.ts';
 import { print, printItems, remark } from '../shared/output.ts';
-import { connect, connectionFlags, selectionFlags } from '../shared/connect.ts';
+import { statusCommand } from './command.ts';
 import { look, type Query } from './query.ts';
 import { mermaid, readerTree, workloadTable, workloadTree } from './views.ts';
 import { waitFor } from './wait.ts';
-
-export const usage = {
-  name: 'swell status',
-  summary: 'Shows where each workload stands, and why.',
-  operands: '[TYPE/NAME]',
-  flags: {
-    output: { ...choice(['json', 'mermaid'], 'print JSON, or the graph'), short: 'o' },
-    wait: toggle('show progress until all are Current; exit 1 if one fails'),
-    timeout: duration('0s', 'with --wait: give up after this long; 0s for never'),
-    ...connectionFlags,
-    ...selectionFlags,
-    ...decisionFlags,
-  },
-  epilogue: `Examples:
-  swell status -A
-  swell status deploy/web         # its children
-  swell status secret/db          # who reads it
-  kubectl apply -f config.yaml && swell status cm/app --wait --timeout 5m`,
-};
 
 function parseTarget(operands: readonly string[]): {
   kind?: WorkloadName['kind'];
@@ -50,15 +32,16 @@ function parseTarget(operands: readonly string[]): {
   );
 }
 
-export async function run(argv: readonly string[]): Promise<number> {
-  const { values, operands = [] } = parseCommandLine(usage, argv) ?? {};
-  if (!values) return 0;
+export async function run({ values, operands }: Invocation<typeof statusCommand.flags>): Promise<number> {
   const { kind, childKind, name } = parseTarget(operands);
   if (name !== undefined && kind && values['all-namespaces'])
     throw new UsageError('a workload cannot be named across all namespaces: use -n');
   if (values.timeout > 0 && !values.wait) throw new UsageError('--timeout needs --wait');
   const given = clusterSettings(values);
-  const settings = { ...given, argoRollouts: given.argoRollouts || kind === 'Rollout' };
+  const settings = {
+    ...given,
+    argoRollouts: given.argoRollouts || (kind !== undefined && kinds[kind].isArgo === true),
+  };
   const { client, namespace } = connect(values);
   const query: Query = {
     namespace: values['all-namespaces'] ? undefined : namespace,

@@ -1,7 +1,7 @@
 import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
 import type { Phase } from '../../core/model/names.ts';
-import { printable } from '../../lib/text.ts';
 import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
+import { printable } from '../../lib/text.ts';
 import { childCells, type ChildReport } from '../shared/child-report.ts';
 import { table, tone, tree } from '../shared/output.ts';
 

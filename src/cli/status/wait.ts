@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { listSome, messageOf } from '../../lib/text.ts';
 import { workloadKey, workloadLabel } from '../../core/model/workload.ts';
 import { hasStatus } from '../../kube/api-error.ts';
+import { listSome, messageOf } from '../../lib/text.ts';
 import { remark } from '../shared/output.ts';
 import type { Query } from './query.ts';
 import type { StatusItem } from './views.ts';

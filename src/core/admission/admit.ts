@@ -1,17 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Children } from '../model/child.ts';
 import { decide } from '../decide/decide.ts';
 import type { Decision } from '../decide/decision.ts';
 import { held, isHeld, originalScheduler } from '../decide/hold.ts';
-import { ownedFieldsOf, withOwnedFields, type OwnedFields } from '../model/owned-fields.ts';
+import type { Children, NamesIn } from '../model/child.ts';
 import { Annotation, eventTypes } from '../model/names.ts';
 import type { WorkloadObject } from '../model/objects.ts';
+import { ownedFieldsOf, withOwnedFields, type OwnedFields } from '../model/owned-fields.ts';
+import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import { childrenToRead, isManageable, readPolicy, type Policy } from '../policy/policy.ts';
-import { readRecord } from '../state/record.ts';
 import type { Reference } from '../policy/references.ts';
-import type { NamesIn } from '../compat/reloader.ts';
-import type { Workload } from '../model/workload.ts';
+import { readRecord } from '../state/record.ts';
 
 /** A workload as it is in a request: whole, and as swell reads it. */
 export interface Submitted {
@@ -28,7 +27,7 @@ export interface Admitted {
 /** An admission in two steps, with the lookup of `wanted` between them. */
 export interface Admission {
   wanted: Reference[];
-  /** Without children, as after a failed lookup, it changes nothing new. */
+  /** Without children, as after a failed lookup, it only carries the stored fields over. */
   finish: (children?: Children) => Admitted;
 }
 
@@ -44,9 +43,9 @@ function bareTemplate(object: WorkloadObject, scheduler: string): unknown {
   ];
 }
 
-/** The marks that the stored object has. The request's own do not count: that makes a second pass change nothing. */
+/** swell's fields as the stored object has them. The request's own are ignored, so a second pass changes nothing. */
 function inheritedFields(incoming: OwnedFields, old: OwnedFields | undefined, policy: Policy): OwnedFields {
-  const ownsStamp = policy.style === 'wave' || old?.stamp !== undefined;
+  const ownsStamp = policy.needsStamp || old?.stamp !== undefined;
   const owned: OwnedFields = {
     stamp: ownsStamp ? old?.stamp : incoming.stamp,
     record: old?.record,
@@ -64,12 +63,12 @@ function optInWarnings(
   free: boolean,
   options: Options,
 ): string[] {
-  if (oldPolicy?.style && !policy.style) {
+  if (oldPolicy?.optedIn && !policy.optedIn) {
     return [
       'this update drops the opt-in, so swell will no longer restart the workload when its configuration changes',
     ];
   }
-  if (policy.style !== 'wave' || oldPolicy?.style !== undefined || free) return [];
+  if (!policy.needsStamp || oldPolicy?.optedIn === true || free) return [];
   if (owned.stamp !== undefined) return ['opting in restarts the pods once, unless their stamp is still right'];
   return options.adoptExisting
     ? []
@@ -104,8 +103,8 @@ export function beginAdmission(
   const policy = readPolicy(incoming.workload, options, namesIn);
   const oldPolicy = old && readPolicy(old.workload, options, namesIn);
   const concerned =
-    policy.style !== undefined ||
-    oldPolicy?.style !== undefined ||
+    policy.optedIn ||
+    oldPolicy?.optedIn === true ||
     before?.record !== undefined ||
     [given, before].some((owned) => owned && isHeld(owned));
   const owned = concerned && readRecord(given) !== 'newer' ? inheritedFields(given, before, policy) : given;
@@ -139,7 +138,7 @@ export function beginAdmission(
       ...(isHeld(final) ? ['its pods are still held, until all that they require exists'] : []),
     ];
     if (concerned) warnings.push(...optInWarnings(policy, oldPolicy, final, newTemplate, options));
-    if (policy.style === 'wave' || (policy.style && final.stamp !== given.stamp)) {
+    if (policy.needsStamp || (policy.optedIn && final.stamp !== given.stamp)) {
       warnings.push(...stampWarnings(given, before, final, newTemplate));
     }
     return { owned: final, warnings, decision };

@@ -1,16 +1,16 @@
 import { createPatch } from 'rfc6902';
-import { beginAdmission, type Admitted, type Submitted } from './admit.ts';
-import type { Children } from '../model/child.ts';
+import { asObject } from '../../lib/json.ts';
+import { printable } from '../../lib/text.ts';
+import { asksForReloader } from '../compat/reloader.ts';
+import type { Children, NamesIn } from '../model/child.ts';
 import { kindOf, type KindRow } from '../model/kinds.ts';
-import { withOwnedFields } from '../model/owned-fields.ts';
 import { FIELD_MANAGER } from '../model/names.ts';
 import type { WorkloadObject } from '../model/objects.ts';
-import type { Options } from '../policy/options.ts';
-import { asObject } from '../../lib/json.ts';
-import type { Reference } from '../policy/references.ts';
-import type { NamesIn } from '../compat/reloader.ts';
-import { printable } from '../../lib/text.ts';
+import { withOwnedFields } from '../model/owned-fields.ts';
 import { slimWorkload, type Workload } from '../model/workload.ts';
+import type { Options } from '../policy/options.ts';
+import type { Reference } from '../policy/references.ts';
+import { beginAdmission, type Admitted, type Submitted } from './admit.ts';
 
 export interface AdmissionRequest {
   uid: string;
@@ -60,13 +60,6 @@ export function requestOf(body: unknown): AdmissionRequest | undefined {
   const request = asObject(review?.request);
   const isReview = review?.apiVersion === 'admission.k8s.io/v1' && review.kind === 'AdmissionReview';
   return isReview && typeof request?.uid === 'string' ? (request as unknown as AdmissionRequest) : undefined;
-}
-
-export function asksForReloader(object: WorkloadObject): boolean {
-  const job = (object.spec as { jobTemplate?: WorkloadObject } | undefined)?.jobTemplate ?? object;
-  return [object.metadata, job.spec?.template?.metadata].some((metadata) =>
-    Object.keys(metadata?.annotations ?? {}).some((key) => key.includes('reloader.stakater.com/')),
-  );
 }
 
 export function beginReview(request: AdmissionRequest, around: AdmissionContext): Review {

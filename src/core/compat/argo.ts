@@ -1,11 +1,14 @@
+import { kinds } from '../model/kinds.ts';
 import { ReloaderAnnotation } from '../model/names.ts';
+import { workloadKey, type Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
-import type { Workload } from '../model/workload.ts';
 
 /** Reloader's `restart` strategy: `spec.restartAt` replaces the pods, and the template stays as it is. */
 export function restartsInPlace(workload: Workload, options: Options): boolean {
   return (
-    options.reloader && workload.kind === 'Rollout' && workload.annotations[ReloaderAnnotation.strategy] === 'restart'
+    options.reloader &&
+    kinds[workload.kind].isArgo === true &&
+    workload.annotations[ReloaderAnnotation.strategy] === 'restart'
   );
 }
 
@@ -15,24 +18,23 @@ export function restartsInPlace(workload: Workload, options: Options): boolean {
  * A stamp has to go on the Deployment's template, and the record in the same write, so the Deployment takes on the
  * Rollout's annotations and status. With the `restart` strategy both writes go to the Rollout instead.
  */
-export function link(
-  deployment: Workload,
-  rollout: Workload,
-  options: Options,
-): { Deployment: Workload; Rollout: Workload } {
+export function link(workload: Workload, partner: Workload, options: Options): Workload {
+  const [deployment, rollout] = workload.workloadRef ? [partner, workload] : [workload, partner];
   const annotations = { ...deployment.annotations, ...rollout.annotations };
   const caughtUp = (rollout.workloadRef?.observedGeneration ?? 0) >= deployment.generation;
   const progress = caughtUp ? rollout.progress : { ...rollout.progress, state: 'unobserved' as const };
   if (restartsInPlace(rollout, options)) {
     const { podReferences, templateAnnotations } = deployment;
-    return {
-      Deployment: { ...deployment, workloadRef: rollout.workloadRef },
-      Rollout: { ...rollout, annotations, podReferences, templateAnnotations, progress, workloadRef: undefined },
-    };
+    return workload === deployment
+      ? { ...deployment, workloadRef: rollout.workloadRef }
+      : { ...rollout, annotations, podReferences, templateAnnotations, progress, workloadRef: undefined };
   }
+  if (workload === rollout) return rollout;
   const { kind, namespace, name, uid, progressDeadline } = rollout;
-  return {
-    Deployment: { ...deployment, annotations, progress, progressDeadline, standsFor: { kind, namespace, name, uid } },
-    Rollout: rollout,
-  };
+  return { ...deployment, annotations, progress, progressDeadline, standsFor: { kind, namespace, name, uid } };
+}
+
+/** The key of the Deployment that a Rollout's `workloadRef` names. */
+export function referredKey({ namespace, workloadRef }: Workload): string | undefined {
+  return workloadRef && workloadKey({ kind: 'Deployment', namespace, name: workloadRef.name });
 }

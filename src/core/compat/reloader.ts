@@ -1,19 +1,12 @@
-import { childKinds, type ChildKind } from '../model/child.ts';
-import { compilePattern, type NameMatcher } from '../../lib/name-patterns.ts';
 import { ReloaderAnnotation as R } from '../model/names.ts';
+import { compilePattern, type NameMatcher } from '../../lib/name-patterns.ts';
+import { isObjectName, quote, splitList } from '../../lib/text.ts';
+import { childKinds, type ChildDigest, type NamesIn } from '../model/child.ts';
+import type { WorkloadObject } from '../model/objects.ts';
+import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import { triggerFor, type Trigger } from '../policy/references.ts';
-import { isObjectName, quote, splitList } from '../../lib/text.ts';
-import type { Workload } from '../model/workload.ts';
-
-/** The names of the children of one kind that exist in a namespace. */
-export type NamesIn = (kind: ChildKind, namespace: string) => Iterable<string>;
-
-export interface ReloaderReading {
-  triggers: Trigger[];
-  /** For each kind with a regular expression in its named list: which names the list takes in. */
-  patterns: Partial<Record<ChildKind, NameMatcher>>;
-}
+import type { OptIn } from './opt-in.ts';
 
 const MAX_PATTERNS = 100;
 const keysByKind = {
@@ -24,6 +17,9 @@ const keysByKind = {
 // Go's ParseBool. Reading more words as true would make a switch restart workloads that Reloader never did.
 const goTrue = new Set(['1', 't', 'T', 'true', 'TRUE', 'True']);
 const goFalse = new Set(['', '0', 'f', 'F', 'false', 'FALSE', 'False']);
+
+const isNotIgnored = ({ switches }: ChildDigest): boolean => !switches.includes(R.ignore);
+const isMatch = (child: ChildDigest): boolean => isNotIgnored(child) && child.switches.includes(R.match);
 
 function isPlainName(entry: string): boolean {
   return isObjectName(entry) && !entry.includes('.');
@@ -47,9 +43,11 @@ export function readReloader(
   options: Options,
   namesIn: NamesIn,
   problems: string[],
-): ReloaderReading | undefined {
+): OptIn | undefined {
   const { namespace } = workload;
-  const reading: ReloaderReading = { triggers: [], patterns: {} };
+  const optIn: OptIn = { triggers: [], patterns: {}, mayHold: false, needsStamp: false, needsIdleVolumes: false };
+  const add = (trigger: Trigger, appliesTo = isNotIgnored): number =>
+    optIn.triggers.push({ ...trigger, appliesTo, ignoresCreateAndDelete: true });
   let optedIn = false;
 
   for (const kind of childKinds) {
@@ -79,17 +77,24 @@ export function readReloader(
     );
     if (matchers.length > 0) {
       const matches: NameMatcher = (name) => !excluded.has(name) && matchers.some((matcher) => matcher(name));
-      reading.patterns[kind] = matches;
+      optIn.patterns[kind] = matches;
       for (const name of namesIn(kind, namespace)) if (matches(name)) names.add(name);
     }
     for (const name of names) {
-      if (!excluded.has(name)) reading.triggers.push({ kind, namespace, name, source: 'reloader' });
+      if (!excluded.has(name)) add({ kind, namespace, name });
     }
     if (!auto && !byFlag && !search) continue;
     for (const use of workload.podReferences) {
       if (use.kind !== kind || excluded.has(use.name)) continue;
-      reading.triggers.push(triggerFor(use, namespace, auto || byFlag ? 'reloader' : 'search'));
+      add(triggerFor(use, namespace), auto || byFlag ? isNotIgnored : isMatch);
     }
   }
-  return optedIn ? reading : undefined;
+  return optedIn ? optIn : undefined;
+}
+
+export function asksForReloader(object: WorkloadObject): boolean {
+  const job = (object.spec as { jobTemplate?: WorkloadObject } | undefined)?.jobTemplate ?? object;
+  return [object.metadata, job.spec?.template?.metadata].some((metadata) =>
+    Object.keys(metadata?.annotations ?? {}).some((key) => key.includes('reloader.stakater.com/')),
+  );
 }

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { byFirst, childId, type ChildKind, type ChildName } from '../model/child.ts';
 import { isMount, type PodReference } from '../model/pod-references.ts';
-import { extraLists } from './wave.ts';
 import type { Workload } from '../model/workload.ts';
+import { extraLists } from './wave.ts';
 
 type Values = ReadonlyMap<string, Buffer>;
 

@@ -1,8 +1,9 @@
+import { isNamespaceName, isObjectName, parseBoolean, quote, splitList } from '../../lib/text.ts';
 import type { ChildKind } from '../model/child.ts';
 import { Annotation } from '../model/names.ts';
-import { triggerFor, type Trigger } from '../policy/references.ts';
-import { isNamespaceName, isObjectName, parseBoolean, quote, splitList } from '../../lib/text.ts';
 import type { Workload } from '../model/workload.ts';
+import { triggerFor } from '../policy/references.ts';
+import type { OptIn } from './opt-in.ts';
 
 export const extraLists: readonly (readonly [ChildKind, string])[] = [
   ['ConfigMap', Annotation.extraConfigMaps],
@@ -10,7 +11,7 @@ export const extraLists: readonly (readonly [ChildKind, string])[] = [
 ];
 
 /** What Wave's annotations ask for, or nothing if they do not opt the workload in. */
-export function readWave(workload: Workload, problems: string[]): Trigger[] | undefined {
+export function readWave(workload: Workload, problems: string[]): OptIn | undefined {
   const text = workload.annotations[Annotation.optIn];
   const optIn = parseBoolean(text);
   if (text !== undefined && optIn === undefined) {
@@ -23,17 +24,17 @@ export function readWave(workload: Workload, problems: string[]): Trigger[] | un
   }
   if (!optIn) return undefined;
 
-  const triggers = workload.podReferences.map((use) => triggerFor(use, workload.namespace, 'wave'));
+  const triggers = workload.podReferences.map((use) => triggerFor(use, workload.namespace));
   for (const [kind, annotation] of extraLists) {
     for (const entry of splitList(workload.annotations[annotation])) {
       const parts = entry.split('/').map((part) => part.trim().toLowerCase());
       const [name = '', namespace = workload.namespace] = parts.toReversed();
       if (parts.length <= 2 && isObjectName(name) && isNamespaceName(namespace)) {
-        triggers.push({ kind, namespace, name, source: 'wave' });
+        triggers.push({ kind, namespace, name });
       } else {
         problems.push(`${annotation}: ${quote(entry)} is not NAME or NAMESPACE/NAME, and is skipped`);
       }
     }
   }
-  return triggers;
+  return { triggers, patterns: {}, mayHold: true, needsStamp: true, needsIdleVolumes: true };
 }

@@ -29,7 +29,7 @@ export function observe(history: History, signature: string, settle: number, opt
   };
 }
 
-/** `restless`: the changes never paused long enough to settle, which no person does. */
+/** `restless`: the children changed all through `--settle-max`, so they count as flapping at once. */
 export function afterWrite(history: History, children: readonly string[], restless: boolean, now: number): History {
   const rolloutsByChild = new Map(history.rolloutsByChild);
   for (const child of children)

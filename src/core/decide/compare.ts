@@ -1,10 +1,11 @@
-import { childKinds, type ChildDigest, type Children } from '../model/child.ts';
+import { listSome, printable } from '../../lib/text.ts';
+import { parseChildKind, type ChildDigest, type ChildName } from '../model/child.ts';
+import { MAX_CHILDREN } from '../policy/policy.ts';
+import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
 import { fingerprint, shorten } from '../state/fingerprint.ts';
 import { currentKey, findKey, type HashKey } from '../state/hash-keys.ts';
-import { MAX_CHILDREN, type Policy } from '../policy/policy.ts';
-import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
-import { ABSENT, IGNORED, type ConfigRecord } from '../state/record.ts';
-import { listSome, printable } from '../../lib/text.ts';
+import { formatEntry, type ConfigRecord, type RecordEntry } from '../state/record.ts';
+import type { Situation } from './decision.ts';
 
 export interface ChildChange {
   label: string;
@@ -12,6 +13,7 @@ export interface ChildChange {
   how: 'changed' | 'created' | 'deleted' | 'added';
   /** Empty when they are not known. */
   keys: string[];
+  /** The two entries, as a record writes them. */
   was?: string;
   is: string;
 }
@@ -20,11 +22,47 @@ export interface Comparison {
   /** The differences that call for a rollout. */
   changes: ChildChange[];
   /** The record's children if the workload does not roll: with all the news that needs no rollout. */
-  standing: Map<string, string>;
+  standing: Map<string, RecordEntry>;
   /** The record's children if it does. */
-  next: Map<string, string>;
+  next: Map<string, RecordEntry>;
   /** Some fingerprint was made under a key that swell does not have. */
   unknownKey: boolean;
+}
+
+/** `unknown`: the recorded entry stays. `same` and `other-key`: the live one replaces it, with no rollout. */
+type Difference = 'unknown' | 'same' | 'other-key' | ChildChange['how'];
+
+function hasPrint(
+  child: ChildName,
+  keys: ChildDigest['keys'],
+  was: RecordEntry,
+  hashKeys: readonly HashKey[],
+): boolean {
+  const key = was.state === 'content' && findKey(hashKeys, was.keyId);
+  return Boolean(key && shorten(fingerprint(child, keys, key)) === was.print);
+}
+
+/** The most important rule: what it means that a child is now `is`, where the record says `was`. */
+function difference(
+  resolved: ResolvedReference,
+  was: RecordEntry | undefined,
+  hashKeys: readonly HashKey[],
+): Difference {
+  const { reference, child, keys, entry: is, missing, ignoresCreateAndDelete } = resolved;
+  if (!is || (is.state === 'absent' && ignoresCreateAndDelete)) return 'unknown';
+  if (is.state === 'ignored' || was?.state === 'ignored') return 'same';
+  if (!was) return ignoresCreateAndDelete ? 'same' : 'added';
+  if (was.state !== 'content') {
+    // No pod can have started without a required child, so all of them started on its first content.
+    const awaited = reference.needs.length > 0 && typeof child === 'object' && child.unchangedSinceCreate;
+    return is.state === 'absent' || ignoresCreateAndDelete || awaited ? 'same' : 'created';
+  }
+  if (!missing && !findKey(hashKeys, was.keyId)) return 'other-key';
+  if (is.state !== 'content' || !keys || typeof child === 'string') return 'deleted';
+  if (is.print === was.print) return 'same';
+  // If a wider choice of keys is unchanged then so is this one, so starting to read less restarts nothing.
+  const choices = new Set([keys, selectKeys(reference, child, []), child.keys]);
+  return [...choices].some((choice) => hasPrint(reference, choice, was, hashKeys)) ? 'same' : 'changed';
 }
 
 function differingKeys(before: ChildDigest['keys'], after: ChildDigest['keys']): string[] {
@@ -32,85 +70,42 @@ function differingKeys(before: ChildDigest['keys'], after: ChildDigest['keys']):
   return [...new Set([...a.keys(), ...b.keys()])].filter((key) => a.get(key) !== b.get(key)).sort();
 }
 
-/** Whether the recorded fingerprint still describes the keys read. */
-function stillHolds({ reference, child, keys }: ResolvedReference, print: string, key: HashKey): boolean {
-  if (!keys || typeof child === 'string') return false;
-  // If a wider choice of keys is unchanged then so is this one, so starting to read less restarts nothing.
-  const choices = new Set([keys, selectKeys(reference, child, []), child.keys]);
-  return [...choices].some((choice) => shorten(fingerprint(reference, choice, key)) === print);
-}
-
-function changedKeys(
-  { reference, keys }: ResolvedReference,
-  print: string,
-  key: HashKey,
-  earlier?: Children,
-): string[] {
-  const before = earlier?.get(reference.id);
-  if (!keys || typeof before !== 'object') return [];
-  const read = selectKeys(reference, before);
-  return shorten(fingerprint(reference, read, key)) === print ? differingKeys(read, keys) : [];
-}
-
-/** `earlier` holds the children as they were when the record last matched; it only serves to name keys. */
 export function compare(
   record: ConfigRecord | undefined,
   resolved: readonly ResolvedReference[],
-  policy: Policy,
-  hashKeys: readonly HashKey[],
-  earlier?: Children,
+  { policy, options: { hashKeys }, earlier }: Situation,
 ): Comparison {
   const result: Comparison = { changes: [], standing: new Map(), next: new Map(), unknownKey: false };
-  const current = currentKey(hashKeys);
-  const recorded = (label: string): { print: string; keyId: string; entry: string } | undefined => {
-    const [print, keyId = record?.keyId ?? ''] = record?.children.get(label)?.split('@') ?? [];
-    if (print === undefined) return undefined;
-    const portable = print === ABSENT || print === IGNORED || keyId === current.id;
-    return { print, keyId: portable ? current.id : keyId, entry: portable ? print : `${print}@${keyId}` };
+  const note = (label: string, standing: RecordEntry | undefined, next = standing): void => {
+    if (standing) result.standing.set(label, standing);
+    if (next) result.next.set(label, next);
   };
-  const settle = (label: string, entry: string | undefined): void => {
-    if (entry === undefined) return;
-    result.standing.set(label, entry);
-    result.next.set(label, entry);
-  };
+  const format = (entry: RecordEntry): string => formatEntry(entry, currentKey(hashKeys).id);
 
-  for (const reading of resolved) {
-    const { reference, child, ignoresCreateAndDelete, missing, entry } = reading;
+  for (const one of resolved) {
+    const { reference, entry: is } = one;
     const { label } = reference;
-    const was = recorded(label);
-    const key = was && findKey(hashKeys, was.keyId);
-    const nothingRecorded = !was || was.print === ABSENT;
-
-    if (entry === undefined || (ignoresCreateAndDelete && entry === ABSENT)) settle(label, was?.entry);
-    else if (!record || entry === was?.entry || entry === IGNORED || was?.print === IGNORED) settle(label, entry);
-    else if (ignoresCreateAndDelete && nothingRecorded) settle(label, entry);
-    else if (was && !key && !missing) {
-      result.unknownKey = true;
-      settle(label, entry);
-    } else if (was && key && stillHolds(reading, was.print, key)) settle(label, entry);
-    // No pod can have started without it, so all of them started on this content.
-    else if (
-      was?.print === ABSENT &&
-      reference.needs.length > 0 &&
-      typeof child === 'object' &&
-      child.unchangedSinceCreate
-    ) {
-      settle(label, entry);
-    } else {
-      result.next.set(label, entry);
-      if (was) result.standing.set(label, was.entry);
-      const how = !was ? 'added' : was.print === ABSENT ? 'created' : entry === ABSENT ? 'deleted' : 'changed';
-      const keys = was && key ? changedKeys(reading, was.print, key, earlier) : [];
-      result.changes.push({ label, how, keys, was: was?.entry, is: entry });
+    const was = record?.children.get(label);
+    const how = difference(one, was, hashKeys);
+    result.unknownKey ||= how === 'other-key';
+    if (!is || how === 'unknown') note(label, was);
+    else if (!record || how === 'same' || how === 'other-key') note(label, is);
+    else {
+      note(label, was, is);
+      const before = earlier?.get(reference.id);
+      const read = typeof before === 'object' && selectKeys(reference, before);
+      const keys =
+        was && read && one.keys && hasPrint(reference, read, was, hashKeys) ? differingKeys(read, one.keys) : [];
+      result.changes.push({ label, how, keys, was: was && format(was), is: format(is) });
     }
   }
 
   // A child that a pattern matched stays on record when it vanishes, so that coming back different is a change.
-  for (const label of record?.children.keys() ?? []) {
+  for (const [label, was] of record?.children ?? []) {
     if (result.next.has(label) || result.next.size >= MAX_CHILDREN) continue;
-    const [word, name = '', foreign] = label.split('/');
-    const kind = childKinds.find((one) => one.toLowerCase() === word);
-    if (kind && foreign === undefined && policy.patterns[kind]?.(name)) settle(label, recorded(label)?.entry);
+    const [word = '', name = '', foreign] = label.split('/');
+    const kind = parseChildKind(word);
+    if (kind && foreign === undefined && policy.patterns[kind]?.(name)) note(label, was);
   }
   return result;
 }

@@ -1,8 +1,8 @@
+import type { ResolvedReference } from '../policy/resolved-references.ts';
+import { currentKey } from '../state/hash-keys.ts';
+import { writeRecord, type ConfigRecord } from '../state/record.ts';
 import type { Comparison } from './compare.ts';
 import type { Decision, Situation } from './decision.ts';
-import { currentKey } from '../state/hash-keys.ts';
-import type { ResolvedReference } from '../policy/resolved-references.ts';
-import { writeRecord, type ConfigRecord } from '../state/record.ts';
 
 /** A situation with its children read and compared. */
 export interface DecisionContext extends Situation, Comparison {

@@ -1,36 +1,36 @@
-import { compare } from './compare.ts';
-import { stampWithTemplateChange, hold, release } from './new-pods.ts';
-import { decideForRunningPods } from './running-pods.ts';
-import type { Change, Decision, Situation } from './decision.ts';
-import { isHeld, released, shouldHold } from './hold.ts';
-import { sameOwnedFields, type OwnedFields } from '../model/owned-fields.ts';
 import { Annotation, type Notice } from '../model/names.ts';
+import { sameOwnedFields, type OwnedFields } from '../model/owned-fields.ts';
+import type { Workload } from '../model/workload.ts';
 import { MAX_CHILDREN, type Policy } from '../policy/policy.ts';
 import { describeMissing, resolveReferences, unavailableNotices } from '../policy/resolved-references.ts';
 import { readRecord } from '../state/record.ts';
+import { compare } from './compare.ts';
 import type { DecisionContext, PartialDecision } from './context.ts';
-import type { Workload } from '../model/workload.ts';
+import type { Change, Decision, Situation } from './decision.ts';
+import { isHeld, released, shouldHold } from './hold.ts';
+import { hold, release, stampWithTemplateChange } from './new-pods.ts';
+import { decideForRunningPods } from './running-pods.ts';
 
 /** The one decision: the webhook, the reconciler and the CLI all come here. */
 export function decide(situation: Situation): Decision {
   const { workload, policy, children, options } = situation;
   const problems = policy.problems.map((message): Notice => ({ reason: 'InvalidAnnotation', message }));
-  const conclude = (partial: PartialDecision, context?: DecisionContext): Decision => ({
+  const conclude = (outcome: PartialDecision, context?: DecisionContext): Decision => ({
     resolved: context?.resolved ?? [],
     changes: context?.changes ?? [],
     history: { ...situation.history, due: undefined },
-    ...partial,
+    ...outcome,
     notices: [
-      ...(partial.notices ?? []),
+      ...(outcome.notices ?? []),
       ...problems,
       ...unavailableNotices(workload.namespace, context?.resolved ?? [], options),
     ],
-    change: partial.change && !sameOwnedFields(partial.change.owned, workload.owned) ? partial.change : undefined,
+    change: outcome.change && !sameOwnedFields(outcome.change.owned, workload.owned) ? outcome.change : undefined,
   });
 
   const record = readRecord(workload.owned);
   if (record === 'newer') return conclude(leaveAlone(`its ${Annotation.record} comes from a newer release of swell`));
-  if (!policy.style) return conclude({ reason: 'it has not opted in', change: forget(workload) });
+  if (!policy.optedIn) return conclude({ reason: 'it has not opted in', change: forget(workload) });
   if (policy.references.length > MAX_CHILDREN) {
     return conclude(
       leaveAlone(`it has ${policy.references.length} children, over the limit of ${MAX_CHILDREN}`, workload),
@@ -38,7 +38,7 @@ export function decide(situation: Situation): Decision {
   }
 
   const resolved = resolveReferences(workload.namespace, policy.references, children, options);
-  const comparison = compare(record, resolved, policy, options.hashKeys, situation.earlier);
+  const comparison = compare(record, resolved, situation);
   const context: DecisionContext = {
     ...situation,
     ...comparison,
@@ -46,19 +46,19 @@ export function decide(situation: Situation): Decision {
     resolved,
     missing: describeMissing(resolved),
   };
-  const partial = judge(context);
-  if (partial.change && !fits(partial.change.owned, workload)) {
+  const outcome = decideForPods(context);
+  if (outcome.change && !fits(outcome.change.owned, workload)) {
     return conclude(leaveAlone('its record would not fit in the 256 KiB that annotations may take', workload));
   }
-  return conclude(partial, context);
+  return conclude(outcome, context);
 }
 
 /** Whether `decide` would use Wave's hash. It takes the children's values, so it is made only then. */
 export function needsWaveHash({ owned }: Workload, policy: Policy): boolean {
-  return policy.style === 'wave' && owned.stamp !== undefined && !isHeld(owned) && readRecord(owned) === undefined;
+  return policy.needsStamp && owned.stamp !== undefined && !isHeld(owned) && readRecord(owned) === undefined;
 }
 
-function judge(context: DecisionContext): PartialDecision {
+function decideForPods(context: DecisionContext): PartialDecision {
   const { workload, policy, resolved, carriedBy } = context;
   const wasHeld = isHeld(workload.owned);
   if ((wasHeld || carriedBy === 'create') && shouldHold(workload, policy, resolved)) return hold(context);
@@ -74,7 +74,7 @@ function leaveAlone(why: string, workload?: Workload): PartialDecision {
   };
 }
 
-/** Takes off all of swell's marks but the stamp, whose removal would restart the pods. */
+/** Takes off all of swell's fields but the stamp, whose removal would restart the pods. */
 export function forget(workload: Workload): Change {
   const owned = { ...released(workload.owned), record: undefined, rollout: undefined };
   return isHeld(workload.owned) ? release(workload, owned) : { action: 'forget', owned, events: [] };

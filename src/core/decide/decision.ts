@@ -1,13 +1,13 @@
 import type { Children } from '../model/child.ts';
-import type { ChildChange } from './compare.ts';
-import type { History } from './back-off.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
 import type { Notice, Phase } from '../model/names.ts';
+import type { OwnedFields } from '../model/owned-fields.ts';
+import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
-import type { Peers, Wait } from './pace.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { ResolvedReference } from '../policy/resolved-references.ts';
-import type { Workload } from '../model/workload.ts';
+import type { History } from './back-off.ts';
+import type { ChildChange } from './compare.ts';
+import type { Peers, Wait } from './pace.ts';
 
 export interface Situation {
   workload: Workload;

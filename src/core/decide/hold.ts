@@ -1,9 +1,9 @@
-import type { OwnedFields } from '../model/owned-fields.ts';
 import { DEFAULT_SCHEDULER, HOLD_SCHEDULER, type Notice } from '../model/names.ts';
 import type { PodObject, WorkloadObject } from '../model/objects.ts';
+import type { OwnedFields } from '../model/owned-fields.ts';
+import type { Workload } from '../model/workload.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { ResolvedReference } from '../policy/resolved-references.ts';
-import type { Workload } from '../model/workload.ts';
 
 export function isHeld(owned: OwnedFields): boolean {
   return owned.scheduler === HOLD_SCHEDULER;

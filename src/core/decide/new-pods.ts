@@ -1,14 +1,14 @@
 // The decisions on pods that are yet to be made or scheduled.
-import type { Change } from './decision.ts';
-import { configChanged } from './track-rollout.ts';
-import { currentKey } from '../state/hash-keys.ts';
-import { held, released, releaseNotices } from './hold.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
 import type { Notice } from '../model/names.ts';
+import type { OwnedFields } from '../model/owned-fields.ts';
+import type { Workload } from '../model/workload.ts';
 import { stampFor } from '../policy/resolved-references.ts';
+import { currentKey } from '../state/hash-keys.ts';
 import { beginRollout, writeRollout } from '../state/rollout.ts';
 import { blocked, recordFor, type DecisionContext, type PartialDecision } from './context.ts';
-import type { Workload } from '../model/workload.ts';
+import type { Change } from './decision.ts';
+import { held, released, releaseNotices } from './hold.ts';
+import { configChanged } from './track-rollout.ts';
 
 export function hold({ workload, missing, carriedBy }: DecisionContext): PartialDecision {
   return {
@@ -26,7 +26,7 @@ export function hold({ workload, missing, carriedBy }: DecisionContext): Partial
 export function stampWithTemplateChange(context: DecisionContext): PartialDecision {
   const { workload, policy, options, resolved, record, changes, missing, carriedBy } = context;
   // A change always goes into the stamp, or taking the rest of this write back would bring the old pods back too.
-  const keepsStamp = policy.restartsInPlace || (record ? changes.length === 0 : policy.style === 'reloader');
+  const keepsStamp = policy.restartsInPlace || (record ? changes.length === 0 : !policy.needsStamp);
   const stamp = keepsStamp ? workload.owned.stamp : stampFor(resolved, currentKey(options.hashKeys));
   const owned: OwnedFields = { ...released(workload.owned), stamp, record: recordFor(context, stamp, context.next) };
   const edits = changes.filter(({ how }) => how !== 'added');

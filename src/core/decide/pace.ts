@@ -1,21 +1,13 @@
 import { formatDuration } from '../../lib/duration.ts';
-import { flapping, undoneUntil, type History } from './back-off.ts';
-import { Annotation, type Notice, type Phase } from '../model/names.ts';
+import { listSome, printable } from '../../lib/text.ts';
+import { Annotation, type Notice } from '../model/names.ts';
 import type { Options } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
-import { listSome, printable } from '../../lib/text.ts';
-import { parseWorkloadKey, workloadLabel } from '../model/workload.ts';
-
-/** A staged workload of the same namespace. */
-export interface StagePeer {
-  key: string;
-  stage: number;
-  phase: Phase;
-}
+import { flapping, undoneUntil, type History } from './back-off.ts';
+import { stageWait, type StagedReaders } from './stages.ts';
 
 export interface Peers {
-  /** The staged workloads of this namespace that follow the child with this label. */
-  staged: (child: string) => Iterable<StagePeer>;
+  staged: StagedReaders;
   /** Whether the fleet-wide limits let this workload go, or which of them does not. */
   turn: 'go' | 'rate' | 'cap';
 }
@@ -51,24 +43,6 @@ export const STAMP_UNDONE: Notice = {
   reason: 'StampUndone',
   message: `Something keeps undoing swell's changes, so swell backs off. Make it ignore ${Annotation.stamp} and the swell/ annotations`,
 };
-
-function earlierStage({ policy: { stage }, peers, children }: Due): Wait | undefined {
-  if (stage === undefined) return undefined;
-  let blocker: StagePeer | undefined;
-  // A failure first, then the lowest stage, then the last by name, which tends to finish last and so wakes nobody early.
-  const precedes = (a: StagePeer, b: StagePeer): boolean =>
-    (Number(b.phase === 'Failed') - Number(a.phase === 'Failed') || a.stage - b.stage || (a.key > b.key ? -1 : 1)) < 0;
-  for (const child of children) {
-    for (const peer of peers.staged(child)) {
-      if (peer.stage < stage && peer.phase !== 'Current' && (!blocker || precedes(peer, blocker))) blocker = peer;
-    }
-  }
-  if (!blocker) return undefined;
-  const who = `${workloadLabel(parseWorkloadKey(blocker.key))} (stage ${blocker.stage})`;
-  return blocker.phase === 'Failed'
-    ? { cause: 'halted', reason: `halted, because ${who} failed`, peer: blocker.key }
-    : { cause: 'stage', reason: `waiting for ${who}, which is ${blocker.phase}`, peer: blocker.key };
-}
 
 function waitNotice(wait: Wait, { cause, children, policy }: Due): Notice[] {
   if (wait.cause === 'halted') {
@@ -116,7 +90,7 @@ export function pace(due: Due): Pace {
     timed('back-off', flap?.until, 'backing off, because its configuration keeps changing') ??
     timed('settle', Math.min(quietAt, patienceEnds), 'settling') ??
     timed('settle', since + policy.delay, `waiting out its pause period of ${formatDuration(policy.delay)}`) ??
-    earlierStage(due) ??
+    stageWait(policy.stage, children, peers.staged) ??
     outsideWindow() ??
     when(
       peers.turn !== 'go',

@@ -1,17 +1,18 @@
 // The decisions on a workload whose pods stay as they are unless swell restarts them.
-import { describeChanges } from './compare.ts';
-import type { Change } from './decision.ts';
-import { stampOf } from '../state/fingerprint.ts';
-import { configChanged, trackRollout } from './track-rollout.ts';
-import { currentKey, NO_KEY } from '../state/hash-keys.ts';
-import { afterWrite, observe, undoneUntil } from './back-off.ts';
-import { released } from './hold.ts';
-import type { Notice } from '../model/names.ts';
-import { NO_PEERS, pace, STAMP_UNDONE } from './pace.ts';
-import { stampFor } from '../policy/resolved-references.ts';
-import { beginRollout, readRollout, writeRollout } from '../state/rollout.ts';
 import { listSome, printable } from '../../lib/text.ts';
+import type { Notice } from '../model/names.ts';
+import { stampFor } from '../policy/resolved-references.ts';
+import { stampOf } from '../state/fingerprint.ts';
+import { currentKey, NO_KEY } from '../state/hash-keys.ts';
+import { formatEntry } from '../state/record.ts';
+import { beginRollout, readRollout, writeRollout } from '../state/rollout.ts';
+import { afterWrite, observe, undoneUntil } from './back-off.ts';
+import { describeChanges } from './compare.ts';
 import { blocked, recordFor, type DecisionContext, type PartialDecision } from './context.ts';
+import type { Change } from './decision.ts';
+import { released } from './hold.ts';
+import { NO_PEERS, pace, STAMP_UNDONE } from './pace.ts';
+import { configChanged, trackRollout } from './track-rollout.ts';
 
 export function decideForRunningPods(context: DecisionContext): PartialDecision {
   const { record, changes, missing } = context;
@@ -22,7 +23,7 @@ export function decideForRunningPods(context: DecisionContext): PartialDecision 
 }
 
 function isAlreadyRight({ workload: { owned }, policy, options, resolved, waveHash }: DecisionContext): boolean {
-  if (policy.style === 'reloader' || policy.restartsInPlace) return true;
+  if (!policy.needsStamp || policy.restartsInPlace) return true;
   if (owned.stamp === undefined) return options.adoptExisting;
   return (
     owned.stamp === waveHash || [...options.hashKeys, NO_KEY].some((key) => stampFor(resolved, key) === owned.stamp)
@@ -30,7 +31,7 @@ function isAlreadyRight({ workload: { owned }, policy, options, resolved, waveHa
 }
 
 function signatureOf({ next }: DecisionContext): string {
-  return [...next].join();
+  return [...next].map(([label, entry]) => label + formatEntry(entry)).join();
 }
 
 /** Takes a workload over with a record alone. That restarts nothing, so only a fight over the record delays it. */
@@ -83,7 +84,7 @@ function rollOrWait(context: DecisionContext): PartialDecision {
   else {
     owned.stamp = stampFor(resolved, currentKey(options.hashKeys));
     if (owned.stamp === workload.owned.stamp) {
-      // The stamp dates from before some writes of the record alone, and the children are as they were then.
+      // The record moved on without the stamp, and the children are now back to what the stamp was made from.
       if (changes.every(({ how }) => how === 'added')) return stay({ ...context, standing: context.next });
       owned.stamp = stampOf([owned.stamp]);
     }

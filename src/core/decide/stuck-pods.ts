@@ -1,6 +1,6 @@
+import { listSome } from '../../lib/text.ts';
 import { HOLD_SCHEDULER, type Notice } from '../model/names.ts';
 import type { PodObject } from '../model/objects.ts';
-import { listSome } from '../../lib/text.ts';
 import type { Workload } from '../model/workload.ts';
 
 const STILL_FOR = 30_000;

@@ -1,13 +1,13 @@
 import { formatDuration } from '../../lib/duration.ts';
+import { listSome, printable } from '../../lib/text.ts';
 import { kinds } from '../model/kinds.ts';
 import type { Notice } from '../model/names.ts';
-import type { Options } from '../policy/options.ts';
 import { describeCounts } from '../model/progress.ts';
-import { readRollout, type RolloutState } from '../state/rollout.ts';
-import { listSome, printable } from '../../lib/text.ts';
 import type { Workload } from '../model/workload.ts';
+import type { Options } from '../policy/options.ts';
+import { readRollout, type RolloutState } from '../state/rollout.ts';
 
-/** Where the current pod template stands, whatever the children say. */
+/** How far the current pod template has gone out, regardless of any change that is due. */
 export interface TrackedRollout {
   phase: 'Rolling' | 'Stale' | 'Failed' | 'Current';
   reason: string;
@@ -26,7 +26,7 @@ interface Deadline {
 }
 
 function deadlineOf(workload: Workload, rollout: RolloutState | undefined, options: Options, now: number): Deadline {
-  const { state, updated, available, pastDeadlines } = workload.progress;
+  const { state, updated, available, pastDeadlines, mayBeInherited } = workload.progress;
   if (state === 'unobserved') {
     // Writing the outcome down raises a Deployment's generation, which must not make it look healthy for a moment.
     return rollout?.outcome === 'failed' && kinds[workload.kind].failsItself ? { failsAt: now } : {};
@@ -34,9 +34,9 @@ function deadlineOf(workload: Workload, rollout: RolloutState | undefined, optio
   if (kinds[workload.kind].failsItself) {
     if (pastDeadlines) return { failsAt: (rollout?.started ?? Infinity) + workload.progressDeadline };
     if (state !== 'failed') return {};
-    // A Deployment keeps the last rollout's verdict until the next one shows progress.
-    const inherited = workload.kind === 'Deployment' && !workload.standsFor && rollout?.started !== undefined;
-    return { failsAt: inherited ? (rollout.started ?? now) + workload.progressDeadline : now };
+    return {
+      failsAt: mayBeInherited && rollout?.started !== undefined ? rollout.started + workload.progressDeadline : now,
+    };
   }
   if (rollout?.started === undefined) {
     return { failsAt: (workload.statusChangedAt ?? Infinity) + options.rolloutDeadline };

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
-import { Annotation, ReloaderAnnotation } from './names.ts';
-import type { ChildObject } from './objects.ts';
 import { parseBoolean, splitList } from '../../lib/text.ts';
+import { Annotation, childSwitches } from './names.ts';
+import type { ChildObject } from './objects.ts';
 
 export const childKinds = ['ConfigMap', 'Secret'] as const;
 export type ChildKind = (typeof childKinds)[number];
@@ -22,8 +22,8 @@ export interface ChildDigest {
   keys: readonly (readonly [key: string, digest: string])[];
   shareWith?: readonly string[];
   ignored: boolean;
-  reloaderIgnored: boolean;
-  reloaderMatch: boolean;
+  /** Those of other controllers' annotations that are exactly `true`. */
+  switches: readonly string[];
   /** swell saw it being created, and it has not changed since. */
   unchangedSinceCreate?: boolean;
 }
@@ -31,6 +31,9 @@ export interface ChildDigest {
 /** `unreadable` is for the CLI, whose user may lack a right. The controller never decides on a failed read. */
 export type ChildState = ChildDigest | 'absent' | 'unwatched' | 'unreadable';
 export type Children = ReadonlyMap<ChildId, ChildState>;
+
+/** The names of the children of one kind that exist in a namespace. */
+export type NamesIn = (kind: ChildKind, namespace: string) => Iterable<string>;
 
 export function childId({ kind, namespace, name }: ChildName): ChildId {
   return [kind.toLowerCase(), namespace, name].join('/');
@@ -68,9 +71,7 @@ export function digestChild(kind: ChildKind, object: ChildObject): ChildDigest {
       .sort(byFirst),
     shareWith: shareWith === undefined ? undefined : splitList(shareWith.toLowerCase()),
     ignored: parseBoolean(annotations[Annotation.ignore]) === true,
-    // Reloader wants exactly this word, and a switch must not change what a manifest means.
-    reloaderIgnored: annotations[ReloaderAnnotation.ignore] === 'true',
-    reloaderMatch: annotations[ReloaderAnnotation.match] === 'true',
+    switches: childSwitches.filter((name) => annotations[name] === 'true'),
   };
 }
 

@@ -9,66 +9,52 @@ import {
 
 export type WorkloadKind = 'Deployment' | 'StatefulSet' | 'DaemonSet' | 'Rollout';
 
+/** All that differs between kinds of workload. */
 export interface KindRow {
   kind: WorkloadKind;
   apiVersion: string;
   plural: string;
   short: string;
   webhookPath: string;
-  /** It owns its pods directly, so a held pod that is deleted is made anew from the released template. */
-  ownsPods: boolean;
-  /** Its own controller declares a rollout failed; the others need swell's deadline. */
-  failsItself: boolean;
   progress: (object: WorkloadObject) => Progress;
+  /** It owns its pods directly, so a held pod that is deleted is made anew from the released template. */
+  ownsPods?: boolean;
+  /** Its own controller declares a rollout failed; the others need swell's deadline. */
+  failsItself?: boolean;
+  /** Whether it waits for an unready pod before it replaces the next. */
+  isOrdered?: (object: WorkloadObject) => boolean;
+  /** Set on a custom resource, whose CRD may be missing: the flag that turns it on. */
+  flag?: string;
+  /** It has `spec.restartAt`, and may take its template from a Deployment by `workloadRef`. */
+  isArgo?: boolean;
+}
+
+function kindRow(apiVersion: string, kind: WorkloadKind, short: string, progress: KindRow['progress']): KindRow {
+  const word = kind.toLowerCase();
+  const webhookPath = `/mutate-${apiVersion.replace(/[./]/g, '-')}-${word}`;
+  return { kind, apiVersion, plural: `${word}s`, short, webhookPath, progress };
 }
 
 export const kinds: Readonly<Record<WorkloadKind, KindRow>> = {
-  Deployment: {
-    kind: 'Deployment',
-    apiVersion: 'apps/v1',
-    plural: 'deployments',
-    short: 'deploy',
-    webhookPath: '/mutate-apps-v1-deployment',
-    ownsPods: false,
-    failsItself: true,
-    progress: deploymentProgress,
-  },
+  Deployment: { ...kindRow('apps/v1', 'Deployment', 'deploy', deploymentProgress), failsItself: true },
   StatefulSet: {
-    kind: 'StatefulSet',
-    apiVersion: 'apps/v1',
-    plural: 'statefulsets',
-    short: 'sts',
-    webhookPath: '/mutate-apps-v1-statefulset',
+    ...kindRow('apps/v1', 'StatefulSet', 'sts', statefulSetProgress),
     ownsPods: true,
-    failsItself: false,
-    progress: statefulSetProgress,
+    isOrdered: ({ spec }) => spec?.podManagementPolicy !== 'Parallel' && spec?.updateStrategy?.type !== 'OnDelete',
   },
-  DaemonSet: {
-    kind: 'DaemonSet',
-    apiVersion: 'apps/v1',
-    plural: 'daemonsets',
-    short: 'ds',
-    webhookPath: '/mutate-apps-v1-daemonset',
-    ownsPods: true,
-    failsItself: false,
-    progress: daemonSetProgress,
-  },
+  DaemonSet: { ...kindRow('apps/v1', 'DaemonSet', 'ds', daemonSetProgress), ownsPods: true },
   Rollout: {
-    kind: 'Rollout',
-    apiVersion: 'argoproj.io/v1alpha1',
-    plural: 'rollouts',
-    short: 'ro',
-    webhookPath: '/mutate-argoproj-io-v1alpha1-rollout',
-    ownsPods: false,
+    ...kindRow('argoproj.io/v1alpha1', 'Rollout', 'ro', argoRolloutProgress),
     failsItself: true,
-    progress: argoRolloutProgress,
+    flag: '--argo-rollouts',
+    isArgo: true,
   },
 };
 
 export function enabledKinds(argoRollouts: boolean): KindRow[] {
-  return Object.values(kinds).filter((row) => argoRollouts || row.kind !== 'Rollout');
+  return Object.values(kinds).filter(({ isArgo }) => argoRollouts || !isArgo);
 }
 
-export function kindOf(object: KubeObject, among: readonly KindRow[]): KindRow | undefined {
+export function kindOf(object: KubeObject, among: readonly KindRow[] = Object.values(kinds)): KindRow | undefined {
   return among.find((row) => row.kind === object.kind && row.apiVersion === object.apiVersion);
 }

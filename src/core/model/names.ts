@@ -32,6 +32,8 @@ export const ReloaderAnnotation = {
   strategy: 'reloader.stakater.com/rollout-strategy',
 } as const;
 
+export const childSwitches: readonly string[] = [ReloaderAnnotation.ignore, ReloaderAnnotation.match];
+
 export const eventTypes = {
   ConfigChanged: 'Normal',
   SchedulingDisabled: 'Normal',

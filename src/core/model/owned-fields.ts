@@ -51,7 +51,7 @@ function write<T>(target: T, before: OwnedFields, after: OwnedFields, removed: n
     .reduce((node, field) => put(node, paths[field], after[field] ?? removed) as T, target);
 }
 
-/** A copy of the object with these marks. All that does not change is shared with the original. */
+/** A copy of the object with these fields. All that does not change is shared with the original. */
 export function withOwnedFields<T extends WorkloadObject>(object: T, owned: OwnedFields): T {
   return write(object, ownedFieldsOf(object), owned, undefined);
 }

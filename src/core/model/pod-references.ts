@@ -30,14 +30,8 @@ export function podReferencesOf(pod: V1PodSpec | undefined): PodReference[] {
     ] as const) {
       if (!source?.name) continue;
       const keys = source.key === undefined ? source.items?.map((item) => item.key) : [source.key];
-      podReferences.push({
-        kind,
-        name: source.name,
-        keys: keys?.length ? keys : undefined,
-        required: !source.optional,
-        via,
-        init,
-      });
+      const { name, optional } = source;
+      podReferences.push({ kind, name, keys: keys?.length ? keys : undefined, required: !optional, via, init });
     }
   };
   const addContainer = (container: V1Container, init: boolean): void => {

@@ -13,9 +13,11 @@ export interface Progress {
   obstacle?: string;
   /** Its controller saw this template finish once, and from then on never declares it failed. */
   pastDeadlines?: boolean;
+  /** The failure may be the last rollout's: a Deployment keeps that condition until the next one shows progress. */
+  mayBeInherited?: boolean;
 }
 
-type ProgressState = Pick<Progress, 'state' | 'obstacle' | 'pastDeadlines'>;
+type ProgressState = Pick<Progress, 'state' | 'obstacle' | 'pastDeadlines' | 'mayBeInherited'>;
 type Counts = Omit<Progress, keyof ProgressState>;
 
 const ON_DELETE: ProgressState = { state: 'stale', obstacle: 'its update strategy is OnDelete' };
@@ -44,7 +46,7 @@ export function deploymentProgress(object: WorkloadObject): Progress {
     if (replaced && available >= updated) return { state: 'done' };
     if (!replaced && object.spec?.paused) return PAUSED;
     const says = (text: string): boolean => object.status?.conditions?.some(({ reason }) => reason === text) ?? false;
-    if (says('ProgressDeadlineExceeded')) return { state: 'failed' };
+    if (says('ProgressDeadlineExceeded')) return { state: 'failed', mayBeInherited: true };
     return { state: 'rolling', pastDeadlines: replaced && says('NewReplicaSetAvailable') };
   };
   return report(object, counts, state());
@@ -75,11 +77,8 @@ export function daemonSetProgress(object: WorkloadObject): Progress {
     if (updated >= desired && available >= desired) return { state: 'done' };
     return updated < desired && object.spec?.updateStrategy?.type === 'OnDelete' ? ON_DELETE : { state: 'rolling' };
   };
-  return report(
-    object,
-    { desired, updated, available, old: Math.max(0, (object.status?.currentNumberScheduled ?? 0) - updated) },
-    state(),
-  );
+  const old = Math.max(0, (object.status?.currentNumberScheduled ?? 0) - updated);
+  return report(object, { desired, updated, available, old }, state());
 }
 
 export function argoRolloutProgress(object: WorkloadObject): Progress {

@@ -1,10 +1,10 @@
 import type { V1LabelSelector } from '@kubernetes/client-node';
 import { kinds, type WorkloadKind } from './kinds.ts';
-import { ownedFieldsOf, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
-import { Annotation } from './names.ts';
+import { Annotation, WAVE_FINALIZER } from './names.ts';
 import type { Annotations, WorkloadObject } from './objects.ts';
-import type { Progress } from './progress.ts';
+import { ownedFieldsOf, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
 import { podReferencesOf, type PodReference } from './pod-references.ts';
+import type { Progress } from './progress.ts';
 
 export interface WorkloadName {
   kind: WorkloadKind;
@@ -18,6 +18,7 @@ export interface Workload extends WorkloadName {
   resourceVersion: string;
   generation: number;
   deleting: boolean;
+  hasWaveFinalizer: boolean;
   annotations: Annotations;
   templateAnnotations: Annotations;
   /** Bytes of annotations left for swell's own. */
@@ -63,8 +64,6 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
   const own = sift(metadata?.annotations);
   const template = sift(spec?.template?.metadata?.annotations);
   const statusTime = metadata?.managedFields?.findLast(({ subresource }) => subresource === 'status')?.time;
-  const inOrder =
-    kind === 'StatefulSet' && spec?.podManagementPolicy !== 'Parallel' && spec?.updateStrategy?.type !== 'OnDelete';
   return {
     kind,
     namespace: metadata?.namespace ?? namespace,
@@ -73,6 +72,7 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
     resourceVersion: metadata?.resourceVersion ?? '',
     generation: metadata?.generation ?? 1,
     deleting: Boolean(metadata?.deletionTimestamp),
+    hasWaveFinalizer: metadata?.finalizers?.includes(WAVE_FINALIZER) ?? false,
     annotations: own.kept,
     templateAnnotations: template.kept,
     room: template.room < STAMP_BYTES ? 0 : own.room,
@@ -84,7 +84,9 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
     statusChangedAt: statusTime === undefined ? undefined : Date.parse(statusTime),
     paused: spec?.paused === true,
     partition: spec?.updateStrategy?.rollingUpdate?.partition ?? 0,
-    ordered: inOrder ? { selector: spec?.selector, revision: status?.updateRevision } : undefined,
+    ordered: kinds[kind].isOrdered?.(object)
+      ? { selector: spec?.selector, revision: status?.updateRevision }
+      : undefined,
     schedulerOwnership: schedulerOwnership(object),
     workloadRef: spec?.workloadRef && {
       name: spec.workloadRef.kind === 'Deployment' ? (spec.workloadRef.name ?? '') : '',

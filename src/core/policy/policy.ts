@@ -1,25 +1,21 @@
-import { restartsInPlace } from '../compat/argo.ts';
-import { parseChildKind } from '../model/child.ts';
-import { parseDuration } from '../../lib/duration.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
-import { Annotation, ReloaderAnnotation } from '../model/names.ts';
-import type { Options } from './options.ts';
-import { readRecord } from '../state/record.ts';
-import { mergeReferences, type Exclusion, type Reference } from './references.ts';
-import { readReloader, type NamesIn, type ReloaderReading } from '../compat/reloader.ts';
-import { isObjectName, parseBoolean, quote, splitList } from '../../lib/text.ts';
-import { readWave } from '../compat/wave.ts';
 import { parseWindow, type Window } from '../../lib/cron-window.ts';
+import { parseDuration } from '../../lib/duration.ts';
+import { isObjectName, parseBoolean, quote, splitList } from '../../lib/text.ts';
+import { restartsInPlace } from '../compat/argo.ts';
+import { readOptIn, type OptIn } from '../compat/opt-in.ts';
+import { parseChildKind, type NamesIn } from '../model/child.ts';
+import { Annotation, ReloaderAnnotation } from '../model/names.ts';
+import type { OwnedFields } from '../model/owned-fields.ts';
 import type { Workload } from '../model/workload.ts';
+import { readRecord } from '../state/record.ts';
+import type { Options } from './options.ts';
+import { mergeReferences, type Exclusion, type Reference } from './references.ts';
 
 /** What a workload's annotations ask of swell, whichever controller they were written for. */
-export interface Policy {
-  /** Unset if the workload has not opted in. Wave's wins if both ask. */
-  style?: 'wave' | 'reloader';
+export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp'> {
+  optedIn: boolean;
   references: Reference[];
-  patterns: ReloaderReading['patterns'];
   problems: string[];
-  mayHold: boolean;
   restartsInPlace: boolean;
   paused: boolean;
   settle: number;
@@ -32,6 +28,8 @@ export interface Policy {
 }
 
 export const MAX_CHILDREN = 1000;
+
+type Parser<T> = (text: string) => T | undefined;
 
 const onWorkloads = new Set<string>([
   Annotation.optIn,
@@ -82,18 +80,10 @@ function parseStage(text: string): number | undefined {
 
 export function readPolicy(workload: Workload, options: Options, namesIn: NamesIn): Policy {
   const problems = misplaced(workload);
-  // A workload that is still joined by `workloadRef` is the half of the pair that carries no marks.
-  const wave = workload.workloadRef ? undefined : readWave(workload, problems);
-  const reloader =
-    options.reloader && !workload.workloadRef ? readReloader(workload, options, namesIn, problems) : undefined;
+  const optIn = readOptIn(workload, options, namesIn, problems);
   let unreadableGate: string | undefined;
 
-  const read = <T>(
-    key: string,
-    parse: (text: string) => T | undefined,
-    expected: string,
-    isGate = false,
-  ): T | undefined => {
+  const read = <T>(key: string, parse: Parser<T>, expected: string, isGate = false): T | undefined => {
     const text = workload.annotations[key];
     const value = text === undefined ? undefined : parse(text);
     if (text !== undefined && value === undefined) {
@@ -110,16 +100,15 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
       : parsedWindow;
   const boolean = '"true" or "false"';
   const duration = 'a duration such as 30s';
-  const triggers = [...(wave ?? []), ...(reloader?.triggers ?? [])];
-  const style = wave ? 'wave' : reloader && 'reloader';
   const exclusions = readExclusions(workload, problems);
   const inPlace = restartsInPlace(workload, options);
 
   return {
-    style,
-    references: style ? mergeReferences(workload, triggers, exclusions, options.ignoredKinds) : [],
-    patterns: reloader?.patterns ?? {},
-    mayHold: read(Annotation.hold, parseBoolean, boolean) !== false && style === 'wave' && !inPlace,
+    optedIn: optIn !== undefined,
+    references: optIn ? mergeReferences(workload, optIn, exclusions, options.ignoredKinds) : [],
+    patterns: optIn?.patterns ?? {},
+    needsStamp: optIn?.needsStamp ?? false,
+    mayHold: read(Annotation.hold, parseBoolean, boolean) !== false && optIn?.mayHold === true && !inPlace,
     restartsInPlace: inPlace,
     paused: read(Annotation.paused, parseBoolean, boolean, true) ?? false,
     settle: read(Annotation.settle, parseDuration, duration) ?? options.settle,
@@ -137,6 +126,6 @@ export function childrenToRead(policy: Policy): Reference[] {
 }
 
 /** It passes the checks that `decide` makes before it looks at any child. */
-export function isManageable({ style, references }: Policy, owned: OwnedFields): boolean {
-  return style !== undefined && references.length <= MAX_CHILDREN && readRecord(owned) !== 'newer';
+export function isManageable({ optedIn, references }: Policy, owned: OwnedFields): boolean {
+  return optedIn && references.length <= MAX_CHILDREN && readRecord(owned) !== 'newer';
 }

@@ -1,20 +1,22 @@
-import { childId, childLabel, type ChildId, type ChildKind, type ChildName } from '../model/child.ts';
+import type { OptIn } from '../compat/opt-in.ts';
+import { childId, childLabel, type ChildDigest, type ChildId, type ChildKind, type ChildName } from '../model/child.ts';
 import type { PodReference } from '../model/pod-references.ts';
 import type { Workload } from '../model/workload.ts';
 
-/** A reason to restart when a child changes, as one of the two readers of annotations found it. */
+/** A reason to restart when a child changes. */
 export interface Trigger extends ChildName {
   /** Unset for all keys. */
   keys?: readonly string[];
-  /** `search` counts only for a child that carries Reloader's match annotation. */
-  source: 'wave' | 'reloader' | 'search';
+  /** Set if it counts only for children with, or without, some annotation. */
+  appliesTo?: (child: ChildDigest) => boolean;
+  ignoresCreateAndDelete?: boolean;
 }
 
 /** All the ways in which one workload refers to one child. */
 export interface Reference extends ChildName {
   id: ChildId;
   label: string;
-  /** The uses without which a pod cannot start. */
+  /** The references without which a pod cannot start. */
   needs: PodReference[];
   triggers: Trigger[];
   excludedKeys: string[];
@@ -30,19 +32,17 @@ export interface Exclusion {
   key?: string;
 }
 
-export function triggerFor(use: PodReference, namespace: string, source: Trigger['source']): Trigger {
-  return { kind: use.kind, namespace, name: use.name, keys: use.keys, source };
+export function triggerFor({ kind, name, keys }: PodReference, namespace: string): Trigger {
+  return { kind, namespace, name, keys };
 }
 
 export function mergeReferences(
   workload: Workload,
-  triggers: readonly Trigger[],
+  { triggers, needsIdleVolumes }: OptIn,
   exclusions: readonly Exclusion[],
   ignoredKinds: readonly ChildKind[],
 ): Reference[] {
   const home = workload.namespace;
-  // The kubelet skips an idle volume, and so does Reloader. Wave requires it, as an injected sidecar may mount it.
-  const idleIsNeeded = triggers.some(({ source }) => source === 'wave');
   const references = new Map<ChildId, Reference>();
   const referenceTo = ({ kind, namespace, name }: ChildName): Reference => {
     const id = childId({ kind, namespace, name });
@@ -64,7 +64,7 @@ export function mergeReferences(
 
   for (const trigger of triggers) referenceTo(trigger).triggers.push(trigger);
   for (const use of workload.podReferences) {
-    if (use.required && (idleIsNeeded || !use.idle))
+    if (use.required && (needsIdleVolumes || !use.idle))
       referenceTo({ kind: use.kind, namespace: home, name: use.name }).needs.push(use);
   }
   for (const { kind, name, key } of exclusions) {

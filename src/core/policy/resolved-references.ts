@@ -1,23 +1,22 @@
-import type { ChildDigest, Children, ChildState } from '../model/child.ts';
-import { fingerprint, shorten, stampOf } from '../state/fingerprint.ts';
-import { currentKey, type HashKey } from '../state/hash-keys.ts';
-import { Annotation, type Notice } from '../model/names.ts';
-import type { Options } from './options.ts';
-import { ABSENT, IGNORED } from '../state/record.ts';
-import type { Trigger, Reference } from './references.ts';
 import { listSome, printable } from '../../lib/text.ts';
+import type { ChildDigest, Children, ChildState } from '../model/child.ts';
+import { Annotation, type Notice } from '../model/names.ts';
 import { isMount } from '../model/pod-references.ts';
+import { fingerprint, stampOf } from '../state/fingerprint.ts';
+import { currentKey, type HashKey } from '../state/hash-keys.ts';
+import { ABSENT, contentEntry, IGNORED, type RecordEntry } from '../state/record.ts';
+import type { Options } from './options.ts';
+import type { Reference, Trigger } from './references.ts';
 
 /** One child as one workload sees it. */
 export interface ResolvedReference {
   reference: Reference;
   child: ChildState;
-  /** Reloader's way: a child that comes or goes is no change. */
   ignoresCreateAndDelete: boolean;
   /** The keys read, unless the child is absent or restarts nothing. */
   keys?: ChildDigest['keys'];
   /** What a record written now would say; nothing if that cannot be known. */
-  entry?: string;
+  entry?: RecordEntry;
   /** Set if pods cannot start. `keys` is empty if the whole child is missing. */
   missing?: { keys: string[]; mounted: boolean };
 }
@@ -28,13 +27,12 @@ export function visibleTo(home: string, reference: Reference, child: ChildState,
   return child.shareWith?.some((namespace) => namespace === home || namespace === '*') ? child : 'absent';
 }
 
-function needsGrant(home: string, { kind, namespace }: Reference, options: Options): boolean {
+export function needsGrant(home: string, { kind, namespace }: Reference, options: Options): boolean {
   return kind === 'Secret' && namespace !== home && !options.allowCrossNamespaceSecrets;
 }
 
-function applies({ source }: Trigger, child: ChildState): boolean {
-  if (source === 'wave' || typeof child === 'string') return true;
-  return !child.reloaderIgnored && (source === 'reloader' || child.reloaderMatch);
+function applies({ appliesTo }: Trigger, child: ChildState): boolean {
+  return typeof child === 'string' || (appliesTo?.(child) ?? true);
 }
 
 export function selectKeys(
@@ -67,20 +65,20 @@ export function resolveReferences(
 ): ResolvedReference[] {
   return references.map((reference) => {
     const child = visibleTo(home, reference, children.get(reference.id) ?? 'unreadable', options);
-    const ignoresCreateAndDelete = reference.triggers.every(({ source }) => source !== 'wave');
-    const reading: ResolvedReference = {
+    const ignoresCreateAndDelete = reference.triggers.every((trigger) => trigger.ignoresCreateAndDelete);
+    const result: ResolvedReference = {
       reference,
       child,
       ignoresCreateAndDelete,
       missing: findMissing(reference, child),
     };
     const followed = !reference.excluded && !reference.unread && reference.triggers.some((one) => applies(one, child));
-    if (!followed || (typeof child !== 'string' && child.ignored)) reading.entry = IGNORED;
+    if (!followed || (typeof child !== 'string' && child.ignored)) result.entry = IGNORED;
     else if (typeof child !== 'string') {
-      reading.keys = selectKeys(reference, child);
-      reading.entry = shorten(fingerprint(reference, reading.keys, currentKey(options.hashKeys)));
-    } else if (child !== 'unreadable') reading.entry = ABSENT;
-    return reading;
+      result.keys = selectKeys(reference, child);
+      result.entry = contentEntry(reference, result.keys, currentKey(options.hashKeys));
+    } else if (child !== 'unreadable') result.entry = ABSENT;
+    return result;
   });
 }
 

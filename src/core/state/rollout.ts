@@ -1,6 +1,6 @@
+import { asObject, parseJsonObject } from '../../lib/json.ts';
 import type { ChildChange } from '../decide/compare.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
-import { asObject, parseJsonObject } from '../../lib/json.ts';
 import type { Workload } from '../model/workload.ts';
 
 /** The latest config rollout, kept on the workload so that a new leader can follow it to its end. */

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import type { ClusterSettings } from '../../../cluster/view.ts';
 import { parseChildKind } from '../../../core/model/child.ts';
-import { formatDuration } from '../../../lib/duration.ts';
-import { parseHashKeys } from '../../../core/state/hash-keys.ts';
 import { defaultOptions } from '../../../core/policy/options.ts';
+import { parseHashKeys } from '../../../core/state/hash-keys.ts';
+import { formatDuration } from '../../../lib/duration.ts';
 import { isNamespaceName } from '../../../lib/text.ts';
 import { duration, expected, list, optional, toggle, UsageError, type Values } from './flag.ts';
 

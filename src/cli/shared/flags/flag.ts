@@ -1,6 +1,5 @@
-import { Command, CommanderError, Option } from 'commander';
 import { parseDuration } from '../../../lib/duration.ts';
-import { messageOf, quote, splitList } from '../../../lib/text.ts';
+import { splitList } from '../../../lib/text.ts';
 
 /** A wrong call. It ends the program with status 2. */
 export class UsageError extends Error {}
@@ -22,13 +21,11 @@ export interface Flag<T> {
 export type Flags = Record<string, Flag<unknown>>;
 export type Values<F extends Flags> = { [Name in keyof F]: ReturnType<F[Name]['read']> };
 
-export interface Usage<F extends Flags> {
-  name: string;
-  summary: string;
-  flags: F;
-  /** The positional arguments, as the help shows them. */
-  operands?: string;
-  epilogue?: string;
+export interface Invocation<F extends Flags> {
+  values: Values<F>;
+  operands: string[];
+  /** The names of the flags that were passed. */
+  given: ReadonlySet<string>;
 }
 
 export function expected(what: string): never {
@@ -91,68 +88,4 @@ export function choice<const T extends string>(choices: readonly T[], help: stri
     help,
     (given) => choices.find((one) => one === given.toLowerCase()) ?? expected(choices.join(' or ')),
   );
-}
-
-/** Go programs take `-name` for `--name`. A switch takes its value after `=`, or as a following true or false. */
-function normalize(argv: readonly string[], flags: Flags): string[] {
-  const switches = new Map(
-    Object.entries(flags).flatMap(([name, { value, short }]) =>
-      value ? [] : [`--${name}`, ...(short ? [`-${short}`] : [])].map((spelling) => [spelling, name] as const),
-    ),
-  );
-  return argv.map((word, index) => {
-    const bare = /^-([a-z][\w-]+)/i.exec(word)?.[1] ?? '';
-    const long = Object.hasOwn(flags, bare) || bare === 'help' ? `-${word}` : word.replace(/^(-[a-z])=/i, '$1');
-    // Without its value, which may be a secret, an unknown flag gets a "did you mean".
-    const [, flag] = /^--([^=]+)=/.exec(long) ?? [];
-    if (flag !== undefined && !Object.hasOwn(flags, flag)) return `--${flag}`;
-    const name = switches.get(long);
-    return name === undefined || /^(true|false)$/i.test(argv[index + 1] ?? '') ? long : `--${name}=true`;
-  });
-}
-
-/** Nothing if the user asked for help, which has then been printed. */
-export function parseCommandLine<F extends Flags>(
-  usage: Usage<F>,
-  argv: readonly string[],
-): { values: Values<F>; operands: string[]; given: Set<string> } | undefined {
-  const command = new Command(usage.name)
-    .description(usage.summary)
-    .usage(`[flags] ${usage.operands ?? ''}`.trim())
-    .allowExcessArguments()
-    .helpOption('-h, --help', 'show this help')
-    .addHelpText('after', usage.epilogue ? `\n${usage.epilogue}` : '')
-    .configureHelp({ optionTerm: ({ flags }) => flags.replace(' <switch>', ''), minWidthToWrap: 20 })
-    .configureOutput({ outputError: () => undefined })
-    .exitOverride();
-  const given = new Map<string, string[]>();
-  for (const [name, flag] of Object.entries(usage.flags)) {
-    const spelling = `${flag.short ? `-${flag.short}, ` : ''}--${name} <${flag.value ?? 'switch'}>`;
-    const option = new Option(spelling, flag.help + (flag.initial ? ` (default ${flag.initial})` : ''));
-    command.addOption(
-      option.hideHelp(flag.hidden ?? false).argParser((value) => given.set(name, [...(given.get(name) ?? []), value])),
-    );
-  }
-  try {
-    command.parse(normalize(argv, usage.flags), { from: 'user' });
-  } catch (error) {
-    if (error instanceof CommanderError && error.exitCode === 0) return undefined;
-    throw new UsageError(
-      messageOf(error)
-        .replace(/^error: /, '')
-        .replaceAll('\n', ' '),
-    );
-  }
-  if (!usage.operands && command.args[0] !== undefined)
-    throw new UsageError(`unknown command or argument ${quote(command.args[0])}`);
-
-  const values = Object.entries(usage.flags).map(([name, flag]) => {
-    const texts = given.get(name) ?? [];
-    try {
-      return [name, flag.read(texts)];
-    } catch (error) {
-      throw new UsageError(`--${name}${flag.secret ? '' : ` ${quote(texts.join())}`}: ${messageOf(error)}`);
-    }
-  });
-  return { values: Object.fromEntries(values) as Values<F>, operands: command.args, given: new Set(given.keys()) };
 }

@@ -1,7 +1,7 @@
 import { childKinds, type ChildKind } from '../../../core/model/child.ts';
-import { asObject } from '../../../lib/json.ts';
-import { enabledKinds, kindOf, kinds } from '../../../core/model/kinds.ts';
+import { kindOf, kinds } from '../../../core/model/kinds.ts';
 import type { KubeObject } from '../../../core/model/objects.ts';
+import { asObject } from '../../../lib/json.ts';
 import { quote } from '../../../lib/text.ts';
 
 export type Path = (string | number)[];
@@ -85,7 +85,7 @@ export function findFlaw(value: unknown): Flaw | undefined {
   );
   if (meant && meant !== object.kind) return { path: ['kind'], problem: `has to be spelled ${meant}` };
   const childKind = childKindOf(object);
-  const shape = childKind ? children[childKind] : kindOf(object, enabledKinds(true)) && workload;
+  const shape = childKind ? children[childKind] : kindOf(object) && workload;
   if (shape && !(object.metadata?.name ?? object.metadata?.generateName))
     return { path: ['metadata'], problem: 'has no name' };
   if (childKind === 'ConfigMap' && 'stringData' in object)

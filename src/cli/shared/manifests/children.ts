@@ -1,6 +1,6 @@
 import { childId, type ChildId, type ChildName } from '../../../core/model/child.ts';
-import { asObject, parseJsonObject } from '../../../lib/json.ts';
 import type { ChildObject, KubeObject } from '../../../core/model/objects.ts';
+import { asObject, parseJsonObject } from '../../../lib/json.ts';
 import { remark } from '../output.ts';
 import { childKindOf } from './check.ts';
 

@@ -2,24 +2,14 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isNode, parseAllDocuments, type Document } from 'yaml';
-import { asObject, parseJsonObject } from '../../../lib/json.ts';
 import type { KubeObject } from '../../../core/model/objects.ts';
+import { asObject, parseJsonObject } from '../../../lib/json.ts';
 import { messageOf } from '../../../lib/text.ts';
-import { toggle, UsageError, type Flag } from '../flags/flag.ts';
+import { UsageError } from '../flags/flag.ts';
 import { describeFlaw, findFlaw, type Path } from './check.ts';
 import { causes, kubectlYaml, prepareAliases, YamlError } from './yaml-dialect.ts';
 
 const MAX_BYTES = 64 * 1024 * 1024;
-
-export const fileFlags = {
-  filename: {
-    short: 'f',
-    value: 'path',
-    help: 'a file, a folder, or - for standard input; may be repeated',
-    read: (given) => [...given],
-  } satisfies Flag<string[]>,
-  recursive: { ...toggle('read folders within folders'), short: 'R' },
-};
 
 interface Parsed {
   value: unknown;

@@ -1,0 +1,25 @@
+import { namespaceName } from './decision.ts';
+import { optional, text, toggle, type Flag } from './flag.ts';
+
+export const kubeconfigFlag = text('path', 'default: KUBECONFIG, then in-cluster, then ~/.kube/config');
+
+export const connectionFlags = {
+  namespace: { ...optional('name', "default: the context's namespace", namespaceName), short: 'n' },
+  context: text('name', 'the kubeconfig context to use'),
+  kubeconfig: kubeconfigFlag,
+};
+
+export const selectionFlags = {
+  'all-namespaces': { ...toggle('look in every namespace'), short: 'A' },
+  selector: { ...text('selector', 'only workloads with these labels'), short: 'l' },
+};
+
+export const fileFlags = {
+  filename: {
+    short: 'f',
+    value: 'path',
+    help: 'a file, a folder, or - for standard input; may be repeated',
+    read: (given) => [...given],
+  } satisfies Flag<string[]>,
+  recursive: { ...toggle('read folders within folders'), short: 'R' },
+};

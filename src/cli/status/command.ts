@@ -1,0 +1,23 @@
+import { decisionFlags } from '../shared/flags/decision.ts';
+import { choice, duration, toggle } from '../shared/flags/flag.ts';
+import { connectionFlags, selectionFlags } from '../shared/flags/targets.ts';
+
+export const statusCommand = {
+  name: 'status',
+  load: () => import('./run.ts'),
+  summary: 'Shows where each workload stands, and why.',
+  operands: '[TYPE/NAME]',
+  flags: {
+    output: { ...choice(['json', 'mermaid'], 'print JSON, or the graph'), short: 'o' },
+    wait: toggle('show progress until all are Current; exit 1 if one fails'),
+    timeout: duration('0s', 'with --wait: give up after this long; 0s for never'),
+    ...connectionFlags,
+    ...selectionFlags,
+    ...decisionFlags,
+  },
+  epilogue: `Examples:
+  swell status -A
+  swell status deploy/web         # its children
+  swell status secret/db          # who reads it
+  kubectl apply -f config.yaml && swell status cm/app --wait --timeout 5m`,
+};

@@ -1,0 +1,74 @@
+import type { Logger } from 'pino';
+import { childId, childKinds, type ChildId, type ChildName } from '../core/model/child.ts';
+import type { KubeObject } from '../core/model/objects.ts';
+import type { Call, Client } from '../kube/client.ts';
+import type { Sink } from '../kube/list.ts';
+import { Reflector } from '../kube/reflector.ts';
+import { resources } from '../kube/resources.ts';
+import type { CatalogChange } from './child-catalog.ts';
+import { DigestCache } from './digest-cache.ts';
+import { heldPodsCall } from './held-pods.ts';
+import type { LiveSource } from './live-children.ts';
+import { ClusterView, type ClusterSettings } from './view.ts';
+
+type AnyReflector = Pick<Reflector<KubeObject>, 'resource' | 'state' | 'established' | 'synced' | 'run'>;
+
+/** The view of the cluster, kept current by watches. Every replica has one. */
+export class WatchedCluster extends ClusterView {
+  readonly digests: DigestCache;
+  readonly reflectors: AnyReflector[] = [];
+  /** Resolves when every cache that a decision rests on is full. */
+  readonly synced: Promise<void>;
+  private readonly client: Client;
+
+  constructor(client: Client, settings: ClusterSettings, log: Logger) {
+    super(settings);
+    this.client = client;
+    this.digests = new DigestCache(client, this.catalog, {
+      watches: this.scope.watches,
+      isWanted: this.isWanted,
+      onNews: this.touchReaders,
+    });
+    this.onUnread = (id) => this.digests.forget(id);
+
+    const reflect = <T extends KubeObject>(call: Call, sink: Sink<T>, mayBeUnknown = false): number =>
+      this.reflectors.push(new Reflector(client, { call, mayBeUnknown }, sink, log));
+    for (const namespace of this.scope.targets()) {
+      for (const kind of childKinds.filter((one) => !settings.options.ignoredKinds.includes(one))) {
+        const sink = this.catalog.sink(kind, namespace, () => this.digests.recheck(kind));
+        reflect({ resource: resources[kind], namespace, metadataOnly: true }, sink);
+      }
+      for (const row of this.kinds)
+        reflect({ resource: row, namespace }, this.workloads.sink(row.kind, namespace), row.flag !== undefined);
+    }
+    if (this.scope.call) reflect(this.scope.call, this.scope.sink);
+    this.synced = Promise.all(this.reflectors.map(({ synced }) => synced)).then(() => this.startIndexing());
+    for (const namespace of this.scope.targets()) reflect(heldPodsCall(namespace), this.heldPods.sink(namespace));
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.reflectors.map((reflector) => reflector.run(signal)));
+  }
+
+  isReady(): boolean {
+    return this.indexing && this.reflectors.every(({ established, state }) => established && state !== 'forbidden');
+  }
+
+  liveSource(signal: AbortSignal): LiveSource {
+    return { client: this.client, watches: this.scope.watches, countIn: this.catalog.countIn, signal };
+  }
+
+  protected override childChanged(child: ChildName, how: CatalogChange): void {
+    super.childChanged(child, how);
+    const id = childId(child);
+    if (!this.isWanted(id)) return;
+    this.digests.invalidate({ ...child, id }, how === 'vanished');
+    this.touchReaders(id);
+  }
+
+  private readonly isWanted = (id: ChildId): boolean => this.index.readersOf(id).size > 0;
+
+  private readonly touchReaders = (id: ChildId): void => {
+    for (const key of this.index.readersOf(id)) this.listener?.touched(key);
+  };
+}
