@@ -15,8 +15,8 @@ export interface SwellProcess {
   logs: Json[];
   ports: { webhook?: number; probes: number; metrics: number };
   isReady: () => Promise<boolean>;
-  /** The sum of the series whose name and labels begin with `series`. */
-  metric: (series: string) => Promise<number>;
+  /** The sum of the series whose name and labels begin with one of `series`. */
+  metric: (...series: string[]) => Promise<number>;
   stop: (signal?: NodeJS.Signals) => Promise<number | null>;
 }
 
@@ -67,10 +67,10 @@ export async function startSwell(
     logs,
     ports,
     isReady: async () => (await (await get(ports.probes, '/readyz')).text()) === 'ok\n',
-    metric: async (series) => {
+    metric: async (...series) => {
       const lines = (await (await get(ports.metrics, '/metrics')).text()).split('\n');
       return lines
-        .filter((line) => line.startsWith(series))
+        .filter((line) => series.some((start) => line.startsWith(start)))
         .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
     },
     stop: (signal = 'SIGTERM') => end(child, signal),

@@ -21,7 +21,7 @@ for (const kind of workloadKinds) {
     await until('the new image', async () =>
       (await app.pods()).some((pod) => isReady(pod) && pod.spec.containers[0].image === 'app:2'),
     );
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.same(
       (await app.events('RolloutComplete')).map(({ count }) => count),
       [1],
@@ -37,7 +37,7 @@ for (const kind of workloadKinds) {
       type: 'Warning',
       message: /\d of 1 pods updated, \d old, \d available/,
     });
-    await impatient.caughtUp(kind);
+    await impatient.caughtUp();
     t.same(
       (await app.events('RolloutFailed')).map(({ count }) => count),
       [1],
@@ -61,7 +61,7 @@ for (const [kind, spec, why] of stale) {
     });
     await app.configMap.edit({ a: '2' });
     await app.event('RolloutStale', why);
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.same(
       (await app.pods()).map(({ metadata }) => metadata.uid),
       [pod.metadata.uid],

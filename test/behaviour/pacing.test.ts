@@ -42,7 +42,7 @@ for (const kind of workloadKinds) {
     await app.event('RolloutPending', /paused by swell\/paused/);
     t.equal(await app.rollouts(), 0);
     await app.rollsOn(() => app.annotate({ 'swell/paused': null }));
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.equal(await app.rollouts(), 1);
   });
 }

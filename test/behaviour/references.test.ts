@@ -63,9 +63,9 @@ for (const kind of workloadKinds) {
         narrow ? child.edit({ b: '2' }) : app.rollsOn(() => child.edit({ b: '2' })),
       ),
     );
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     await Promise.all(cases.map(({ app, child }) => app.rollsOn(() => child.edit({ a: '2' }))));
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     for (const { form, app, narrow } of cases) t.equal(await app.rollouts(), narrow ? 1 : 2, form);
   });
 
@@ -85,7 +85,7 @@ for (const kind of workloadKinds) {
   t.test(`${kind}: binaryData counts, and labels and annotations do not`, async (t) => {
     const app = await swell.app(kind).deploy();
     await app.configMap.patch({ metadata: { labels: { a: 'b' }, annotations: { c: 'd' } } });
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.equal(await app.rollouts(), 0);
     await app.rollsOn(() => app.configMap.patch({ binaryData: { blob: base64('\0\u0001') } }));
     t.match((await app.event('ConfigChanged')).message, '(key blob)');
@@ -130,7 +130,7 @@ t.test('a Secret in another namespace is followed only with a grant, and without
   t.equal(ungranted.seen, absent.seen);
   t.match(absent.seen, 'swell/share-with');
   await ungranted.child.edit({ a: '2' });
-  await swell.caughtUp();
+  await swell.caughtUp({ namespace: swell.otherNamespace });
   t.equal(await ungranted.app.rollouts(), 0);
 
   for (const grant of ['*', `elsewhere, ${swell.namespace.toUpperCase()}\n`]) {
