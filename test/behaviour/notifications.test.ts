@@ -54,13 +54,18 @@ t.test('each start, failure, halt and completion is posted once, and a refused p
 });
 
 t.test('a receiver that never answers delays nothing, and its URL is never logged', async (t) => {
-  let requests = 0;
-  const url = await receiver(t, () => requests++);
+  const unanswered: ServerResponse[] = [];
+  const url = await receiver(t, (response) => unanswered.push(response));
   const swell = await install(t, plane, { start: false });
   await swell.start([], { env: { SWELL_NOTIFY_URL: url } });
   const app = await swell.app().deploy();
   for (const a of ['2', '3', '4']) await app.rollsOn(() => app.configMap.edit({ a }));
-  await until('a post', () => requests);
+  await until('a post', () => unanswered.length);
+  // swell logs nothing about a post until it gives up on it, which a 400 makes it do at once.
+  await until('it to give up', () => {
+    for (const response of unanswered.splice(0)) response.writeHead(400).end();
+    return swell.output().includes('dropping a notification');
+  });
   t.notMatch(swell.output(), 'hook-secret');
 });
 

@@ -1,8 +1,10 @@
 import t from 'tap';
 import { pathTo } from '../../scripts/control-plane/api.ts';
 import { until } from '../../scripts/control-plane/processes.ts';
+import type { App } from '../fixtures/app.ts';
 import { install, NO_WEBHOOK, sharedPlane } from '../fixtures/installation.ts';
 import { OPT_IN, RECORD, recordOf, secretKey, STAMP, stampOf, workloadKinds } from '../fixtures/manifests.ts';
+import { startProxy } from '../fixtures/proxy.ts';
 
 const swell = await install(t, await sharedPlane(t), { values: NO_WEBHOOK });
 t.jobs = 8;
@@ -37,7 +39,7 @@ for (const kind of workloadKinds) {
     await app.configMap.create();
     await app.create({ annotations: { [OPT_IN]: 'false' }, templateAnnotations: { [STAMP]: 'left over' } });
     await app.configMap.edit({ a: '2' });
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.notOk(writtenBySwell(await app.get()));
     t.same(await app.events(), []);
   });
@@ -60,7 +62,7 @@ for (const kind of workloadKinds) {
     await app.secret.delete();
     t.match(await app.event('ChildMissing'), { type: 'Warning', message: app.secret.label });
     await app.secret.create();
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.equal(await app.rollouts(), 1);
     await app.secret.delete();
     await app.rollsOn(() => app.secret.create({ a: 'other', b: '1' }));
@@ -73,7 +75,7 @@ for (const kind of workloadKinds) {
     await app.secret.patch({ data: { a: null } });
     await app.secret.edit({ b: '2' });
     await app.event('ChildMissing', /\(key a\)/);
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.equal(await app.rollouts(), 1);
     await app.rollsOn(() => app.secret.edit({ a: '1' }));
   });
@@ -101,7 +103,7 @@ for (const kind of workloadKinds) {
     await app.annotate({ [RECORD]: '{"v":2}' });
     await app.event('LeftAlone', /newer release/);
     await app.configMap.edit({ a: '2' });
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.equal(await app.rollouts(), 1);
     t.same(recordOf(await app.get()), { v: 2 });
   });
@@ -146,18 +148,35 @@ for (const kind of workloadKinds) {
     await app.rollsOn(() => app.configMap.edit({ a: '2' }));
     done.abort();
     await applying;
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.same([...statuses], [200]);
     t.equal(await app.rollouts(), 2);
   });
-
-  t.test(`${kind}: deleting it in the foreground leaves its children`, async (t) => {
-    const app = await swell.app(kind).deploy({ pods: 1 });
-    await swell.api.call('DELETE', app.path, { propagationPolicy: 'Foreground' });
-    await until('it to go', async () => (await swell.api.send('GET', app.path)).status === 404);
-    t.equal((await swell.api.call('GET', app.configMap.path)).metadata.ownerReferences, undefined);
-  });
 }
+
+t.test('a workload that is being deleted in the foreground is not rolled, and leaves its children', async (t) => {
+  // With every right, since the chart's would refuse a write to a child whatever swell tried.
+  const own = await install(t, swell.plane, { values: NO_WEBHOOK, start: false });
+  await own.start([`--kubeconfig=${swell.plane.kubeconfig}`]);
+  const deleteOne = async (app: App) => {
+    await app.deploy({ pods: 1 });
+    await app.patch({ metadata: { finalizers: ['example.com/test'] } });
+    await own.api.call('DELETE', app.path, { propagationPolicy: 'Foreground' });
+    await app.until('only our finalizer', ({ metadata }) => metadata.finalizers.join() === 'example.com/test');
+  };
+  const apps = workloadKinds.map((kind) => own.app(kind));
+  await Promise.all(apps.map(deleteOne));
+  await own.caughtUp();
+  for (const app of apps) await app.configMap.edit({ a: '2' });
+  await own.caughtUp();
+  for (const app of apps) {
+    t.equal(await app.rollouts(), 1, app.kind);
+    await app.patch({ metadata: { finalizers: null } });
+    await until('it to go', async () => (await own.api.send('GET', app.path)).status === 404);
+    const child = await own.api.call('GET', app.configMap.path);
+    t.same([writtenBySwell(child), child.metadata.ownerReferences], [false, undefined], app.kind);
+  }
+});
 
 t.test(
   'after a restart, only the workload whose Secret changed meanwhile rolls, and the rest are not written to',
@@ -190,10 +209,15 @@ t.test('a steady cluster causes no writes, however often it is looked at', async
   const [current, held] = [await own.app().deploy(), own.app()];
   await held.create();
   await held.event('ChildMissing');
-  await own.restart();
+  // A patch that changes nothing leaves no trace on the workload, so the requests are counted.
+  const proxy = await startProxy(swell.plane, own.token);
+  t.teardown(() => proxy.stop());
+  await own.restart([`--kubeconfig=${proxy.kubeconfig}`]);
   await own.caughtUp();
   await own.caughtUp();
-  for (const app of [current, held]) t.notOk(writtenBySwell(await app.get()));
+  const writesTo = ({ path }: App) =>
+    proxy.requests.filter(({ method, url }) => method !== 'GET' && url.startsWith(path));
+  t.same([current, held].flatMap(writesTo), []);
   t.same(
     (await held.events()).map(({ count }) => count),
     [1, 1],

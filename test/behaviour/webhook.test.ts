@@ -16,7 +16,7 @@ for (const kind of workloadKinds) {
     t.equal(recordOf(body).stamp, stampOf(body));
     t.same(warnings, []);
     await app.running();
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     const revisions = await swell.api.list(
       kind === 'Deployment' ? 'ReplicaSet' : 'ControllerRevision',
       swell.namespace,
@@ -34,7 +34,7 @@ for (const kind of workloadKinds) {
     t.match(held.stderr, `Warning: swell: Missing ${app.configMap.label}`);
     await app.configMap.create();
     const stamped = JSON.parse((await dryRun()).stdout);
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.equal((await swell.api.send('GET', app.path)).status, 404);
     t.same(await swell.api.list('Event', swell.namespace, `fieldSelector=involvedObject.name=${app.name}`), []);
     t.equal(stampOf((await app.create()).body), stampOf(stamped));
@@ -48,7 +48,7 @@ for (const kind of workloadKinds) {
     await app.annotate({ 'swell/settle': null });
     await app.event('ConfigChanged', /changed along with the pod template/);
     await app.event('RolloutComplete');
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.equal(await app.rollouts(), 1);
   });
 
@@ -56,7 +56,7 @@ for (const kind of workloadKinds) {
     const app = await swell.app(kind).deploy();
     const before = stampOf(await app.get());
     t.equal(stampOf((await app.setImage('app:2')).body), before);
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.same(await app.events(), []);
   });
 
@@ -92,7 +92,7 @@ for (const kind of workloadKinds) {
     await app.running();
     await app.event('RolloutComplete');
     t.match((await swell.kubectl(['rollout', 'undo', app.label])).stderr, /undo does not bring configuration back/);
-    await swell.caughtUp(kind);
+    await swell.caughtUp();
     t.equal(await app.rollouts(), 1);
   });
 }
@@ -130,14 +130,12 @@ t.test('a warning names each mistake', async (t) => {
 t.test('when the children cannot be read, the write is allowed with a warning and nothing new', async (t) => {
   const own = await install(t, swell.plane);
   const [existing, fresh] = [await own.app().deploy(), own.app()];
+  await fresh.configMap.create();
   const stamp = stampOf(await existing.get());
   const role = `/apis/rbac.authorization.k8s.io/v1/namespaces/${own.namespace}/roles/swell.${own.namespace}`;
-  await own.api.call(
-    'PATCH',
-    role,
-    [{ op: 'replace', path: '/rules/0/verbs', value: ['list', 'watch'] }],
-    'json-patch+json',
-  );
+  const allow = (...value: string[]) =>
+    own.api.call('PATCH', role, [{ op: 'replace', path: '/rules/0/verbs', value }], 'json-patch+json');
+  await allow('list', 'watch');
   await until('the right to go', async () =>
     (await fresh.create({}, '?dryRun=All')).warnings[0]?.includes('cannot get configmaps'),
   );
@@ -148,10 +146,18 @@ t.test('when the children cannot be read, the write is allowed with a warning an
     [false, undefined],
     'an error is not taken for a missing child',
   );
+  // The webhook has answered, so a further refusal is the reconciler's.
+  const refusals = () => own.swell.metric('swell_api_errors_total{verb="get",resource="configmaps",code="403"}');
+  const byWebhook = await refusals();
+  await until('the reconciler to try', async () => (await refusals()) > byWebhook || (await fresh.events()).length);
+
   const replaced = await existing.replace({
     container: { ...existing.manifest().spec.template.spec.containers[0], image: 'app:2' },
   });
   t.match(replaced.warnings, [/could not read the children/]);
   t.equal(stampOf(replaced.body), stamp);
-  t.same(await fresh.events('ChildMissing'), []);
+
+  await allow('get', 'list', 'watch');
+  await own.caughtUp();
+  t.same(await fresh.events('ChildMissing'), [], 'nor does the reconciler take it for one');
 });

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { pathTo } from '../../scripts/control-plane/api.ts';
 import { until } from '../../scripts/control-plane/processes.ts';
+import { idle } from '../fixtures/catch-up.ts';
 import { install, NO_WEBHOOK, sharedPlane } from '../fixtures/installation.ts';
 import { isHeld, recordOf, stampOf, workloadKinds, type Shape } from '../fixtures/manifests.ts';
 import { reloaderCases } from './reloader-cases.ts';
@@ -168,7 +169,6 @@ t.test(
 t.test('--namespace-selector follows the labels live, and --namespaces-to-ignore wins', async (t) => {
   const own = await install(t, plane, { values: { namespaces: [], namespaceSelector: 'unset' }, start: false });
   const label = own.namespace;
-  await own.start([`--namespace-selector=${label}:*`, `--namespaces-to-ignore=${own.otherNamespace}`]);
   const [app, ignored] = [own.app(), own.app().manifest({ container: {} })];
   await app.configMap.create();
   await app.create();
@@ -176,7 +176,11 @@ t.test('--namespace-selector follows the labels live, and --namespaces-to-ignore
     ...ignored,
     metadata: { ...ignored.metadata, namespace: own.otherNamespace },
   });
-  t.equal(await own.swell.metric('swell_workloads'), 0);
+  // No sentinel would be seen here. A new leader has queued all that it listed.
+  await own.start([`--namespace-selector=${label}:*`, `--namespaces-to-ignore=${own.otherNamespace}`]);
+  await until('it to lead', () => own.swell.metric('swell_leader'));
+  await idle(own.swell);
+  t.same([await own.swell.metric('swell_workloads'), recordOf(await app.get())], [0, null]);
   for (const name of [own.otherNamespace, own.namespace])
     await own.api.call('PATCH', pathTo('Namespace', undefined, name), { metadata: { labels: { [label]: 'x' } } });
   await app.until('a record', recordOf);

@@ -87,6 +87,8 @@ for (const version of ['helm3', 'helm4'] as const) {
     const held = site.app('StatefulSet');
     await held.create({ pods: 1 });
     await held.event('SchedulingDisabled');
+    site.swell = second;
+    await site.caughtUp();
     t.equal(await app.rollouts(), 2, 'the upgrade restarts nothing');
 
     const uninstalling = run(['uninstall', 'swell']);

@@ -45,11 +45,15 @@ t.test('an edit made just as the leader is killed is one rollout', async (t) => 
 });
 
 t.test('a leader that cannot renew stops writing, though it could still reach the workloads', async (t) => {
-  const { installation, proxy, leader, app } = await pair(t);
+  const { installation, proxy, leader, standby, app } = await pair(t);
   proxy.rule = (_method, url) => (url.includes('/leases') ? 500 : 'pass');
-  await until('it to step down', async () => !(await leader.metric('swell_leader')));
+  await until('the standby to take over', () => standby.metric('swell_leader'));
+  t.equal(await leader.metric('swell_leader'), 0, 'it has stepped down by then');
+
+  // The edit is made with no other leader, whose write could get there first and leave this one nothing to do.
+  await standby.stop();
   proxy.requests.length = 0;
-  await app.rollsOn(() => app.secret.edit({ a: '2' }));
+  await app.rollsOn(() => app.secret.edit({ a: '2' }).then(() => installation.start()));
   await installation.caughtUp();
   t.same(
     proxy.requests.filter(({ method }) => method !== 'GET'),
