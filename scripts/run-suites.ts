@@ -5,10 +5,11 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { ROOT } from './control-plane/programs.ts';
 
-export type Tier = 'unit' | 'control-plane' | 'node';
+type Tier = 'unit' | 'control-plane';
 
-function tierOf(suite: string): Tier {
-  if (/^(unit|core)\//.test(suite)) return 'unit';
+/** test/node has a runner of its own. */
+function tierOf(suite: string): Tier | 'node' {
+  if (suite.startsWith('unit/')) return 'unit';
   return suite.startsWith('node/') ? 'node' : 'control-plane';
 }
 
