@@ -38,6 +38,7 @@ function readout(cluster: WatchedCluster, { session }: LeaderElection): Readout 
     phases: session?.phaseCounts() ?? new Map(),
     queueDepth: session?.queueDepth ?? 0,
     activeReconciles: session?.activeReconciles ?? 0,
+    waits: session?.waits() ?? [],
     inFlight: cluster.inFlight.size,
     watches: cluster.reflectors.map(({ resource, state }) => ({
       resource,
@@ -70,7 +71,11 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
     settings.lease && !dryRun
       ? { name: settings.lease.name, namespace: settings.lease.namespace ?? connection.namespace }
       : undefined;
-  const election = new LeaderElection({ client, cluster, notifier, metrics, log, now: Date.now }, settings, lease);
+  const election = new LeaderElection(
+    { client, cluster, notifier, metrics, log, now: Date.now, uptime: () => performance.now() },
+    settings,
+    lease,
+  );
 
   let permitted = dryRun;
   let stopping = false;

@@ -23,6 +23,9 @@ reloader:
   # Obey Stakater Reloader's annotations. Stop Reloader first, or workloads roll twice.
   enabled: false
   autoReloadAll: false
+  # Count an optional or named child that appears, or that goes, as a change.
+  reloadOnCreate: false
+  reloadOnDelete: false
 
 ## How it acts. Each of these is the flag of the same name.
 

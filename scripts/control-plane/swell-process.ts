@@ -75,7 +75,8 @@ export async function startSwell(
     },
     stop: (signal = 'SIGTERM') => end(child, signal),
   };
-  if (waitUntilReady) await whileAlive('swell to be ready', swell.isReady);
+  // A probe that fails is tried again, so that an exit is reported with swell's output rather than as a closed socket.
+  if (waitUntilReady) await whileAlive('swell to be ready', () => swell.isReady().catch(() => false));
   return swell;
 }
 

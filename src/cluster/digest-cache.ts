@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import {
   digestChild,
   type ChildDigest,
@@ -9,6 +10,7 @@ import {
   type ChildState,
 } from '../core/model/child.ts';
 import type { Client } from '../kube/client.ts';
+import { wholeSecond } from '../lib/time.ts';
 import type { ChildCatalog } from './child-catalog.ts';
 import { fetchChildren } from './fetch-children.ts';
 
@@ -32,6 +34,16 @@ export interface DigestCacheHost {
 }
 
 const WATCH_LAG = 1000;
+
+/** Corrects the time that managedFields gives by what swell has seen itself. */
+function dated(digest: ChildDigest, before: ChildDigest | undefined): ChildDigest {
+  if (before?.createdAt !== digest.createdAt) return digest;
+  if (isDeepStrictEqual([digest.keys, digest.binaryKeys], [before.keys, before.binaryKeys]))
+    return { ...digest, changedAt: before.changedAt, changedBy: before.changedBy };
+  if (digest.changedAt > before.changedAt) return digest;
+  const changedAt = Math.max(before.changedAt, wholeSecond(Date.now()));
+  return { ...digest, changedAt, changedBy: changedAt - digest.changedAt <= WATCH_LAG ? digest.changedBy : undefined };
+}
 
 /** Digests of the children that some workload reads. Each is fetched when it is first needed after a change. */
 export class DigestCache {
@@ -141,7 +153,7 @@ export class DigestCache {
         entry.readAt = began;
         if (digest?.version === entry.digest?.version) continue;
         const expected = entry.changedAt <= began && digest?.version === this.catalog.find(entry)?.version;
-        entry.digest = digest;
+        entry.digest = digest && dated(digest, entry.digest);
         if (!expected) this.host.onNews(id);
       }
     };

@@ -1,7 +1,6 @@
-import { kinds } from '../core/model/kinds.ts';
 import { HOLD_SCHEDULER } from '../core/model/names.ts';
 import type { PodObject } from '../core/model/objects.ts';
-import { workloadKey } from '../core/model/workload.ts';
+import { ownerKeys } from '../core/model/pod.ts';
 import type { Call } from '../kube/client.ts';
 import type { Sink } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';
@@ -11,9 +10,9 @@ export function heldPodsCall(namespace: string | undefined): Call {
   return { resource: resources.Pod, namespace, query: { fieldSelector: `spec.schedulerName=${HOLD_SCHEDULER}` } };
 }
 
-/** Pods that name the invalid scheduler, by the workload that owns them directly. The API server sends no others. */
+/** Pods that name the invalid scheduler, by the workloads that may own them. The API server sends no others. */
 export class HeldPods {
-  private readonly pods = new Map<string, { owner: string; pod: PodObject }>();
+  private readonly pods = new Map<string, PodObject>();
   private readonly byOwner = new Multimap();
   private readonly onChange: (owner: string) => void;
 
@@ -22,13 +21,13 @@ export class HeldPods {
   }
 
   of(owner: string): PodObject[] {
-    return [...this.byOwner.get(owner)].flatMap((id) => this.pods.get(id)?.pod ?? []);
+    return [...this.byOwner.get(owner)].flatMap((id) => this.pods.get(id) ?? []);
   }
 
   sink(only?: string): Sink<PodObject> {
     const idOf = ({ metadata }: PodObject): string => `${metadata?.namespace ?? ''}/${metadata?.name ?? ''}`;
     const remove = (pod: PodObject): void => {
-      this.byOwner.delete(this.pods.get(idOf(pod))?.owner ?? '', idOf(pod));
+      for (const owner of ownerKeys(this.pods.get(idOf(pod)) ?? {})) this.byOwner.delete(owner, idOf(pod));
       this.pods.delete(idOf(pod));
     };
     return {
@@ -38,17 +37,15 @@ export class HeldPods {
           spec: { schedulerName: spec?.schedulerName, nodeName: spec?.nodeName },
         };
         remove(pod);
-        const controller = ownerReferences?.find((reference) => reference.controller);
-        const row = Object.values(kinds).find(({ kind, ownsPods }) => ownsPods && kind === controller?.kind);
-        if (!controller || !row) return;
-        const owner = workloadKey({ kind: row.kind, namespace, name: controller.name });
-        this.pods.set(idOf(pod), { owner, pod });
-        this.byOwner.add(owner, idOf(pod));
-        this.onChange(owner);
+        this.pods.set(idOf(pod), pod);
+        for (const owner of ownerKeys(pod)) {
+          this.byOwner.add(owner, idOf(pod));
+          this.onChange(owner);
+        }
       },
       remove,
       prune: (exists) => {
-        for (const { pod } of this.pods.values()) {
+        for (const pod of this.pods.values()) {
           const { namespace = '', name = '' } = pod.metadata ?? {};
           if ((only ?? namespace) === namespace && !exists(namespace, name)) remove(pod);
         }

@@ -94,5 +94,8 @@ export class ClusterView {
 }
 
 function hasOwnedFields({ owned, schedulerOwnership }: Workload): boolean {
-  return isHeld(owned) || (owned.record ?? owned.rollout ?? owned.savedScheduler ?? schedulerOwnership) !== undefined;
+  return (
+    isHeld(owned) ||
+    (owned.record ?? owned.rollout ?? owned.waiting ?? owned.savedScheduler ?? schedulerOwnership) !== undefined
+  );
 }

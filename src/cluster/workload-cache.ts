@@ -2,6 +2,7 @@ import { link, referredKey } from '../core/compat/argo.ts';
 import { isHeld, originalScheduler } from '../core/decide/hold.ts';
 import type { WorkloadKind } from '../core/model/kinds.ts';
 import type { WorkloadObject } from '../core/model/objects.ts';
+import type { OwnedFields } from '../core/model/owned-fields.ts';
 import { slimWorkload, workloadKey, type Workload } from '../core/model/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import type { Sink } from '../kube/list.ts';
@@ -11,6 +12,8 @@ export interface CachedWorkload {
   workload: Workload;
   /** When its stamp and record were first seen as they are now, by `performance.now()`. */
   recordSeenAt: number;
+  /** Notes that could not be written without restarting the pods. They count for as long as the stamp stays. */
+  unwritten?: OwnedFields;
 }
 
 /** Slim workloads by key, with each Rollout joined to the Deployment that its `workloadRef` names. */
@@ -31,7 +34,20 @@ export class WorkloadCache {
 
   get(key: string): CachedWorkload | undefined {
     const entry = this.entries.get(key);
-    return entry && { ...entry, workload: this.linked(entry.workload) };
+    if (!entry) return undefined;
+    const { workload, unwritten } = entry;
+    const { record, rollout, waiting } = unwritten ?? {};
+    return {
+      ...entry,
+      workload: this.linked(
+        unwritten ? { ...workload, owned: { ...workload.owned, record, rollout, waiting } } : workload,
+      ),
+    };
+  }
+
+  keepUnwritten(key: string, unwritten: OwnedFields): void {
+    const entry = this.entries.get(key);
+    if (entry && entry.workload.owned.stamp === unwritten.stamp) this.replace(key, { ...entry, unwritten });
   }
 
   readonly linked = (workload: Workload): Workload => {
@@ -71,12 +87,16 @@ export class WorkloadCache {
     const entry = this.entries.get(key);
     const old = entry?.workload.uid === workload.uid ? entry : undefined;
     const age = parseInt(old?.workload.resourceVersion ?? '') - parseInt(workload.resourceVersion);
-    if (age === 0 || (age > 0 && !listed)) return;
+    if (age >= 0 && !listed) return;
     const { owned } = workload;
     // An undo that the webhook missed brings the invalid scheduler back without the name of the real one.
     if (old && isHeld(owned)) owned.savedScheduler = originalScheduler(owned, old.workload.owned);
     const sameRecord = old && old.workload.owned.record === owned.record && old.workload.owned.stamp === owned.stamp;
-    this.replace(key, { workload, recordSeenAt: sameRecord ? old.recordSeenAt : performance.now() });
+    this.replace(key, {
+      workload,
+      recordSeenAt: sameRecord ? old.recordSeenAt : performance.now(),
+      unwritten: sameRecord ? old.unwritten : undefined,
+    });
   }
 
   private remove(key: string): void {

@@ -1,9 +1,9 @@
-import { readWithWaveHash } from '../cluster/live-children.ts';
+import { decideWithEvidence, type Decided } from '../cluster/evidence.ts';
 import type { StageTracker } from '../cluster/stage-tracker.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import type { CachedWorkload } from '../cluster/workload-cache.ts';
 import type { History } from '../core/decide/back-off.ts';
-import { decide, needsWaveHash } from '../core/decide/decide.ts';
+import { decide } from '../core/decide/decide.ts';
 import type { Decision, Situation } from '../core/decide/decision.ts';
 import type { Children } from '../core/model/child.ts';
 import type { Options } from '../core/policy/options.ts';
@@ -18,11 +18,6 @@ export interface LoaderMemory {
   wave?: { inputs: string; hash: string };
 }
 
-export interface LoadedDecision {
-  decision: Decision;
-  children: Children;
-}
-
 export interface LoaderParts {
   cluster: WatchedCluster;
   stages: StageTracker;
@@ -30,6 +25,7 @@ export interface LoaderParts {
   options: Options;
   signal: AbortSignal;
   now: () => number;
+  uptime: () => number;
 }
 
 /** How old a read may be when a write rests on it. A watch that has gone silent cannot say that a child is gone. */
@@ -43,7 +39,7 @@ export class DecisionLoader {
     this.parts = parts;
   }
 
-  async load(key: string, { workload, recordSeenAt }: CachedWorkload, memory: LoaderMemory): Promise<LoadedDecision> {
+  async load(key: string, { workload, recordSeenAt }: CachedWorkload, memory: LoaderMemory): Promise<Decided> {
     const { cluster, options, signal } = this.parts;
     const policy = cluster.policyOf(workload);
     const wanted = childrenToRead(policy);
@@ -57,28 +53,23 @@ export class DecisionLoader {
 
     for (let notBefore = -Infinity; ;) {
       const read = await cluster.digests.read(wanted, notBefore, recordSeenAt, signal);
-      let { children } = read;
-      if (!needsWaveHash(workload, policy)) memory.wave = undefined;
-      else if (memory.wave?.inputs !== inputsOf(children)) {
-        const checked = await readWithWaveHash(cluster.liveSource(signal), workload, wanted, options);
-        ({ children } = checked);
-        memory.wave = { inputs: inputsOf(children), hash: checked.waveHash };
-      }
       const { history, earlier, wave } = memory;
-      const decision = this.decideInTurn(key, {
-        workload,
-        policy,
-        children,
-        options,
-        now: this.parts.now(),
-        history,
-        earlier,
-        waveHash: wave?.hash,
-      });
+      const evidence = wave && wave.inputs === inputsOf(read.children) ? { waveHash: wave.hash } : {};
+      const given = { workload, policy, children: read.children, options, history, earlier, evidence, now: 0 };
+      const { decision, situation } = await decideWithEvidence(cluster.liveSource(signal), given, (one) =>
+        this.decideInTurn(key, one),
+      );
+      const { children } = situation;
+      const hash = situation.evidence?.waveHash;
+      memory.wave = hash && decision.wait ? { inputs: inputsOf(children), hash } : undefined;
 
       // The webhook may have seen newer children than the cache has, and acting on the cache would go backwards.
       const action = decision.change?.action;
-      const disagrees = decision.changes.length > 0 || decision.notices.length > 0 || action === 'record';
+      const disagrees =
+        decision.changes.length > 0 ||
+        decision.notices.length > 0 ||
+        action === 'record' ||
+        decision.history.drift !== undefined;
       const needed =
         action === 'roll' || action === 'release'
           ? Math.max(recordSeenAt, justNow)
@@ -88,16 +79,19 @@ export class DecisionLoader {
       if (read.readAt >= needed || notBefore >= needed) {
         memory.history = decision.history;
         if (decision.changes.length === 0) memory.earlier = withKnown(children, earlier);
-        return { decision, children };
+        return { decision, situation };
       }
       notBefore = needed;
     }
   }
 
-  private decideInTurn(key: string, situation: Situation): Decision {
-    const { stages, limiter } = this.parts;
+  private decideInTurn(key: string, given: Situation): Decision {
+    const { stages, limiter, now, uptime } = this.parts;
+    // Read here, since loading the evidence may have taken a while.
+    const situation = Object.assign(given, { now: now(), uptime: uptime() });
     const staged = stages.peersOf(situation.workload.namespace, situation.policy);
     let decision = decide({ ...situation, peers: { staged, turn: 'go' } });
+    if (decision.needs.length > 0) return decision;
     if (decision.change?.action === 'roll') {
       const turn = limiter.ask(key);
       if (turn !== 'go') decision = decide({ ...situation, peers: { staged, turn } });

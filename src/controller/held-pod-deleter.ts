@@ -1,12 +1,15 @@
 import type { Logger } from 'pino';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { isHeld } from '../core/decide/hold.ts';
-import { listSome } from '../lib/text.ts';
+import { kinds } from '../core/model/kinds.ts';
+import { listSome, printable } from '../lib/text.ts';
 import type { Announcer } from './announcer.ts';
 import type { Writer } from './writer.ts';
 
 const FIRST_PAUSE = 100;
 const MAX_PAUSE = 30_000;
+/** How long a ReplicaSet's held pods may outlast the release before that is worth a warning. */
+const REPLACEMENT_TIME = 60_000;
 
 /** Deletes the pods that stay held after their workload's release. It goes by the pods, so a restart loses nothing. */
 export class HeldPodDeleter {
@@ -14,7 +17,7 @@ export class HeldPodDeleter {
   private readonly writer: Writer;
   private readonly announcer: Announcer;
   private readonly log: Logger;
-  private readonly rounds = new Map<string, { count: number; notBefore: number; warned: boolean }>();
+  private readonly rounds = new Map<string, { count: number; notBefore: number; warned: boolean; since: number }>();
 
   constructor(cluster: WatchedCluster, writer: Writer, announcer: Announcer, log: Logger) {
     this.cluster = cluster;
@@ -26,7 +29,7 @@ export class HeldPodDeleter {
   readonly deleteHeldPods = async (key: string): Promise<number | undefined> => {
     const workload = this.cluster.workloads.get(key)?.workload;
     const pods = this.cluster.heldPods.of(key);
-    const round = this.rounds.get(key) ?? { count: 0, notBefore: 0, warned: false };
+    const round = this.rounds.get(key) ?? { count: 0, notBefore: 0, warned: false, since: performance.now() };
     // The first replacement can be made from the held revision again, so deleting has to back off.
     const pause = round.notBefore - performance.now();
     if (pause > 0) return pause;
@@ -35,6 +38,19 @@ export class HeldPodDeleter {
       return undefined;
     }
 
+    if (!kinds[workload.kind].ownsPods) {
+      // Their ReplicaSet would only make them again. They go once the new pods are up, if those can be made.
+      this.rounds.set(key, round);
+      const { obstacle, state } = workload.progress;
+      const patience = obstacle ? 0 : round.since + REPLACEMENT_TIME - performance.now();
+      if (patience > 0) return patience;
+      if (round.warned || state === 'stale') return undefined;
+      round.warned = true;
+      const owner = pods[0]?.metadata?.ownerReferences?.[0]?.name ?? '';
+      const message = `The hold is released, but the held pods have not been replaced${obstacle ? ` (${printable(obstacle)})` : ''}. To make room, run: kubectl delete replicaset -n ${workload.namespace} ${owner}`;
+      this.announcer.announce(workload, { reason: 'PodsStillHeld', message }, true);
+      return undefined;
+    }
     const { deleted, partitioned, early } = await this.writer.deleteHeldPods(workload, pods);
     this.rounds.set(key, round);
     if (partitioned.length > 0 && !round.warned) {

@@ -35,6 +35,7 @@ export interface SessionParts {
   log: Logger;
   isLeader: () => boolean;
   now: () => number;
+  uptime: () => number;
 }
 
 const WORKERS = 16;
@@ -48,6 +49,7 @@ export class LeaderSession {
   private readonly abort = new AbortController();
   private readonly queue: WorkQueue;
   private readonly deletions: WorkQueue;
+  private readonly reconciler: Reconciler;
   private readonly stages: StageTracker;
   private readonly limiter: RolloutLimiter;
   private readonly recorder?: EventRecorder;
@@ -56,7 +58,7 @@ export class LeaderSession {
   constructor(parts: SessionParts, settings: SessionSettings) {
     this.parts = parts;
     this.settings = settings;
-    const { client, cluster, metrics, notifier, log, now } = parts;
+    const { client, cluster, metrics, notifier, log, now, uptime } = parts;
     const { signal } = this.abort;
     setMaxListeners(0, signal);
     const guard = { permitted: parts.isLeader, signal };
@@ -67,19 +69,20 @@ export class LeaderSession {
     };
     const earlierStarts = [...cluster.managed].flatMap((key) => {
       const owned = cluster.workloads.get(key)?.workload.owned;
-      return (owned && readRollout(owned)?.started) ?? [];
+      const started = owned && readRollout(owned)?.started;
+      return started === undefined ? [] : started - now() + uptime();
     });
 
     const writer = settings.dryRun ? undefined : new Writer(client, guard);
     this.recorder = settings.dryRun ? undefined : new EventRecorder(client, FIELD_MANAGER, guard, log);
     this.stages = new StageTracker(cluster.index, wake);
-    this.limiter = new RolloutLimiter(settings, { inFlight: cluster.inFlight, wake, now }, earlierStarts);
+    this.limiter = new RolloutLimiter(settings, { inFlight: cluster.inFlight, wake, now: uptime }, earlierStarts);
     const { stages, limiter, recorder } = this;
     const announcer = new Announcer({ log, metrics, recorder, notifier });
     const { options } = settings;
-    const reconciler = new Reconciler({ ...parts, options, stages, limiter, announcer, writer, signal });
+    this.reconciler = new Reconciler({ ...parts, options, stages, limiter, announcer, writer, signal });
     const deleter = writer && new HeldPodDeleter(cluster, writer, announcer, log);
-    this.queue = new WorkQueue({ workers: WORKERS, work: reconciler.reconcile, onError });
+    this.queue = new WorkQueue({ workers: WORKERS, work: this.reconciler.reconcile, onError });
     this.deletions = new WorkQueue({
       workers: 4,
       work: deleter?.deleteHeldPods ?? (() => Promise.resolve(undefined)),
@@ -93,6 +96,10 @@ export class LeaderSession {
 
   get activeReconciles(): number {
     return this.queue.active;
+  }
+
+  waits(): ReturnType<Reconciler['waits']> {
+    return this.reconciler.waits();
   }
 
   phaseCounts(): ReadonlyMap<Phase, number> {

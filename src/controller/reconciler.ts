@@ -1,19 +1,19 @@
 import type { Logger } from 'pino';
-import { findStuckPods } from '../cluster/stuck-pods.ts';
-import type { Change, Decision } from '../core/decide/decision.ts';
+import type { Decided } from '../cluster/evidence.ts';
+import { isNote, type Change, type Decision } from '../core/decide/decision.ts';
 import { isHeld, releaseNotices } from '../core/decide/hold.ts';
-import { stuckFrom } from '../core/decide/stuck-pods.ts';
-import type { Notice } from '../core/model/names.ts';
+import type { Notice, WaitCause } from '../core/model/names.ts';
 import type { WorkloadObject } from '../core/model/objects.ts';
 import type { OwnedFields } from '../core/model/owned-fields.ts';
 import type { Workload } from '../core/model/workload.ts';
-import { readRollout } from '../core/state/rollout.ts';
+import { readWaiting, waitingFor, writeWaiting } from '../core/state/waiting.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
-import { messageOf } from '../lib/text.ts';
+import { messageOf, printable } from '../lib/text.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Announcer } from './announcer.ts';
 import { DecisionLoader, type LoaderMemory, type LoaderParts } from './decision-loader.ts';
+import { checkNote, safetyAfter, WRITES_RESTART_PODS, type NoteSafety } from './note-guard.ts';
 import type { Writer } from './writer.ts';
 
 export interface ReconcilerParts extends LoaderParts {
@@ -30,6 +30,11 @@ interface Memory extends LoaderMemory {
   held?: boolean;
   /** In a dry run: what would have been written, so that later changes are judged as a real run would judge them. */
   pretended?: OwnedFields;
+  notes?: NoteSafety;
+  /** What keeps a due change from going out, and since when by `uptime`. */
+  wait?: { cause: WaitCause; since: number };
+  /** The reconciles in a row that have failed, and what the first of them said. */
+  failures?: { count: number; notice?: Notice };
 }
 
 const wouldDo: Record<Change['action'], string> = {
@@ -42,6 +47,9 @@ const wouldDo: Record<Change['action'], string> = {
   stamp: 'would stamp',
 };
 
+/** One failure may be a lost connection. This many in a row are worth telling the owner. */
+const PERSISTENT_FAILURES = 2;
+
 /** Takes one workload's key, decides, and carries the decision out. */
 export class Reconciler {
   private readonly parts: ReconcilerParts;
@@ -53,9 +61,14 @@ export class Reconciler {
     this.loader = new DecisionLoader(parts);
   }
 
+  *waits(): Iterable<{ cause: WaitCause; seconds: number }> {
+    for (const { wait } of this.memories.values())
+      if (wait) yield { cause: wait.cause, seconds: (this.parts.uptime() - wait.since) / 1000 };
+  }
+
   /** Gives the time after which to look again, if nothing happens before. */
   readonly reconcile = async (key: string): Promise<number | undefined> => {
-    const { cluster, stages, limiter, announcer, writer, now } = this.parts;
+    const { cluster, stages, limiter, announcer, writer } = this.parts;
     const cached = cluster.managed.has(key) ? cluster.workloads.get(key) : undefined;
     const known = this.memories.get(key);
     // The webhook releases too, in a write that was being made anyway, but only the reconciler emits Events.
@@ -78,84 +91,129 @@ export class Reconciler {
     const workload = memory.pretended ? { ...cached.workload, owned: memory.pretended } : cached.workload;
     memory.held = isHeld(workload.owned);
 
-    let decision: Decision | undefined;
+    let loaded: Decided | undefined;
     try {
-      const loaded = await this.loader.load(key, { ...cached, workload }, memory);
-      ({ decision } = loaded);
-      if (decision.change) {
-        await this.carryOut(key, workload, decision, decision.change, memory);
-        if (decision.change.action === 'roll') memory.earlier = loaded.children;
-      } else if (workload.schedulerOwnership && writer) await this.write(workload, writer.disownScheduler(workload));
+      loaded = await this.loader.load(key, { ...cached, workload }, memory);
+      const { change } = loaded.decision;
+      if (change) await this.carryOut(key, loaded, change, memory);
+      else if (workload.schedulerOwnership && writer && memory.notes !== 'unsafe')
+        await this.write(workload, writer.disownScheduler(workload));
     } catch (error) {
       // It keeps its turn after a conflict, which is retried at once, and after a write that may have gone through.
-      if (!decision || !hasStatus(error, 0, 409)) limiter.leave(key, false);
-      if (decision?.change) this.reportFailedWrite(key, workload, decision, error, ticket);
+      if (!loaded || !hasStatus(error, 0, 409)) limiter.leave(key, false);
+      await this.reportFailure(key, workload, loaded?.decision, error, memory, ticket);
       throw error;
     }
+    const { decision, situation } = loaded;
+    // A short wait between two tries does not mean that the write works again.
+    if (!decision.wait || readWaiting(workload.owned).for !== 'write') {
+      memory.failures = undefined;
+      this.noteWait(memory, workload, decision.wait?.cause);
+    }
     stages.report(key, decision.phase, ticket);
-    const stuckAt = decision.change?.action !== 'roll' && isUnfinished(workload) ? stuckFrom(workload) : Infinity;
-    const lookNow = stuckAt <= now();
-    const stuck = lookNow ? await findStuckPods(this.parts.client, workload, this.parts.signal) : [];
-    announcer.update(workload, [...decision.notices, ...stuck]);
+    const failing = memory.failures?.notice;
+    announcer.update(workload, [
+      ...decision.notices,
+      ...(failing ? [failing] : []),
+      ...(memory.notes === 'unsafe' ? [WRITES_RESTART_PODS] : []),
+    ]);
     // A pretended write brings no event from the watch.
     if (decision.change && !writer) return 0;
-    const recheckAt = Math.min(decision.recheckAt ?? Infinity, lookNow ? Infinity : stuckAt);
-    return recheckAt === Infinity ? undefined : recheckAt - now();
+    return (decision.recheckAt ?? Infinity) === Infinity ? undefined : (decision.recheckAt ?? 0) - situation.now;
   };
 
-  private async carryOut(
-    key: string,
-    workload: Workload,
-    decision: Decision,
-    change: Change,
-    memory: Memory,
-  ): Promise<void> {
-    const { writer, limiter, announcer, metrics, log, now } = this.parts;
+  private async carryOut(key: string, { decision, situation }: Decided, change: Change, memory: Memory): Promise<void> {
+    const { cluster, writer, limiter, announcer, metrics, log, uptime } = this.parts;
+    const { workload } = situation;
     const { action, owned, events } = change;
-    if (writer) {
-      await this.write(workload, writer.setFields(workload, owned));
+    if (writer && isNote(change))
+      memory.notes = await this.refreshOnConflict(workload, checkNote(writer, workload, owned, memory.notes));
+    if (!writer) {
+      memory.pretended = { ...owned, rollout: undefined };
+      log[action === 'track' ? 'debug' : 'info'](
+        { workload: key, action, dryRun: true },
+        `${wouldDo[action]}: ${decision.reason}`,
+      );
+    } else if (isNote(change) && memory.notes === 'unsafe') cluster.workloads.keepUnwritten(key, owned);
+    else {
+      // A rollout whose end could not be noted would look unfinished to every later leader.
+      const stored = memory.notes === 'unsafe' ? { ...owned, rollout: undefined } : owned;
+      const written = await this.write(workload, writer.setFields(workload, stored));
+      if (stored !== owned) cluster.workloads.keepUnwritten(key, owned);
+      memory.notes = safetyAfter(workload, change, written, memory.notes);
       metrics.writes.inc({ action });
-      if (action === 'roll') metrics.changeToWrite.observe((now() - (decision.history.due?.since ?? now())) / 1000);
+      if (action === 'roll')
+        metrics.changeToWrite.observe((uptime() - (decision.history.due?.since ?? uptime())) / 1000);
       log[action === 'record' || action === 'forget' ? 'info' : 'debug'](
         { workload: key, action },
         'patched the workload',
       );
-      for (const event of events) announcer.announce(workload, event);
-    } else {
-      memory.pretended = { ...owned, rollout: undefined };
-      log.info({ workload: key, action, dryRun: true }, `${wouldDo[action]}: ${decision.reason}`);
     }
+    if (writer) for (const event of events) announcer.announce(workload, event);
     memory.held = isHeld(owned);
     memory.history = change.history ?? memory.history;
-    if (action === 'roll') limiter.leave(key, true);
+    if (action !== 'roll') return;
+    memory.earlier = situation.children;
+    limiter.leave(key, true);
   }
 
   /** The cache takes the answer at once, so that no decision is made on the workload as it was before. */
-  private async write(workload: Workload, request: Promise<WorkloadObject>): Promise<void> {
-    const { cluster, writer } = this.parts;
-    try {
-      cluster.workloads.update(workload.kind, await request);
-    } catch (error) {
-      const current = hasStatus(error, 409) ? await writer?.read(workload) : undefined;
-      if (current) cluster.workloads.update(workload.kind, current);
+  private async write(workload: Workload, request: Promise<WorkloadObject>): Promise<WorkloadObject> {
+    const written = await this.refreshOnConflict(workload, request);
+    this.parts.cluster.workloads.update(workload.kind, written);
+    return written;
+  }
+
+  private refreshOnConflict<T>(workload: Workload, request: Promise<T>): Promise<T> {
+    return request.catch(async (error: unknown) => {
+      const current = hasStatus(error, 409) ? await this.parts.writer?.read(workload) : undefined;
+      if (current) this.parts.cluster.workloads.update(workload.kind, current);
       throw error;
-    }
+    });
   }
 
-  private reportFailedWrite(key: string, workload: Workload, decision: Decision, error: unknown, ticket: number): void {
-    const action = decision.change?.action;
-    this.parts.stages.report(
-      key,
-      action === 'roll' ? 'Pending' : action === 'release' ? 'Held' : decision.phase,
-      ticket,
-    );
-    if (!hasStatus(error, 400, 403, 413, 422)) return;
-    const refusal: Notice = { reason: 'WriteFailed', message: `swell will keep trying, but ${messageOf(error)}` };
-    this.parts.announcer.update(workload, [...decision.notices, refusal]);
+  /** A wait that is written on the workload is as old as it says there, whoever led then. */
+  private noteWait(memory: Memory, { owned }: Workload, cause: WaitCause | undefined): void {
+    if (cause === memory.wait?.cause) return;
+    const written = readWaiting(owned);
+    const age =
+      written.for === cause && written.since !== undefined ? Math.max(0, this.parts.now() - written.since) : 0;
+    memory.wait = cause && { cause, since: this.parts.uptime() - age };
   }
-}
 
-function isUnfinished({ owned }: Workload): boolean {
-  const rollout = readRollout(owned);
-  return rollout !== undefined && rollout.outcome !== 'complete';
+  /** Without a decision, it was a read that failed. */
+  private async reportFailure(
+    key: string,
+    workload: Workload,
+    decision: Decision | undefined,
+    error: unknown,
+    memory: Memory,
+    ticket: number,
+  ): Promise<void> {
+    const { stages, announcer, writer, signal, now } = this.parts;
+    const action = decision?.change?.action;
+    const isDue = !decision || action === 'roll' || action === 'release';
+    stages.report(key, !isDue ? decision.phase : isHeld(workload.owned) ? 'Held' : 'Pending', ticket);
+    if (hasStatus(error, 404, 409) || signal.aborted) return;
+
+    const failures = (memory.failures ??= { count: 0 });
+    if (++failures.count < PERSISTENT_FAILURES && !hasStatus(error, 400, 403, 413, 422)) return;
+    const cause = decision ? 'write' : 'read';
+    const message = `swell will keep trying, but ${printable(messageOf(error))}`;
+    if (memory.wait?.cause !== cause) failures.notice = undefined;
+    failures.notice ??= { reason: decision ? 'WriteFailed' : 'ReadFailed', message };
+    this.noteWait(memory, workload, cause);
+    announcer.update(workload, [...(decision?.notices ?? []), failures.notice]);
+
+    const before = readWaiting(workload.owned);
+    if (!writer || !isDue || before.for === cause || workload.owned.record === undefined) return;
+    const owned = {
+      ...workload.owned,
+      waiting: writeWaiting(waitingFor(before, cause, message, now()), workload.owned.waiting),
+    };
+    // Whatever refuses the rollout may well refuse this too, and then the Event and the metric have to do.
+    await checkNote(writer, workload, owned, memory.notes)
+      .then((safety) => (safety === 'unsafe' ? undefined : this.write(workload, writer.setFields(workload, owned))))
+      .catch(() => undefined);
+  }
 }

@@ -31,8 +31,8 @@ export class Writer {
     return this.client.get(this.callFor(workload));
   }
 
-  setFields(workload: Workload, owned: OwnedFields): Promise<WorkloadObject> {
-    return this.patch(workload, ownedFieldsPatch(workload, owned));
+  setFields(workload: Workload, owned: OwnedFields, { dryRun = false } = {}): Promise<WorkloadObject> {
+    return this.patch(workload, ownedFieldsPatch(workload, owned), dryRun);
   }
 
   /** It takes a write of its own: the API server gives a field to whoever changes it, whatever else the request says. */
@@ -72,8 +72,12 @@ export class Writer {
     return result;
   }
 
-  private patch(workload: WorkloadName, body: object): Promise<WorkloadObject> {
-    return this.client.request('patch', { ...this.callFor(workload), query: { fieldManager: FIELD_MANAGER }, body });
+  private patch(workload: WorkloadName, body: object, dryRun = false): Promise<WorkloadObject> {
+    return this.client.request('patch', {
+      ...this.callFor(workload),
+      query: { fieldManager: FIELD_MANAGER, dryRun: dryRun ? 'All' : undefined },
+      body,
+    });
   }
 
   private callFor({ kind, namespace, name }: WorkloadName): Call {

@@ -32,6 +32,7 @@ export class Reflector<T extends KubeObject> {
   private readonly sink: Sink<T>;
   private readonly log: Logger;
   private version: string | undefined;
+  private isStreaming = false;
   private markSynced: () => void = () => undefined;
 
   constructor(client: Client, settings: ReflectorSettings, sink: Sink<T>, log: Logger) {
@@ -49,7 +50,10 @@ export class Reflector<T extends KubeObject> {
     const stopped = (): boolean => signal.aborted;
     while (!stopped()) {
       const began = performance.now();
+      this.isStreaming = false;
       try {
+        if (this.version !== undefined && (await this.hasGoneBack(call)))
+          this.listAgain('the API server has gone back in time');
         this.version ??= await this.list(call);
         await this.watch(call);
       } catch (error) {
@@ -75,11 +79,27 @@ export class Reflector<T extends KubeObject> {
       return;
     }
     this.state = hasStatus(error, 403) ? 'forbidden' : 'broken';
-    // A version that is too large means that etcd was restored from a backup.
-    if (hasStatus(error, 410) || /too large resource version/i.test(messageOf(error))) {
-      this.version = undefined;
-      this.log.info('the watch has expired; listing again');
-    } else this.log[this.state === 'forbidden' ? 'error' : 'warn'](messageOf(error));
+    const wasCutOff = !this.isStreaming && this.version !== undefined && hasStatus(error, 0, 502, 503, 504);
+    if (hasStatus(error, 410) || /too large resource version/i.test(messageOf(error)))
+      this.listAgain('the watch has expired');
+    else this.log[this.state === 'forbidden' ? 'error' : 'warn'](messageOf(error));
+    // If etcd is restored meanwhile, its versions may have passed this one again by the time that anyone can ask.
+    if (wasCutOff && this.version !== undefined) this.listAgain('the API server has been away');
+  }
+
+  private listAgain(why: string): void {
+    this.version = undefined;
+    this.log.info(`${why}; listing again`);
+  }
+
+  /** After etcd is restored, the API server accepts a watch from a version in its future, and stays silent. */
+  private async hasGoneBack(call: Call): Promise<boolean> {
+    const { metadata } = await this.client.request<KubeObject>('list', {
+      ...call,
+      metadataOnly: true,
+      query: { limit: '1' },
+    });
+    return Number(metadata?.resourceVersion) < Number(this.version);
   }
 
   private async list(call: Call): Promise<string> {
@@ -103,6 +123,7 @@ export class Reflector<T extends KubeObject> {
     };
     const response = await this.client.open('watch', { ...call, query, timeout: this.settings.silence ?? 90_000 });
     this.state = 'watching';
+    this.isStreaming = true;
     this.established = true;
     const failure = (status: number, detail: string): Error => this.client.failure('watch', call, status, detail);
     const ended = readEvents(response, failure, (type, object) => {

@@ -25,9 +25,3 @@ export function pathOf({ resource: { apiVersion, plural }, namespace, name }: Ta
   const object = name === undefined ? '' : `/${encodeURIComponent(name)}`;
   return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${object}`;
 }
-
-export function selectorFor(labels: Readonly<Record<string, string>> = {}): string {
-  return Object.entries(labels)
-    .map((pair) => pair.join('='))
-    .join();
-}

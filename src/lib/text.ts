@@ -37,3 +37,9 @@ export function isNamespaceName(text: string): boolean {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+export function selectorFor(labels: Readonly<Record<string, string>> = {}): string {
+  return Object.entries(labels)
+    .map((pair) => pair.join('='))
+    .join();
+}

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { phases, type Phase } from '../core/model/names.ts';
+import { phases, waitCauses, type Phase, type WaitCause } from '../core/model/names.ts';
 
 /** What is read when Prometheus asks. */
 export interface Readout {
@@ -7,6 +7,7 @@ export interface Readout {
   phases: ReadonlyMap<Phase, number>;
   queueDepth: number;
   activeReconciles: number;
+  waits: Iterable<{ cause: WaitCause; seconds: number }>;
   inFlight: number;
   watches: readonly { resource: string; up: boolean }[];
 }
@@ -42,6 +43,10 @@ export class Metrics {
     "When the webhook's certificate expires; 0 without a webhook",
   );
   private readonly workloads = this.gauge('workloads', 'Workloads by phase, on the leader', ['phase']);
+  private readonly waiting = this.gauge('waiting_workloads', 'Workloads whose change cannot go out, on the leader', [
+    'cause',
+  ]);
+  private readonly longestWait = this.gauge('longest_wait_seconds', 'The longest of those waits', ['cause']);
   private readonly inFlight = this.gauge('rollouts_in_flight', 'Config rollouts under way');
   private readonly queueDepth = this.gauge('queue_depth', 'Workloads waiting for a worker');
   private readonly active = this.gauge('reconciles_active', 'Workloads that a worker is busy with');
@@ -54,6 +59,15 @@ export class Metrics {
 
   render(readout: Readout): Promise<string> {
     for (const phase of phases) this.workloads.set({ phase }, readout.phases.get(phase) ?? 0);
+    const waits = [...readout.waits];
+    for (const cause of waitCauses) {
+      const seconds = waits.filter((wait) => wait.cause === cause).map((wait) => wait.seconds);
+      this.waiting.set({ cause }, seconds.length);
+      this.longestWait.set(
+        { cause },
+        seconds.reduce((most, one) => Math.max(most, one), 0),
+      );
+    }
     const down = new Set(readout.watches.filter(({ up }) => !up).map(({ resource }) => resource));
     for (const { resource } of readout.watches) this.watchUp.set({ resource }, Number(!down.has(resource)));
     this.inFlight.set(readout.inFlight);

@@ -8,6 +8,7 @@ import {
   INVALID_SCHEDULER,
   isHeld,
   isReady,
+  mounting,
   OPT_IN,
   recordOf,
   SAVED_SCHEDULER,
@@ -100,10 +101,9 @@ for (const kind of workloadKinds) {
       await app.until('the child on record', (object) => recordOf(object).children[app.configMap.label] !== 'absent');
       t.equal(await app.rollouts(), 0);
     }
-    const mounting = await swell
-      .app(kind)
-      .create({ pod: { initContainers, volumes: [{ name: 'v', secret: { secretName: 'none' } }] } });
-    t.ok(isHeld(mounting.body), 'a volume is needed before any container runs');
+    const shape = mounting({ secret: { secretName: 'none' } });
+    const { body } = await swell.app(kind).create({ ...shape, pod: { ...shape.pod, initContainers } });
+    t.ok(isHeld(body), 'a volume is needed before any container runs');
   });
 
   t.test(`${kind}: an undo to the held revision does not hold it again`, async (t) => {

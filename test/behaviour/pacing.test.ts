@@ -85,16 +85,14 @@ t.test('outside its window, or with one that cannot be read, it waits and says s
   }
 });
 
-t.test('an excluded child or key restarts nothing, nor does excluding it or ceasing to', async (t) => {
+t.test('an excluded child or key restarts nothing, nor does excluding it', async (t) => {
   const app = swell.app();
   await app.deploy(app.readingBoth());
   await app.annotate({ 'swell/exclude': `ConfigMap/${app.configMap.name},\n${app.secret.label}/b` });
   await swell.caughtUp();
   await Promise.all([app.configMap.edit({ a: '2' }), app.secret.edit({ b: '2' })]);
-  await app.annotate({ 'swell/exclude': `${app.secret.label}/b` });
   await swell.caughtUp();
   t.equal(await app.rollouts(), 0);
-  await app.rollsOn(() => app.configMap.edit({ a: '1' }));
   await app.rollsOn(() => app.secret.edit({ a: '2' }));
 
   const needy = swell.app();
@@ -114,6 +112,7 @@ t.test('a child marked as ignored restarts none of its readers', async (t) => {
   await platform.edit({ a: '2' });
   for (const app of apps)
     await app.until('it ignored', (object) => recordOf(object).children[platform.label] === 'ignored');
+  await platform.edit({ a: '1' });
   await platform.annotate({ 'swell/ignore': null });
   for (const app of apps)
     await app.until('it on record', (object) => recordOf(object).children[platform.label] !== 'ignored');

@@ -7,6 +7,7 @@ import {
   envFrom,
   fromConfigMap,
   fromSecret,
+  mounting,
   recordOf,
   secretKey,
   workloadKinds,
@@ -17,7 +18,6 @@ const swell = await install(t, await sharedPlane(t));
 t.jobs = 6;
 
 const onlyA = [{ key: 'a', path: 'a' }];
-const volume = (source): Shape => ({ container: {}, pod: { volumes: [{ name: 'config', ...source }] } });
 const init = (container): Shape => ({
   container: {},
   pod: { initContainers: [{ name: 'init', image: 'init', ...container }] },
@@ -29,15 +29,19 @@ const extra = (key: string, list: string): Shape => ({
 
 // Each form: the child that it reads, whether it reads key `a` alone, and how it is written.
 const forms: Record<string, ['configMap' | 'secret', boolean, (name: string) => Shape]> = {
-  'configMap volume': ['configMap', false, (name) => volume({ configMap: { name } })],
-  'configMap volume with items': ['configMap', true, (name) => volume({ configMap: { name, items: onlyA } })],
-  'secret volume': ['secret', false, (name) => volume({ secret: { secretName: name } })],
-  'secret volume with items': ['secret', true, (name) => volume({ secret: { secretName: name, items: onlyA } })],
-  'projected configMap': ['configMap', false, (name) => volume({ projected: { sources: [{ configMap: { name } }] } })],
+  'configMap volume': ['configMap', false, (name) => mounting({ configMap: { name } })],
+  'configMap volume with items': ['configMap', true, (name) => mounting({ configMap: { name, items: onlyA } })],
+  'secret volume': ['secret', false, (name) => mounting({ secret: { secretName: name } })],
+  'secret volume with items': ['secret', true, (name) => mounting({ secret: { secretName: name, items: onlyA } })],
+  'projected configMap': [
+    'configMap',
+    false,
+    (name) => mounting({ projected: { sources: [{ configMap: { name } }] } }),
+  ],
   'projected secret key': [
     'secret',
     true,
-    (name) => volume({ projected: { sources: [{ secret: { name, items: onlyA } }] } }),
+    (name) => mounting({ projected: { sources: [{ secret: { name, items: onlyA } }] } }),
   ],
   'envFrom configMapRef': ['configMap', false, (name) => envFrom(fromConfigMap(name))],
   'envFrom secretRef': ['secret', false, (name) => envFrom(fromSecret(name))],
@@ -83,7 +87,8 @@ for (const kind of workloadKinds) {
   });
 
   t.test(`${kind}: binaryData counts, and labels and annotations do not`, async (t) => {
-    const app = await swell.app(kind).deploy();
+    const app = swell.app(kind);
+    await app.deploy(mounting({ configMap: { name: app.configMap.name } }));
     await app.configMap.patch({ metadata: { labels: { a: 'b' }, annotations: { c: 'd' } } });
     await swell.caughtUp();
     t.equal(await app.rollouts(), 0);
@@ -172,6 +177,6 @@ t.test('a workload with over 1,000 children is allowed and left alone, and other
 });
 
 t.test('a reference to a name that no object can have is a missing child, not a request', async (t) => {
-  const { warnings } = await swell.app().create(volume({ configMap: { name: '../../secrets?x' } }));
+  const { warnings } = await swell.app().create(mounting({ configMap: { name: '../../secrets?x' } }));
   t.match(warnings, [/Missing configmap\/\.\.\/\.\.\/secrets\?x/]);
 });

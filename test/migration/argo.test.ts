@@ -2,7 +2,7 @@ import t from 'tap';
 import { until } from '../../scripts/control-plane/processes.ts';
 import type { App } from '../fixtures/app.ts';
 import { install, ownPlane } from '../fixtures/installation.ts';
-import { isHeld, OPT_IN, recordOf, stampOf } from '../fixtures/manifests.ts';
+import { isHeld, OPT_IN, PAUSED, recordOf, stampOf } from '../fixtures/manifests.ts';
 
 // Argo's own controller does not run, so the tests write a Rollout's status for it.
 
@@ -106,4 +106,18 @@ t.test('with workloadRef and the restart strategy, the Deployment is not touched
   await deployment.configMap.edit({ a: '2' });
   await rollout.until('restartAt', ({ spec }) => spec.restartAt);
   t.equal(stampOf(await deployment.get()), undefined);
+});
+
+t.test('an unchanged apply of a paused Rollout keeps the pause, after Argo has added its defaults', async (t) => {
+  const app = await swell.app('Rollout').deploy({ annotations: PAUSED });
+  const stamp = stampOf(await app.get());
+  await app.patch([{ op: 'add', path: '/spec/template/spec/containers/0/resources', value: {} }], 'json-patch+json');
+  await app.configMap.edit({ a: '2' });
+  const { containers } = app.manifest().spec.template.spec;
+  t.equal(stampOf((await app.patch({ spec: { template: { spec: { containers } } } })).body), stamp);
+});
+
+t.test('a Rollout whose first revision would stay the stable one is not held', async (t) => {
+  for (const strategy of [{ canary: { steps: [{ setWeight: 20 }, { pause: {} }] } }, { blueGreen: {} }])
+    t.notOk(isHeld((await swell.app('Rollout').create({ spec: { strategy } })).body));
 });

@@ -27,7 +27,7 @@ export const EVERYTHING = {
   namespacesToIgnore: ['kube-system'],
   namespaceSelector: 'team=shop',
   argoRollouts: on,
-  reloader: { ...on, autoReloadAll: true },
+  reloader: { ...on, autoReloadAll: true, reloadOnCreate: true, reloadOnDelete: true },
   paused: true,
   adoptExisting: true,
   allowCrossNamespaceSecrets: true,

@@ -152,11 +152,16 @@ t.test('promtool accepts the alert rules, they fire, and they name metrics that 
   const unwell = [
     series('leader', '0x80'),
     series('watch_up', '0x80', ',resource="secrets"'),
-    ...['Failed', 'Held'].map((phase) => series('workloads', '1x80', `,phase="${phase}"`)),
+    ...['Failed', 'Held', 'Stale'].map((phase) => series('workloads', '1x80', `,phase="${phase}"`)),
+    ...['write', 'turn'].map((cause) => series('longest_wait_seconds', '0+60x80', `,cause="${cause}"`)),
     series('admissions_total', '0+1x80', ',result="error"'),
     series('certificate_expiry_timestamp_seconds', '86400x80'),
   ];
-  const well = [series('leader', '1x80'), series('certificate_expiry_timestamp_seconds', '0x80')];
+  const well = [
+    series('leader', '1x80'),
+    series('longest_wait_seconds', '0+60x80', ',cause="paused"'),
+    series('certificate_expiry_timestamp_seconds', '0x80'),
+  ];
   const tests = [
     [unwell, spec.groups[0].rules.length],
     [well, 0],

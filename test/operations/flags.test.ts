@@ -31,9 +31,6 @@ t.test("Wave's and Reloader's flags work as their charts write them", async (t) 
   ]);
   await installation.caughtUp();
   t.equal(ports.webhook, undefined);
-  t.match(
-    logs.map(({ msg }) => msg).join('\n'),
-    /--reload-strategy has no effect: .+\n--reload-on-create has no effect: .+\n--sync-after-restart/,
-  );
+  t.match(logs.map(({ msg }) => msg).join('\n'), /--reload-strategy has no effect: .+\n--sync-after-restart/);
   t.ok(logs.some(({ msg }) => msg === 'leading'));
 });

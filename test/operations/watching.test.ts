@@ -175,12 +175,10 @@ t.test('on a server that stays up', (t) => {
     const { metadata } = await swell.child('ConfigMap', swell.otherNamespace).create();
     const resumedFrom = () => Number(/resourceVersion=(\d+)/.exec(proxy.requests.at(-1)!.url)?.[1]);
     await until('a watch from the bookmark', () => resumedFrom() >= Number(metadata.resourceVersion));
-    proxy.rule = () => 'mute';
-    await until('a silent watch', () => proxy.requests.at(-1)!.fault === 'mute');
-    proxy.rule = () => 'pass';
+    await until('a silent watch', () => proxy.silence(/watch=/));
     await swell.child('ConfigMap', swell.namespace, 'late').create();
     await until('the event', () => seen.length > 0);
-    t.same([seen, proxy.requests.filter(({ url }) => url.includes('limit=')).length], [['late'], 1]);
+    t.same([seen, proxy.requests.filter(({ url }) => url.includes('limit=25')).length], [['late'], 1]);
   });
 
   t.end();

@@ -39,6 +39,7 @@ const exposed = await new Metrics().render({
   phases: new Map(),
   queueDepth: 0,
   activeReconciles: 0,
+  waits: [],
   inFlight: 0,
   watches: [],
 });

@@ -1,7 +1,7 @@
 import t from 'tap';
 import type { History } from '../../src/core/decide/back-off.ts';
 import { defaultOptions } from '../../src/core/policy/options.ts';
-import { envFrom, fromConfigMap, stampOf, workloadManifest } from '../fixtures/manifests.ts';
+import { envFrom, fromConfigMap, RECORD, recordOf, stampOf, workloadManifest } from '../fixtures/manifests.ts';
 import { admit, reconcile } from './world.ts';
 
 const config = (a: unknown) => ({ 'configmap/app': { a: String(a) } });
@@ -99,6 +99,8 @@ t.test('a change back to what an old stamp stood for still rolls', (t) => {
   excluded.metadata.annotations['swell/exclude'] = 'configmap/app';
   const included = reconcile(excluded, config('second')).object;
   delete included.metadata.annotations['swell/exclude'];
+  // As the first release left it, with nothing to show that the content changed during the exclusion.
+  included.metadata.annotations[RECORD] = JSON.stringify({ ...recordOf(included), notes: undefined });
   const { object } = reconcile(included, config('second'));
   t.equal(stampOf(object), stampOf(deployed()));
   t.not(stampOf(reconcile(object, config('first')).object), stampOf(object));

@@ -1,14 +1,14 @@
 import fc from 'fast-check';
 import type { Json } from '../../scripts/control-plane/api.ts';
-import { digestChild, type ChildKind } from '../../src/core/model/child.ts';
+import { beginReview } from '../../src/core/admission/review.ts';
 import { decide } from '../../src/core/decide/decide.ts';
 import type { Situation } from '../../src/core/decide/decision.ts';
+import { digestChild, type ChildKind } from '../../src/core/model/child.ts';
 import { enabledKinds } from '../../src/core/model/kinds.ts';
 import { withOwnedFields } from '../../src/core/model/owned-fields.ts';
+import { slimWorkload } from '../../src/core/model/workload.ts';
 import { defaultOptions, type Options } from '../../src/core/policy/options.ts';
 import { readPolicy } from '../../src/core/policy/policy.ts';
-import { beginReview } from '../../src/core/admission/review.ts';
-import { slimWorkload } from '../../src/core/model/workload.ts';
 import { childManifest, reviewOf, workloadKinds, workloadManifest } from '../fixtures/manifests.ts';
 
 /** The data of the children that exist, by label. All are in the namespace `shop`. */
@@ -36,6 +36,7 @@ export function reconcile(object: Json, data: Data, more: Partial<Situation> = {
     policy,
     children: childrenOf(policy.references, data),
     now: 0,
+    evidence: { pods: null },
     ...more,
     options,
   });
@@ -87,6 +88,7 @@ export function workloadUsing(kind: string, uses: readonly PodReference[], annot
     image: 'app:1',
     env: [] as Json[],
     envFrom: [] as Json[],
+    volumeMounts: [] as Json[],
   }));
   for (const { kind, name, key, optional, form, init: inInit } of uses) {
     const field = kind === 'Secret' ? 'secret' : 'configMap';
@@ -95,8 +97,14 @@ export function workloadUsing(kind: string, uses: readonly PodReference[], annot
     if (form === 'envFrom') container.envFrom.push({ [`${field}Ref`]: { name, optional } });
     else if (form === 'env')
       container.env.push({ name: 'VAR', valueFrom: { [`${field}KeyRef`]: { name, key, optional } } });
-    else if (form === 'projected') volumes.push({ projected: { sources: [{ [field]: { name, items, optional } }] } });
-    else volumes.push({ [field]: { [kind === 'Secret' ? 'secretName' : 'name']: name, items, optional } });
+    else {
+      const source =
+        form === 'projected'
+          ? { projected: { sources: [{ [field]: { name, items, optional } }] } }
+          : { [field]: { [kind === 'Secret' ? 'secretName' : 'name']: name, items, optional } };
+      container.volumeMounts.push({ name: `v${volumes.length}` });
+      volumes.push({ name: `v${volumes.length}`, ...source });
+    }
   }
   return workloadManifest(kind, 'shop', 'web', {
     annotations,

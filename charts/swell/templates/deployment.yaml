@@ -53,6 +53,8 @@ spec:
             {{- include "swell.flags" (dict
               "reloader" .Values.reloader.enabled
               "auto-reload-all" .Values.reloader.autoReloadAll
+              "reload-on-create" .Values.reloader.reloadOnCreate
+              "reload-on-delete" .Values.reloader.reloadOnDelete
               "dry-run" .Values.dryRun
               "paused" .Values.paused
               "adopt-existing" .Values.adoptExisting

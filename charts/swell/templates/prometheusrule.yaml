@@ -35,6 +35,24 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: Workloads are {{ "{{ $labels.phase }}" }} for want of a ConfigMap or Secret. Run swell status -A.
+        - alert: SwellChangeUndelivered
+          expr: max by (cause) (swell_longest_wait_seconds{ {{- $us }},cause=~"write|read|halted|annotation|limit"}) > 300
+          labels: { severity: warning }
+          annotations:
+            summary: A change cannot go out ({{ "{{ $labels.cause }}" }}), and needs a person. Run swell status -A.
+        - alert: SwellChangeWaiting
+          expr: >-
+            max by (cause) (swell_longest_wait_seconds{ {{- $us }},cause=~"stage|turn|settle|back-off"}) > 3600
+            or max by (cause) (swell_longest_wait_seconds{ {{- $us }},cause=~"paused|window"}) > 7 * 86400
+          labels: { severity: info }
+          annotations:
+            summary: A change has waited unusually long ({{ "{{ $labels.cause }}" }}). Run swell status -A.
+        - alert: SwellPodsStale
+          expr: max(swell_workloads{ {{- $us }},phase="Stale"}) > 0
+          for: 1h
+          labels: { severity: info }
+          annotations:
+            summary: Pods run on old configuration, and nothing will replace them. Run swell status -A.
         - alert: SwellAdmissionErrors
           expr: sum(rate(swell_admissions_total{ {{- $us }},result="error"}[5m])) > 0
           for: 15m

@@ -10,6 +10,7 @@
   resources: [rollouts]
   verbs: [get, list, watch, patch]
 {{- end }}
+# Pods are listed to learn when their containers started.
 # After a hold is released, an ordered StatefulSet, and anything that is OnDelete, keeps its Pending pod for ever.
 # swell deletes those pods, which have never been on a node, and no others.
 - apiGroups: [""]

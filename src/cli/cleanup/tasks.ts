@@ -1,8 +1,10 @@
 import { forget } from '../../core/decide/decide.ts';
 import { isHeld, released } from '../../core/decide/hold.ts';
 import { childLabel } from '../../core/model/child.ts';
+import { kinds } from '../../core/model/kinds.ts';
 import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
 import { workloadKey, workloadLabel, type Workload } from '../../core/model/workload.ts';
+import { writeWaiting } from '../../core/state/waiting.ts';
 import type { Client } from '../../kube/client.ts';
 import { messageOf } from '../../lib/text.ts';
 import { print, remark } from '../shared/output.ts';
@@ -15,21 +17,29 @@ export interface Task {
   parts: { what: string; act: () => Promise<void> }[];
 }
 
+function withoutHold(owned: OwnedFields): OwnedFields {
+  return { ...released(owned), waiting: isHeld(owned) ? writeWaiting({}, owned.waiting) : owned.waiting };
+}
+
 export async function fieldTasks(
   cleaner: Cleaner,
   namespaces: readonly (string | undefined)[],
   workloads: readonly Workload[],
   holdsOnly: boolean,
 ): Promise<Task[]> {
-  const wanted = (workload: Workload): OwnedFields => (holdsOnly ? released(workload.owned) : forget(workload).owned);
+  const wanted = (workload: Workload): OwnedFields =>
+    holdsOnly ? withoutHold(workload.owned) : forget(workload).owned;
   const pods = await cleaner.heldPods(namespaces);
   return workloads.flatMap((workload) => {
     const held = isHeld(workload.owned);
     const what = [
       held && 'release the hold',
-      !sameOwnedFields(wanted(workload), held ? released(workload.owned) : workload.owned) &&
+      !sameOwnedFields(wanted(workload), held ? withoutHold(workload.owned) : workload.owned) &&
         "remove swell's annotations",
-      !held && pods.of(workloadKey(workload)).length > 0 && 'delete its pods that are still held',
+      !held &&
+        kinds[workload.kind].ownsPods &&
+        pods.of(workloadKey(workload)).length > 0 &&
+        'delete its pods that are still held',
     ].filter(Boolean);
     return what.length > 0
       ? [{ workload, parts: [{ what: what.join(', '), act: () => cleaner.setFields(workload, wanted) }] }]

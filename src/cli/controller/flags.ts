@@ -99,8 +99,6 @@ export const needlessFlags: Record<string, { why: string; isSwitch?: boolean }> 
   'zap-time-encoding': { why: alwaysJson },
   'log-format': { why: alwaysJson },
   'reload-strategy': { why: 'swell always restarts through one pod template annotation' },
-  'reload-on-create': { why: 'a child that is re-created with other data always rolls', isSwitch: true },
-  'reload-on-delete': { why: 'swell never restarts pods that could not start again', isSwitch: true },
   'sync-after-restart': { why: 'changes made while swell was down are always caught up', isSwitch: true },
   'ignored-workload-types': { why: 'Jobs and CronJobs are always left alone' },
 };

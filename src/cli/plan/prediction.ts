@@ -20,6 +20,7 @@ import type { ChildObject } from '../../core/model/objects.ts';
 import { workloadKey, type WorkloadName } from '../../core/model/workload.ts';
 import { hasStatus } from '../../kube/api-error.ts';
 import { listSome } from '../../lib/text.ts';
+import { wholeSecond } from '../../lib/time.ts';
 import { policyIfOptedIn, type Evaluation } from '../shared/evaluate.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { afterApply, type GivenChild } from '../shared/manifests/children.ts';
@@ -33,6 +34,7 @@ interface Item extends WorkloadName {
   stage: number | null;
   reason: string;
   children: (ChildName & { keys: string[] })[];
+  warnings: string[];
 }
 
 /** Each edited child as it would be after `kubectl apply`. */
@@ -54,7 +56,9 @@ export async function applyEdits(
     const live: ChildObject | undefined = found?.get(id);
     const digest = digestChild(edit.kind, afterApply(live, edit.object, serverSide));
     if (live?.immutable && !isDeepStrictEqual(digest.keys, digestChild(edit.kind, live).keys)) {
-      throw new Error(`${id} is immutable, so the apply would be refused`);
+      throw new Error(
+        `${id} is immutable, so the apply would be refused. Deleting it first would not reach the pods either, since a kubelet keeps the old content while any pod on its node uses that name: give the new content a new name`,
+      );
     }
     const given = valuesOf(edit.kind, edit.object);
     const kept = digest.keys.map(([key]) => key).filter((key) => !given.has(key));
@@ -66,7 +70,8 @@ export async function applyEdits(
       cluster.notes.add(
         `${childLabel(edit, edit.namespace)} does not exist in ${edit.namespace}, and would be created.`,
       );
-    after.set(id, { ...digest, unchangedSinceCreate: isNew });
+    const now = wholeSecond(Date.now());
+    after.set(id, { ...digest, createdAt: isNew ? now : 0, changedAt: now, unchangedSinceCreate: isNew });
   }
   return after;
 }
@@ -87,12 +92,12 @@ function actionFor(
   const { changes, change, phase, reason, wait } = after;
   const { workload, policy } = evaluation.situation;
   if (isHeld(workload.owned)) {
-    return change
+    return change?.action === 'release'
       ? { action: 'release', reason: 'all that it waits for would be there', changes }
       : { action: 'none', reason: `still held: ${reason}`, changes };
   }
   if (phase === 'Blocked') return { action: 'block', reason, changes };
-  if (change?.action === 'roll' || wait) {
+  if (phase && (change?.action === 'roll' || wait)) {
     return { action: 'roll', reason: wait?.cause === 'settle' ? reason.replace(/; settling$/, '') : reason, changes };
   }
   const isOfInterest = ({ label }: ChildChange): boolean =>
@@ -120,7 +125,7 @@ export function predict(evaluation: Evaluation, edited: Children): Item {
     workload: { ...workload, owned },
     children,
     earlier: situation.children,
-    waveHash: undefined,
+    evidence: { pods: situation.evidence?.pods },
   });
   const { action, reason, changes } = actionFor(evaluation, after, children);
   return {
@@ -131,6 +136,7 @@ export function predict(evaluation: Evaluation, edited: Children): Item {
     order: null,
     stage: policy.stage ?? null,
     reason,
+    warnings: after.notices.filter((notice) => notice.reason === 'ImmutableReplaced').map(({ message }) => message),
     children: changes.flatMap(({ label, keys }) => {
       const child = references.find((reference) => reference.label === label);
       return child ? [{ kind: child.kind, namespace: child.namespace, name: child.name, keys }] : [];

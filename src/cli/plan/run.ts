@@ -42,6 +42,7 @@ export async function run({ values, operands }: Invocation<typeof planCommand.fl
   if (values.output) printItems(items);
   else if (items.length > 0) print(table([['ORDER', 'ACTION', 'NAMESPACE', 'WORKLOAD', 'REASON'], ...rows]));
   else remark('No workload reads these.');
+  for (const item of items) for (const warning of item.warnings) remark(`Warning: ${workloadLabel(item)}: ${warning}`);
   cluster.notes.forEach(remark);
   return Number(values['exit-code'] && items.some(({ action }) => action === 'roll'));
 }

@@ -14,11 +14,11 @@ export interface ChildReport extends ChildName {
 }
 
 function stateOf(
-  { reference, child, entry, missing }: ResolvedReference,
-  { changes }: Decision,
+  { reference, child, entry, missing, emptyMounts }: ResolvedReference,
+  { changes, phase }: Decision,
   keyUnknown: boolean,
 ): ChildReport['state'] {
-  if (missing) return 'missing';
+  if (missing ?? (phase === 'Blocked' && emptyMounts)) return 'missing';
   if (entry?.state === 'ignored') return 'ignored';
   if (changes.some(({ label }) => label === reference.label)) return 'changed';
   if (child === 'unreadable' || (keyUnknown && typeof child === 'object')) return 'unknown';
@@ -34,7 +34,15 @@ export function reportChildren(decision: Decision | undefined, keyUnknown = fals
         ? [...new Set(podReferences.flatMap((use) => use.keys ?? []))].sort()
         : null;
       const state = stateOf(one, decision, keyUnknown);
-      return { kind, namespace, name, state, required: needs.length > 0, keys, missingKeys: one.missing?.keys ?? [] };
+      return {
+        kind,
+        namespace,
+        name,
+        state,
+        required: needs.length > 0,
+        keys,
+        missingKeys: one.missing?.keys ?? one.emptyMounts ?? [],
+      };
     }) ?? []
   );
 }

@@ -1,7 +1,7 @@
-import { readWithWaveHash } from '../../cluster/live-children.ts';
+import { decideWithEvidence } from '../../cluster/evidence.ts';
 import { StageTracker } from '../../cluster/stage-tracker.ts';
 import type { ClusterView } from '../../cluster/view.ts';
-import { decide, needsWaveHash } from '../../core/decide/decide.ts';
+import { decide } from '../../core/decide/decide.ts';
 import type { Decision, Situation } from '../../core/decide/decision.ts';
 import { isHeld } from '../../core/decide/hold.ts';
 import { Annotation, type Phase } from '../../core/model/names.ts';
@@ -11,7 +11,10 @@ import { childrenToRead, readPolicy, type Policy } from '../../core/policy/polic
 import type { Reference } from '../../core/policy/references.ts';
 import { findKey } from '../../core/state/hash-keys.ts';
 import { readRecord } from '../../core/state/record.ts';
-import { tolerate } from '../../kube/api-error.ts';
+import { readWaiting } from '../../core/state/waiting.ts';
+import { hasStatus } from '../../kube/api-error.ts';
+import { messageOf } from '../../lib/text.ts';
+import { formatTime } from '../../lib/time.ts';
 import { inferOptions } from './infer-options.ts';
 import type { ListedCluster } from './listed-cluster.ts';
 
@@ -38,18 +41,37 @@ export function referencesOf(cluster: ClusterView, workload: Workload): Referenc
 }
 
 /** A decision says where the controller takes the workload next. This is where it stands until then. */
-function untilWritten({ owned }: Workload, { phase, reason, change }: Decision): Pick<Evaluation, 'phase' | 'reason'> {
-  if (isHeld(owned) && change)
-    return { phase: 'Held', reason: 'nothing holds it any more; waiting for the controller to release it' };
-  if (change?.action !== 'roll') return { phase, reason };
-  return {
-    phase: 'Pending',
-    reason: `${reason}; waiting for the controller, which may be settling, at a limit, paused or not running`,
-  };
+function untilWritten(
+  { owned }: Workload,
+  { phase, reason, change, wait }: Decision,
+): Pick<Evaluation, 'phase' | 'reason'> {
+  const written = readWaiting(owned);
+  const since = written.since === undefined ? '' : `, since ${formatTime(written.since)}`;
+  // The controller knows its own flags and failures, and has written down what it waits for.
+  const told =
+    written.reason !== undefined && written.for !== 'child'
+      ? `the controller says: ${written.reason}${since}`
+      : undefined;
+  if (isHeld(owned) && change?.action === 'release')
+    return {
+      phase: 'Held',
+      reason: `nothing holds it any more; ${told ?? 'waiting for the controller to release it'}`,
+    };
+  if (change?.action === 'roll')
+    return {
+      phase: 'Pending',
+      reason: `${reason}; ${told ?? 'waiting for the controller, which may be settling, at a limit, paused or not running'}`,
+    };
+  if (wait) return { phase, reason: reason + (wait.cause === written.for ? since : '') };
+  return told && phase === 'Current' && written.for === 'read' ? { phase: 'Pending', reason: told } : { phase, reason };
 }
 
 /** Decides on each workload as the controller would, and for that on the stages of its namespace too. */
-export async function evaluateWorkloads(cluster: ListedCluster, asked: readonly Workload[]): Promise<Evaluation[]> {
+export async function evaluateWorkloads(
+  cluster: ListedCluster,
+  asked: readonly Workload[],
+  explain = false,
+): Promise<Evaluation[]> {
   const keys = new Set(asked.map(workloadKey));
   const stagedIn = new Set(
     asked.filter((one) => cluster.policyOf(one).stage !== undefined).map(({ namespace }) => namespace),
@@ -67,21 +89,19 @@ export async function evaluateWorkloads(cluster: ListedCluster, asked: readonly 
   const evaluations = new Map<string, Evaluation>();
   for (const { key, workload, policy } of inputs) {
     const { options, notes } = inferOptions(cluster, workload);
-    const checked = needsWaveHash(workload, policy)
-      ? await readWithWaveHash(cluster.liveSource(), workload, childrenToRead(policy), options).catch(tolerate(403))
-      : undefined;
-    const situation = {
-      workload,
-      policy,
-      options,
-      children: cluster.children,
-      waveHash: checked?.waveHash,
-      now: Date.now(),
-    };
-    const decision = decide({
-      ...situation,
-      peers: { turn: 'go', staged: stages.peersOf(workload.namespace, policy) },
-    });
+    const children = new Map(policy.references.map(({ id }) => [id, cluster.children.get(id) ?? 'unreadable']));
+    const peers = { turn: 'go' as const, staged: stages.peersOf(workload.namespace, policy) };
+    const { decision, situation } = await decideWithEvidence(
+      cluster.liveSource(),
+      { workload, policy, options, children, peers, now: Date.now(), explain: explain && keys.has(key) },
+      decide,
+      (error) => {
+        if (!hasStatus(error, 403)) throw error;
+        notes.push(
+          `Some of this is decided without all the evidence, since you ${messageOf(error).split(':')[0] ?? ''}.`,
+        );
+      },
+    );
     const record = readRecord(workload.owned);
     const keyUnknown = typeof record === 'object' && !findKey(options.hashKeys, record.keyId);
     if (keyUnknown)
@@ -89,7 +109,12 @@ export async function evaluateWorkloads(cluster: ListedCluster, asked: readonly 
         'The controller uses a hash key. Without --hash-key-file, whether children have changed since the last rollout is not known.',
       );
     for (const note of notes) cluster.notes.add(note);
-    const evaluation = { situation, decision, keyUnknown, ...untilWritten(workload, decision) };
+    const evaluation = {
+      situation: { ...situation, children: cluster.children, peers: undefined },
+      decision,
+      keyUnknown,
+      ...untilWritten(workload, decision),
+    };
     evaluations.set(key, evaluation);
     stages.report(key, evaluation.phase);
   }

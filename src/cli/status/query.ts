@@ -1,6 +1,4 @@
-import { findStuckPods } from '../../cluster/stuck-pods.ts';
 import type { ClusterSettings } from '../../cluster/view.ts';
-import { stuckFrom } from '../../core/decide/stuck-pods.ts';
 import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
 import { eventTypes } from '../../core/model/names.ts';
 import { workloadKey, workloadLabel, type Workload, type WorkloadName } from '../../core/model/workload.ts';
@@ -23,6 +21,9 @@ export interface Query {
   child?: ChildName;
 }
 
+/** Past this many workloads, listing the pods of each just to word its reason would take too long. */
+const MAX_EXPLAINED = 50;
+
 function isAskedFor(cluster: ListedCluster, workload: Workload, { kind, workload: named, child }: Query): boolean {
   if (named) return workloadKey(workload) === workloadKey(named);
   if (child) return referencesOf(cluster, workload).some(({ id }) => id === childId(child));
@@ -31,13 +32,9 @@ function isAskedFor(cluster: ListedCluster, workload: Workload, { kind, workload
   return (kind ?? workload.kind) === workload.kind && cluster.managed.has(workloadKey(workload));
 }
 
-async function itemOf(
-  client: Client,
-  { situation: { workload }, decision, phase, reason, keyUnknown }: Evaluation,
-): Promise<StatusItem> {
-  const stuck = stuckFrom(workload) <= Date.now() ? await findStuckPods(client, workload).catch(tolerate(403)) : [];
+function itemOf({ situation: { workload }, decision, phase, reason, keyUnknown }: Evaluation): StatusItem {
   // A missing child is the reason already.
-  const notices = [...decision.notices, ...(stuck ?? [])].filter(
+  const notices = decision.notices.filter(
     (notice) => eventTypes[notice.reason] === 'Warning' && notice.reason !== 'ChildMissing',
   );
   const children = reportChildren(decision, keyUnknown);
@@ -67,8 +64,7 @@ export async function look(
     ? cluster.loadReadersOf([query.child], query.selector)
     : cluster.loadWorkloads(query.namespace, query.selector));
   const asked = cluster.selected().filter((workload) => !workload.deleting && isAskedFor(cluster, workload, query));
-  const items: StatusItem[] = [];
-  for (const evaluation of await evaluateWorkloads(cluster, asked)) items.push(await itemOf(client, evaluation));
+  const items = (await evaluateWorkloads(cluster, asked, asked.length <= MAX_EXPLAINED)).map(itemOf);
 
   const inView = (query.workload ?? query.child) ? asked : cluster.selected();
   const leftovers =

@@ -1,11 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
+import { NOTHING_TO_FOLLOW, readsNothing } from '../decide/adoption.ts';
 import { decide } from '../decide/decide.ts';
 import type { Decision } from '../decide/decision.ts';
-import { held, isHeld, originalScheduler } from '../decide/hold.ts';
+import { held, isHeld, originalScheduler, released } from '../decide/hold.ts';
 import type { Children, NamesIn } from '../model/child.ts';
 import { Annotation, eventTypes } from '../model/names.ts';
 import type { WorkloadObject } from '../model/objects.ts';
-import { ownedFieldsOf, withOwnedFields, type OwnedFields } from '../model/owned-fields.ts';
+import { fits, withoutAnnotations, type OwnedFields } from '../model/owned-fields.ts';
+import { canonicalTemplate } from '../model/template.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import { childrenToRead, isManageable, readPolicy, type Policy } from '../policy/policy.ts';
@@ -31,25 +33,23 @@ export interface Admission {
   finish: (children?: Children) => Admitted;
 }
 
-function bareTemplate(object: WorkloadObject, scheduler: string): unknown {
-  const { metadata, spec } =
-    withOwnedFields(object, { ...ownedFieldsOf(object), stamp: undefined, scheduler }).spec?.template ?? {};
-  const { annotations, labels, ...rest } = metadata ?? {};
-  return [
-    { ...annotations },
-    { ...labels },
-    { ...rest, creationTimestamp: null },
-    Object.assign({}, spec, { schedulerName: scheduler }),
-  ];
+function sameTemplate(incoming: Submitted, old: Submitted, owned: OwnedFields): boolean {
+  return (
+    originalScheduler(owned) === originalScheduler(old.workload.owned) &&
+    isDeepStrictEqual(canonicalTemplate(incoming.object.spec?.template), canonicalTemplate(old.object.spec?.template))
+  );
 }
 
 /** swell's fields as the stored object has them. The request's own are ignored, so a second pass changes nothing. */
 function inheritedFields(incoming: OwnedFields, old: OwnedFields | undefined, policy: Policy): OwnedFields {
+  // A copy of a live workload keeps its stamp if the record that comes with it still holds: it may find its pods again.
+  const source = old ?? (readRecord(incoming) ? { ...incoming, rollout: undefined, waiting: undefined } : undefined);
   const ownsStamp = policy.needsStamp || old?.stamp !== undefined;
   const owned: OwnedFields = {
-    stamp: ownsStamp ? old?.stamp : incoming.stamp,
-    record: old?.record,
-    rollout: old?.rollout,
+    stamp: ownsStamp ? source?.stamp : incoming.stamp,
+    record: source?.record,
+    rollout: source?.rollout,
+    waiting: source?.waiting,
     scheduler: originalScheduler(incoming, old),
     restartAt: incoming.restartAt,
   };
@@ -69,6 +69,7 @@ function optInWarnings(
     ];
   }
   if (!policy.needsStamp || oldPolicy?.optedIn === true || free) return [];
+  if (readsNothing(policy)) return [NOTHING_TO_FOLLOW.message];
   if (owned.stamp !== undefined) return ['opting in restarts the pods once, unless their stamp is still right'];
   return options.adoptExisting
     ? []
@@ -108,12 +109,7 @@ export function beginAdmission(
     before?.record !== undefined ||
     [given, before].some((owned) => owned && isHeld(owned));
   const owned = concerned && readRecord(given) !== 'newer' ? inheritedFields(given, before, policy) : given;
-  const newTemplate =
-    !old ||
-    !isDeepStrictEqual(
-      bareTemplate(incoming.object, originalScheduler(owned)),
-      bareTemplate(old.object, originalScheduler(old.workload.owned)),
-    );
+  const newTemplate = !old || !sameTemplate(incoming, old, owned);
   // Opt-outs and workloads over the limit need no children, so they are decided on any update.
   const needsChildren = isManageable(policy, owned);
   const carriedBy = old ? 'update' : 'create';
@@ -129,14 +125,19 @@ export function beginAdmission(
             options,
             now: 0,
             carriedBy,
+            evidence: { pods: null },
           });
-    const final = decision?.change?.owned ?? owned;
+    const wanted = decision?.change?.owned ?? owned;
+    // swell never rejects a write, and the API server would if what is carried over made the annotations too large.
+    const final = !concerned || fits(wanted, incoming.workload.room) ? wanted : withoutAnnotations(released(wanted));
     const warnings = decision?.notices
       .filter(({ reason }) => eventTypes[reason] === 'Warning')
       .map(({ message }) => message) ?? [
       ...policy.problems,
       ...(isHeld(final) ? ['its pods are still held, until all that they require exists'] : []),
     ];
+    if (final !== wanted && !decision)
+      warnings.push('its annotations leave no room for the record, so swell leaves it alone');
     if (concerned) warnings.push(...optInWarnings(policy, oldPolicy, final, newTemplate, options));
     if (policy.needsStamp || (policy.optedIn && final.stamp !== given.stamp)) {
       warnings.push(...stampWarnings(given, before, final, newTemplate));

@@ -30,8 +30,15 @@ export function link(workload: Workload, partner: Workload, options: Options): W
       : { ...rollout, annotations, podReferences, templateAnnotations, progress, workloadRef: undefined };
   }
   if (workload === rollout) return rollout;
-  const { kind, namespace, name, uid, progressDeadline } = rollout;
-  return { ...deployment, annotations, progress, progressDeadline, standsFor: { kind, namespace, name, uid } };
+  const { kind, namespace, name, uid, progressDeadline, keepsFirstTemplate } = rollout;
+  return {
+    ...deployment,
+    annotations,
+    progress,
+    progressDeadline,
+    keepsFirstTemplate,
+    standsFor: { kind, namespace, name, uid },
+  };
 }
 
 /** The key of the Deployment that a Rollout's `workloadRef` names. */

@@ -14,8 +14,6 @@ export interface OptIn {
   mayHold: boolean;
   /** Its template always has a stamp. Otherwise it is adopted as it is, and gets one with its first change. */
   needsStamp: boolean;
-  /** A volume that nothing mounts is required all the same, since an injected sidecar may mount it. */
-  needsIdleVolumes: boolean;
 }
 
 /** If both ask, their triggers add up, and Wave's rules apply. */

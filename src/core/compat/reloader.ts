@@ -45,9 +45,17 @@ export function readReloader(
   problems: string[],
 ): OptIn | undefined {
   const { namespace } = workload;
-  const optIn: OptIn = { triggers: [], patterns: {}, mayHold: false, needsStamp: false, needsIdleVolumes: false };
-  const add = (trigger: Trigger, appliesTo = isNotIgnored): number =>
-    optIn.triggers.push({ ...trigger, appliesTo, ignoresCreateAndDelete: true });
+  const optIn: OptIn = { triggers: [], patterns: {}, mayHold: false, needsStamp: false };
+  const add = (trigger: Trigger, appliesTo: Trigger['appliesTo']): void => {
+    const ignoresCreate = trigger.ignoresCreate ?? !options.reloadOnCreate;
+    optIn.triggers.push({
+      ...trigger,
+      appliesTo,
+      adoptsPods: true,
+      ignoresCreate,
+      ignoresDelete: trigger.ignoresDelete ?? !options.reloadOnDelete,
+    });
+  };
   let optedIn = false;
 
   for (const kind of childKinds) {
@@ -69,7 +77,8 @@ export function readReloader(
     optedIn ||= auto || byFlag || search || named.length > 0;
 
     const excluded = new Set(splitList(workload.annotations[keys.exclude]));
-    const names = new Set(named.filter(isPlainName));
+    const plain = new Set(named.filter(isPlainName));
+    const names = new Set(plain);
     const matchers = matchersOf(
       keys.named,
       named.filter((entry) => !isPlainName(entry)),
@@ -80,13 +89,12 @@ export function readReloader(
       optIn.patterns[kind] = matches;
       for (const name of namesIn(kind, namespace)) if (matches(name)) names.add(name);
     }
-    for (const name of names) {
-      if (!excluded.has(name)) add({ kind, namespace, name });
-    }
+    for (const name of names)
+      add({ kind, namespace, name, byPattern: !plain.has(name), excluded: excluded.has(name) }, isNotIgnored);
     if (!auto && !byFlag && !search) continue;
     for (const use of workload.podReferences) {
-      if (use.kind !== kind || excluded.has(use.name)) continue;
-      add(triggerFor(use, namespace), auto || byFlag ? isNotIgnored : isMatch);
+      const appliesTo = auto || byFlag ? isNotIgnored : isMatch;
+      if (use.kind === kind) add({ ...triggerFor(use, namespace), excluded: excluded.has(use.name) }, appliesTo);
     }
   }
   return optedIn ? optIn : undefined;

@@ -11,7 +11,7 @@ function waveReferences({ podReferences, namespace, annotations }: Workload): (C
   const from = (wanted: (use: PodReference) => boolean): (ChildName & { keys?: string[] })[] =>
     podReferences
       .filter((use) => !use.init && wanted(use))
-      .map(({ kind, name, keys, via }) => ({ kind, namespace, name, keys: via === 'volume' ? undefined : keys }));
+      .map(({ kind, name, listed, via }) => ({ kind, namespace, name, keys: via === 'volume' ? undefined : listed }));
   const extras = extraLists.flatMap(([kind, annotation]) =>
     (annotations[annotation] ?? '').split(',').flatMap((entry) => {
       const [name = '', home = namespace, ...rest] = entry.split('/').toReversed();

@@ -36,5 +36,5 @@ export function readWave(workload: Workload, problems: string[]): OptIn | undefi
       }
     }
   }
-  return { triggers, patterns: {}, mayHold: true, needsStamp: true, needsIdleVolumes: true };
+  return { triggers, patterns: {}, mayHold: true, needsStamp: true };
 }

@@ -1,6 +1,8 @@
+import { Annotation, type Notice } from '../model/names.ts';
 import type { Options } from '../policy/options.ts';
+import type { Drift } from '../state/waiting.ts';
 
-/** What one process remembers of a workload. Losing it only starts settle timers and back-off afresh. */
+/** What the leader remembers of a workload. Times are by `uptime`, except those of the drift. */
 export interface History {
   /** The configuration that is due, with when it became due, when this run of changes began, and the last change. */
   due?: { signature: string; since: number; burstSince: number };
@@ -8,29 +10,48 @@ export interface History {
   /** For each child, the rollouts that it has caused since the workload was last quiet. */
   rolloutsByChild?: ReadonlyMap<string, number>;
   /** The last configuration written, and how many times in a row someone has undone it. */
-  written?: { signature: string; at: number; undone: number };
+  written?: Written;
+  /** The same for the last write that left the pod template alone. */
+  noted?: Written;
+  /** The record that this leader last found right for this template. It counts if someone replaces or drops it. */
+  known?: { template: string; record: string };
+  drift?: Drift;
+}
+
+interface Written {
+  signature: string;
+  at: number;
+  undone: number;
 }
 
 const MAX_BACK_OFF = 300_000;
 const FREE_ROLLOUTS = 5;
 const FREE_UNDOINGS = 1;
 const UNDOING_MEMORY = 3_600_000;
+const MIN_UNDOING_BACK_OFF = 1000;
+
+/** The last write as it stands when `signature` is to be written next. */
+export function beforeWriting(last: Written | undefined, signature: string, now: number): Written | undefined {
+  return (
+    last && { ...last, undone: last.signature === signature && now - last.at < UNDOING_MEMORY ? last.undone + 1 : 0 }
+  );
+}
 
 export function observe(history: History, signature: string, settle: number, options: Options, now: number): History {
   const { due, written } = history;
   if (due?.signature === signature) return history;
   const quietFor = now - (history.changedAt ?? -Infinity);
-  const undone = written?.signature === signature && now - written.at < UNDOING_MEMORY ? written.undone + 1 : 0;
   return {
+    ...history,
     due: { signature, since: due?.since ?? now, burstSince: due && quietFor < settle ? due.burstSince : now },
     changedAt: now,
     rolloutsByChild: quietFor < options.flapQuiet ? history.rolloutsByChild : undefined,
-    written: written && { ...written, undone },
+    written: beforeWriting(written, signature, now),
   };
 }
 
 /** `restless`: the children changed all through `--settle-max`, so they count as flapping at once. */
-export function afterWrite(history: History, children: readonly string[], restless: boolean, now: number): History {
+export function afterRollout(history: History, children: readonly string[], restless: boolean, now: number): History {
   const rolloutsByChild = new Map(history.rolloutsByChild);
   for (const child of children)
     rolloutsByChild.set(child, Math.max((rolloutsByChild.get(child) ?? 0) + 1, restless ? FREE_ROLLOUTS : 0));
@@ -41,8 +62,8 @@ export function afterWrite(history: History, children: readonly string[], restle
   };
 }
 
-function backOff(history: History, step: number, options: Options): number {
-  return (history.written?.at ?? 0) + Math.min(MAX_BACK_OFF, (options.flapQuiet / 6) * 2 ** Math.min(step, 30));
+function backOff(from: number, first: number, step: number): number {
+  return from + Math.min(MAX_BACK_OFF, first * 2 ** Math.min(step, 30));
 }
 
 /** The children that keep changing, and until when they hold the workload back. */
@@ -54,13 +75,22 @@ export function flapping(
   const rolloutsOf = (child: string): number => history.rolloutsByChild?.get(child) ?? 0;
   const noisy = children.filter((child) => rolloutsOf(child) >= FREE_ROLLOUTS);
   if (noisy.length === 0) return undefined;
-  const until = backOff(history, Math.max(...noisy.map(rolloutsOf)) - FREE_ROLLOUTS, options);
+  const until = backOff(
+    history.written?.at ?? 0,
+    options.flapQuiet / 6,
+    Math.max(...noisy.map(rolloutsOf)) - FREE_ROLLOUTS,
+  );
   // Once the child has gone quiet there is no reason to sit out the rest.
   return { children: noisy, until: Math.min(until, (history.changedAt ?? 0) + options.flapQuiet) };
 }
 
 /** Until when to leave the workload be, if something keeps undoing what swell writes. */
-export function undoneUntil(history: History, options: Options): number | undefined {
-  const undone = history.written?.undone ?? 0;
-  return undone > FREE_UNDOINGS ? backOff(history, undone - FREE_UNDOINGS - 1, options) : undefined;
+export function undoneUntil(written: Written | undefined, { flapQuiet }: Options): number | undefined {
+  if (!written || written.undone <= FREE_UNDOINGS) return undefined;
+  return backOff(written.at, Math.max(flapQuiet / 6, MIN_UNDOING_BACK_OFF), written.undone - FREE_UNDOINGS - 1);
 }
+
+export const STAMP_UNDONE: Notice = {
+  reason: 'StampUndone',
+  message: `Something keeps undoing swell's changes, so swell backs off. If that is a second swell, give each its own namespaces. Make anything else ignore ${Annotation.stamp} and the swell/ annotations`,
+};

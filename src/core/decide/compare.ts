@@ -1,21 +1,27 @@
 import { listSome, printable } from '../../lib/text.ts';
-import { parseChildKind, type ChildDigest, type ChildName } from '../model/child.ts';
+import { parseChildKind, type ChildDigest } from '../model/child.ts';
 import { MAX_CHILDREN } from '../policy/policy.ts';
 import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
-import { fingerprint, shorten } from '../state/fingerprint.ts';
-import { currentKey, findKey, type HashKey } from '../state/hash-keys.ts';
-import { formatEntry, type ConfigRecord, type RecordEntry } from '../state/record.ts';
-import type { Situation } from './decision.ts';
+import { currentKey } from '../state/hash-keys.ts';
+import type { Moment } from '../state/moment.ts';
+import { ABSENT, contentEntry, formatEntry, withNotes, type ChildNotes, type RecordEntry } from '../state/record.ts';
+import type { Inputs } from './context.ts';
+import { differenceOf, hasPrint, matchesUnfiltered, type ChangeKind } from './difference.ts';
+import { lastChange } from './evidence.ts';
 
 export interface ChildChange {
   label: string;
   /** `added`: the workload did not refer to it before. */
-  how: 'changed' | 'created' | 'deleted' | 'added';
+  how: ChangeKind;
   /** Empty when they are not known. */
   keys: string[];
   /** The two entries, as a record writes them. */
   was?: string;
   is: string;
+  /** Set if a container that starts now gets other content than the template stands for: since when, at the latest. */
+  liveSince?: Moment;
+  /** A kubelet may go on giving pods the content that it has cached. */
+  replacesImmutable?: boolean;
 }
 
 export interface Comparison {
@@ -25,79 +31,112 @@ export interface Comparison {
   standing: Map<string, RecordEntry>;
   /** The record's children if it does. */
   next: Map<string, RecordEntry>;
+  /** Children that changed and changed back during an exclusion that has now ended, each with when that began. */
+  revertedUnseen: Map<string, number>;
   /** Some fingerprint was made under a key that swell does not have. */
   unknownKey: boolean;
 }
 
-/** `unknown`: the recorded entry stays. `same` and `other-key`: the live one replaces it, with no rollout. */
-type Difference = 'unknown' | 'same' | 'other-key' | ChildChange['how'];
-
-function hasPrint(
-  child: ChildName,
-  keys: ChildDigest['keys'],
-  was: RecordEntry,
-  hashKeys: readonly HashKey[],
-): boolean {
-  const key = was.state === 'content' && findKey(hashKeys, was.keyId);
-  return Boolean(key && shorten(fingerprint(child, keys, key)) === was.print);
-}
-
-/** The most important rule: what it means that a child is now `is`, where the record says `was`. */
-function difference(
-  resolved: ResolvedReference,
-  was: RecordEntry | undefined,
-  hashKeys: readonly HashKey[],
-): Difference {
-  const { reference, child, keys, entry: is, missing, ignoresCreateAndDelete } = resolved;
-  if (!is || (is.state === 'absent' && ignoresCreateAndDelete)) return 'unknown';
-  if (is.state === 'ignored' || was?.state === 'ignored') return 'same';
-  if (!was) return ignoresCreateAndDelete ? 'same' : 'added';
-  if (was.state !== 'content') {
-    // No pod can have started without a required child, so all of them started on its first content.
-    const awaited = reference.needs.length > 0 && typeof child === 'object' && child.unchangedSinceCreate;
-    return is.state === 'absent' || ignoresCreateAndDelete || awaited ? 'same' : 'created';
-  }
-  if (!missing && !findKey(hashKeys, was.keyId)) return 'other-key';
-  if (is.state !== 'content' || !keys || typeof child === 'string') return 'deleted';
-  if (is.print === was.print) return 'same';
-  // If a wider choice of keys is unchanged then so is this one, so starting to read less restarts nothing.
-  const choices = new Set([keys, selectKeys(reference, child, []), child.keys]);
-  return [...choices].some((choice) => hasPrint(reference, choice, was, hashKeys)) ? 'same' : 'changed';
-}
-
-function differingKeys(before: ChildDigest['keys'], after: ChildDigest['keys']): string[] {
+export function differingKeys(before: ChildDigest['keys'], after: ChildDigest['keys']): string[] {
   const [a, b] = [new Map(before), new Map(after)];
   return [...new Set([...a.keys(), ...b.keys()])].filter((key) => a.get(key) !== b.get(key)).sort();
 }
 
-export function compare(
-  record: ConfigRecord | undefined,
-  resolved: readonly ResolvedReference[],
-  { policy, options: { hashKeys }, earlier }: Situation,
-): Comparison {
-  const result: Comparison = { changes: [], standing: new Map(), next: new Map(), unknownKey: false };
+function changedKeys(inputs: Inputs, { reference, keys }: ResolvedReference, was: RecordEntry | undefined): string[] {
+  const before = inputs.earlier?.get(reference.id);
+  if (!was || !keys || typeof before !== 'object') return [];
+  const read = selectKeys(reference, before);
+  return hasPrint(inputs, reference, read, was) ? differingKeys(read, keys) : [];
+}
+
+/** The entry for pods that start now. */
+function liveEntry(
+  { options, workload }: Inputs,
+  { reference, child }: ResolvedReference,
+  is: RecordEntry,
+  was?: RecordEntry,
+): RecordEntry {
+  const isFiltered =
+    (is.state === 'ignored' || reference.excludedKeys.length > 0) && reference.triggers.length > 0 && !reference.unread;
+  const whole = (digest: ChildDigest): RecordEntry =>
+    contentEntry(reference, selectKeys(reference, digest, { unfiltered: true }), currentKey(options.hashKeys));
+  // A kubelet forgets what it has cached once no pod on its node names the child.
+  const { desired, updated, old, state } = workload.progress;
+  const cached = state === 'unobserved' || desired + updated + old > 0 ? was?.notes : undefined;
+  const isImmutable = typeof child === 'object' && child.immutable === true;
+  return withNotes(is, {
+    unfiltered: !isFiltered || child === 'unreadable' ? undefined : typeof child === 'string' ? ABSENT : whole(child),
+    immutable: reference.triggers.some(({ via }) => via) && (isImmutable || cached?.immutable),
+    replaced: cached?.replaced,
+  });
+}
+
+/** What the running pods were given of a child that is excluded, in whole or in part. */
+function exclusionNotes(
+  inputs: Inputs,
+  one: ResolvedReference,
+  live: RecordEntry,
+  was: RecordEntry | undefined,
+): ChildNotes {
+  if (!live.notes?.unfiltered || !was) return {};
+  const given = was.notes?.unfiltered ?? (was.state === 'ignored' ? undefined : { ...was, notes: undefined });
+  const differsSince = was.notes?.differsSince;
+  if (given && matchesUnfiltered(inputs, one, given)) return { differsSince };
+  // An entry of the first release may have left keys out, and then says nothing of them.
+  if (!was.notes?.unfiltered && (!given || live.state !== 'ignored')) return { unfiltered: undefined };
+  return { unfiltered: given, differsSince: differsSince ?? lastChange(one.child, inputs.now).time };
+}
+
+export function compare(inputs: Inputs): Comparison {
+  const { record, resolved, policy, options, workload, now } = inputs;
+  const result: Comparison = {
+    changes: [],
+    standing: new Map(),
+    next: new Map(),
+    revertedUnseen: new Map(),
+    unknownKey: false,
+  };
   const note = (label: string, standing: RecordEntry | undefined, next = standing): void => {
     if (standing) result.standing.set(label, standing);
     if (next) result.next.set(label, next);
   };
-  const format = (entry: RecordEntry): string => formatEntry(entry, currentKey(hashKeys).id);
+  const format = (entry: RecordEntry): string => formatEntry(entry, currentKey(options.hashKeys).id);
 
   for (const one of resolved) {
-    const { reference, entry: is } = one;
-    const { label } = reference;
+    const { label } = one.reference;
     const was = record?.children.get(label);
-    const how = difference(one, was, hashKeys);
-    result.unknownKey ||= how === 'other-key';
-    if (!is || how === 'unknown') note(label, was);
-    else if (!record || how === 'same' || how === 'other-key') note(label, is);
-    else {
-      note(label, was, is);
-      const before = earlier?.get(reference.id);
-      const read = typeof before === 'object' && selectKeys(reference, before);
-      const keys =
-        was && read && one.keys && hasPrint(reference, read, was, hashKeys) ? differingKeys(read, one.keys) : [];
-      result.changes.push({ label, how, keys, was: was && format(was), is: format(is) });
+    const how = differenceOf(inputs, one, was);
+    if (!one.entry || how === 'unknown') {
+      note(label, was);
+      continue;
     }
+    const live = liveEntry(inputs, one, one.entry, was);
+    if (how === 'same' || how === 'assumed' || how === 'other-key') {
+      result.unknownKey ||= how === 'other-key';
+      const assumed =
+        how !== 'same' || (was?.notes?.assumed === true && (was.state !== 'absent' || live.state !== 'content'));
+      note(label, withNotes(live, { ...exclusionNotes(inputs, one, live, was), assumed }), live);
+      if (
+        was?.notes?.differsSince !== undefined &&
+        !live.notes?.unfiltered &&
+        was.notes.unfiltered &&
+        matchesUnfiltered(inputs, one, was.notes.unfiltered)
+      )
+        result.revertedUnseen.set(label, was.notes.differsSince);
+      continue;
+    }
+    const replacesImmutable = was?.notes?.immutable === true && !one.missing;
+    note(label, was, withNotes(live, replacesImmutable ? { [workload.overlaps ? 'replaced' : 'assumed']: true } : {}));
+    const liveSince = how === 'added' || one.missing ? undefined : lastChange(one.child, now);
+    result.changes.push({
+      label,
+      how,
+      keys: changedKeys(inputs, one, was),
+      was: was && format(was),
+      is: format(live),
+      liveSince,
+      replacesImmutable,
+    });
   }
 
   // A child that a pattern matched stays on record when it vanishes, so that coming back different is a change.
@@ -105,7 +144,10 @@ export function compare(
     if (result.next.has(label) || result.next.size >= MAX_CHILDREN) continue;
     const [word = '', name = '', foreign] = label.split('/');
     const kind = parseChildKind(word);
-    if (kind && foreign === undefined && policy.patterns[kind]?.(name)) note(label, was);
+    if (!kind || foreign !== undefined || !policy.patterns[kind]?.(name)) continue;
+    note(label, was, options.reloadOnDelete ? ABSENT : was);
+    if (options.reloadOnDelete && was.state === 'content')
+      result.changes.push({ label, how: 'deleted', keys: [], was: format(was), is: format(ABSENT) });
   }
   return result;
 }

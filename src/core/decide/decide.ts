@@ -1,34 +1,37 @@
 import { Annotation, type Notice } from '../model/names.ts';
-import { sameOwnedFields, type OwnedFields } from '../model/owned-fields.ts';
+import { fits, sameOwnedFields, withoutAnnotations } from '../model/owned-fields.ts';
 import type { Workload } from '../model/workload.ts';
-import { MAX_CHILDREN, type Policy } from '../policy/policy.ts';
-import { describeMissing, resolveReferences, unavailableNotices } from '../policy/resolved-references.ts';
-import { readRecord } from '../state/record.ts';
+import { MAX_CHILDREN } from '../policy/policy.ts';
+import { resolveReferences, unavailableNotices } from '../policy/resolved-references.ts';
+import { readWaiting } from '../state/waiting.ts';
 import { compare } from './compare.ts';
-import type { DecisionContext, PartialDecision } from './context.ts';
+import { describeMissing, type DecisionContext, type Inputs, type PartialDecision } from './context.ts';
 import type { Change, Decision, Situation } from './decision.ts';
+import type { Evidence } from './evidence.ts';
 import { isHeld, released, shouldHold } from './hold.ts';
 import { hold, release, stampWithTemplateChange } from './new-pods.ts';
+import { trustedRecord, withOtherWriters } from './other-writers.ts';
 import { decideForRunningPods } from './running-pods.ts';
 
 /** The one decision: the webhook, the reconciler and the CLI all come here. */
 export function decide(situation: Situation): Decision {
-  const { workload, policy, children, options } = situation;
-  const problems = policy.problems.map((message): Notice => ({ reason: 'InvalidAnnotation', message }));
+  const { workload, policy, children, options, evidence = {} } = situation;
+  const needs = new Set<keyof Evidence>();
   const conclude = (outcome: PartialDecision, context?: DecisionContext): Decision => ({
     resolved: context?.resolved ?? [],
     changes: context?.changes ?? [],
-    history: { ...situation.history, due: undefined },
+    history: {},
     ...outcome,
+    needs: [...needs],
     notices: [
       ...(outcome.notices ?? []),
-      ...problems,
+      ...policy.problems.map((message): Notice => ({ reason: 'InvalidAnnotation', message })),
       ...unavailableNotices(workload.namespace, context?.resolved ?? [], options),
     ],
     change: outcome.change && !sameOwnedFields(outcome.change.owned, workload.owned) ? outcome.change : undefined,
   });
 
-  const record = readRecord(workload.owned);
+  const record = trustedRecord(situation);
   if (record === 'newer') return conclude(leaveAlone(`its ${Annotation.record} comes from a newer release of swell`));
   if (!policy.optedIn) return conclude({ reason: 'it has not opted in', change: forget(workload) });
   if (policy.references.length > MAX_CHILDREN) {
@@ -37,25 +40,25 @@ export function decide(situation: Situation): Decision {
     );
   }
 
-  const resolved = resolveReferences(workload.namespace, policy.references, children, options);
-  const comparison = compare(record, resolved, situation);
-  const context: DecisionContext = {
+  const inputs: Inputs = {
     ...situation,
-    ...comparison,
+    uptime: situation.uptime ?? situation.now,
+    history: situation.history ?? {},
     record,
-    resolved,
-    missing: describeMissing(resolved),
+    waiting: readWaiting(workload.owned),
+    resolved: resolveReferences(workload.namespace, policy.references, children, options),
+    ask: (name) => {
+      if (evidence[name] === undefined) needs.add(name);
+      return evidence[name] ?? undefined;
+    },
   };
+  const comparison = compare(inputs);
+  const context: DecisionContext = { ...inputs, ...comparison, missing: describeMissing(inputs, comparison) };
   const outcome = decideForPods(context);
-  if (outcome.change && !fits(outcome.change.owned, workload)) {
+  if (outcome.change && !fits(outcome.change.owned, workload.room)) {
     return conclude(leaveAlone('its record would not fit in the 256 KiB that annotations may take', workload));
   }
-  return conclude(outcome, context);
-}
-
-/** Whether `decide` would use Wave's hash. It takes the children's values, so it is made only then. */
-export function needsWaveHash({ owned }: Workload, policy: Policy): boolean {
-  return policy.needsStamp && owned.stamp !== undefined && !isHeld(owned) && readRecord(owned) === undefined;
+  return withOtherWriters(inputs, conclude(outcome, context), outcome.change?.owned);
 }
 
 function decideForPods(context: DecisionContext): PartialDecision {
@@ -66,8 +69,10 @@ function decideForPods(context: DecisionContext): PartialDecision {
 }
 
 function leaveAlone(why: string, workload?: Workload): PartialDecision {
+  const reason = `left alone, because ${why}`;
   return {
-    reason: `left alone, because ${why}`,
+    reason,
+    wait: { cause: 'limit', reason },
     notices: [{ reason: 'LeftAlone', message: `swell leaves this workload alone, because ${why}` }],
     // Nobody else would ever release it.
     change: workload && isHeld(workload.owned) ? release(workload, released(workload.owned)) : undefined,
@@ -76,12 +81,6 @@ function leaveAlone(why: string, workload?: Workload): PartialDecision {
 
 /** Takes off all of swell's fields but the stamp, whose removal would restart the pods. */
 export function forget(workload: Workload): Change {
-  const owned = { ...released(workload.owned), record: undefined, rollout: undefined };
+  const owned = withoutAnnotations(released(workload.owned));
   return isHeld(workload.owned) ? release(workload, owned) : { action: 'forget', owned, events: [] };
-}
-
-function fits({ record = '', rollout = '', savedScheduler = '' }: OwnedFields, { room }: Workload): boolean {
-  // The annotations' names, and what following a rollout adds to its state.
-  const overhead = 300;
-  return Buffer.byteLength(record + rollout + savedScheduler) + overhead <= room;
 }

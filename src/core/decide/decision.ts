@@ -1,5 +1,5 @@
 import type { Children } from '../model/child.ts';
-import type { Notice, Phase } from '../model/names.ts';
+import type { Notice, Phase, WaitCause } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
@@ -7,18 +7,23 @@ import type { Policy } from '../policy/policy.ts';
 import type { ResolvedReference } from '../policy/resolved-references.ts';
 import type { History } from './back-off.ts';
 import type { ChildChange } from './compare.ts';
-import type { Peers, Wait } from './pace.ts';
+import type { Evidence } from './evidence.ts';
+import type { Peers } from './pace.ts';
 
 export interface Situation {
   workload: Workload;
   policy: Policy;
   children: Children;
   options: Options;
+  /** The wall clock, for windows and for times that are stored. */
   now: number;
+  /** A clock that is never set, for intervals. It defaults to `now`. */
+  uptime?: number;
   /** Set by the webhook when someone else's write makes new pods anyway, so that stamping costs nothing. */
   carriedBy?: 'create' | 'update';
-  /** Wave's hash of these same children; see `needsWaveHash`. */
-  waveHash?: string;
+  /** Look at the pods even where that could only improve the reason. */
+  explain?: boolean;
+  evidence?: Evidence;
   /** The children as they were when the record last matched, to name the keys that changed. */
   earlier?: Children;
   history?: History;
@@ -31,7 +36,7 @@ export interface Change {
    * - `stamp`: stamp and record in a write that makes new pods anyway.
    * - `roll`: restart the pods.
    * - `record`: the record alone.
-   * - `track`: the progress or outcome of a rollout.
+   * - `track`: the progress or outcome of a rollout, or what one waits for.
    * - `forget`: take swell's annotations off a workload that has opted out.
    */
   action: 'hold' | 'release' | 'stamp' | 'roll' | 'record' | 'track' | 'forget';
@@ -40,6 +45,17 @@ export interface Change {
   events: Notice[];
   /** To remember once the write has succeeded. */
   history?: History;
+}
+
+export interface Wait {
+  cause: WaitCause;
+  reason: string;
+  /** The same without what changes while it lasts. */
+  summary?: string;
+  /** By the wall clock. */
+  until?: number;
+  /** The key of the workload that it waits for. */
+  peer?: string;
 }
 
 export interface Decision {
@@ -52,8 +68,15 @@ export interface Decision {
   /** What is worth saying for as long as this state lasts. */
   notices: Notice[];
   history: History;
+  /** Evidence that it lacked. Such a decision is not to be acted on: load that, and decide again. */
+  needs: (keyof Evidence)[];
   change?: Change;
   wait?: Wait;
-  /** When to decide again even if nothing happens. */
+  /** When to decide again even if nothing happens, by the wall clock. */
   recheckAt?: number;
+}
+
+/** Whether it leaves the pod template as it is. */
+export function isNote({ action }: Change): boolean {
+  return action === 'record' || action === 'track' || action === 'forget';
 }

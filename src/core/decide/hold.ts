@@ -1,3 +1,4 @@
+import { kinds } from '../model/kinds.ts';
 import { DEFAULT_SCHEDULER, HOLD_SCHEDULER, type Notice } from '../model/names.ts';
 import type { PodObject, WorkloadObject } from '../model/objects.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
@@ -24,16 +25,24 @@ export function released(owned: OwnedFields): OwnedFields {
 }
 
 export function shouldHold(workload: Workload, policy: Policy, resolved: readonly ResolvedReference[]): boolean {
-  // Pods below a partition are always made from the first revision, so they could never be released.
-  if (!policy.mayHold || workload.partition > 0) return false;
-  // A pod that makes its own child has to be scheduled first.
-  return resolved.some(({ missing }) => missing && (missing.mounted || !workload.mayMakeChildren));
+  if (!policy.mayHold || workload.keepsFirstTemplate) return false;
+  // A pod that makes its own child has to be scheduled first. An init container runs only once the volumes are mounted.
+  return resolved.some(({ reference, missing }) => {
+    const mayBeMade = workload.hasCsiVolume
+      ? reference.kind === 'Secret' || !missing?.mounted
+      : workload.hasInitContainers && !missing?.mounted;
+    return missing && !mayBeMade;
+  });
 }
 
-export function releaseNotices(workload: Workload): Notice[] {
+export function releaseNotices({ paused, keepsFirstTemplate, standsFor, kind }: Workload): Notice[] {
   const enabled: Notice = { reason: 'SchedulingEnabled', message: 'Enabled scheduling: the hold is released' };
-  if (!workload.paused) return [enabled];
-  return [enabled, { reason: 'PodsStillHeld', message: 'Its pods stay held while it is paused: resume it' }];
+  if (paused)
+    return [enabled, { reason: 'PodsStillHeld', message: 'Its pods stay held while it is paused: resume it' }];
+  if (!keepsFirstTemplate || !kinds[standsFor?.kind ?? kind].isArgo) return [enabled];
+  const message =
+    'Its held revision is the stable one, so its pods stay held until you run: kubectl argo rollouts promote --full';
+  return [enabled, { reason: 'PodsStillHeld', message }];
 }
 
 /**

@@ -2,41 +2,69 @@
 import type { Notice } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import type { Workload } from '../model/workload.ts';
-import { stampFor } from '../policy/resolved-references.ts';
-import { currentKey } from '../state/hash-keys.ts';
+import { contentId } from '../state/record.ts';
 import { beginRollout, writeRollout } from '../state/rollout.ts';
-import { blocked, recordFor, type DecisionContext, type PartialDecision } from './context.ts';
+import { waitingFor, writeWaiting } from '../state/waiting.ts';
+import { blocked, type DecisionContext, type PartialDecision } from './context.ts';
 import type { Change } from './decision.ts';
+import { currentDrift } from './drift.ts';
 import { held, released, releaseNotices } from './hold.ts';
+import { recordForNext, stampForNext, type NextStamp } from './stamps.ts';
 import { configChanged } from './track-rollout.ts';
 
-export function hold({ workload, missing, carriedBy }: DecisionContext): PartialDecision {
+export function hold({ workload, missing, carriedBy, waiting, now }: DecisionContext): PartialDecision {
+  const reason = `missing ${missing}`;
+  const owned = {
+    ...held(workload.owned),
+    waiting: writeWaiting(waitingFor(waiting, 'child', `${reason}; the pods are held`, now), workload.owned.waiting),
+  };
   return {
     phase: 'Held',
-    reason: `missing ${missing}`,
+    reason,
+    wait: { cause: 'child', reason },
     notices: [
       { reason: 'SchedulingDisabled', message: `Disabled scheduling due to missing children: ${missing}` },
       { reason: 'ChildMissing', message: `Missing ${missing}: the pods are held until all is there` },
     ],
-    change: carriedBy && { action: 'hold', owned: held(workload.owned), events: [] },
+    change: carriedBy
+      ? { action: 'hold', owned, events: [] }
+      : { action: 'track', owned: { ...workload.owned, waiting: owned.waiting }, events: [] },
   };
+}
+
+function chooseStamp(context: DecisionContext): NextStamp {
+  const { workload, policy, record, changes, next } = context;
+  const kept = { stamp: workload.owned.stamp };
+  if (policy.restartsInPlace || (record ? contentId(next) === contentId(record.children) : !policy.needsStamp))
+    return kept;
+  const chosen = stampForNext(context);
+  // A change always goes into the stamp, or taking the rest of this write back would bring the old pods back too.
+  if (!record || changes.length > 0 || chosen.isEarlier) return chosen;
+  const sameChildren =
+    next.size === record.children.size && [...next.keys()].every((label) => record.children.has(label));
+  return sameChildren || kept.stamp === undefined ? kept : chosen;
 }
 
 /** New pods are coming anyway, by a create, a change of template or a release, so they carry the configuration. */
 export function stampWithTemplateChange(context: DecisionContext): PartialDecision {
-  const { workload, policy, options, resolved, record, changes, missing, carriedBy } = context;
-  // A change always goes into the stamp, or taking the rest of this write back would bring the old pods back too.
-  const keepsStamp = policy.restartsInPlace || (record ? changes.length === 0 : !policy.needsStamp);
-  const stamp = keepsStamp ? workload.owned.stamp : stampFor(resolved, currentKey(options.hashKeys));
-  const owned: OwnedFields = { ...released(workload.owned), stamp, record: recordFor(context, stamp, context.next) };
-  const edits = changes.filter(({ how }) => how !== 'added');
+  const { workload, changes, missing, carriedBy } = context;
+  const { stamp, drift } = chooseStamp(context);
+  const obstacle = missing ? blocked(context) : undefined;
+  const waiting = waitingFor({ ...context.waiting, drift }, obstacle?.wait?.cause, obstacle?.reason);
+  const owned: OwnedFields = {
+    ...released(workload.owned),
+    stamp,
+    record: recordForNext(context, stamp, currentDrift(context)),
+    waiting: writeWaiting(waiting, workload.owned.waiting),
+  };
+  const edits = carriedBy === 'create' ? [] : changes.filter(({ how }) => how !== 'added');
   if (edits.length > 0 && !missing) owned.rollout = writeRollout(beginRollout(edits), stamp);
   else if (stamp !== workload.owned.stamp) owned.rollout = undefined;
 
-  const stamped = keepsStamp ? [] : [configChanged(stamp, 'its children are there')];
+  const stamped = missing || stamp === workload.owned.stamp ? [] : [configChanged(stamp, 'its children are there')];
   return {
-    ...(missing ? blocked(missing) : { phase: 'Rolling', reason: 'its new pods get the current configuration' }),
-    change: carriedBy ? { action: 'stamp', owned, events: [] } : release(workload, owned, ...(missing ? [] : stamped)),
+    ...(obstacle ?? { phase: 'Rolling', reason: 'its new pods get the current configuration' }),
+    change: carriedBy ? { action: 'stamp', owned, events: [] } : release(workload, owned, ...stamped),
   };
 }
 

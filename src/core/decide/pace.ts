@@ -1,9 +1,10 @@
 import { formatDuration } from '../../lib/duration.ts';
 import { listSome, printable } from '../../lib/text.ts';
-import { Annotation, type Notice } from '../model/names.ts';
-import type { Options } from '../policy/options.ts';
-import type { Policy } from '../policy/policy.ts';
-import { flapping, undoneUntil, type History } from './back-off.ts';
+import { formatTime } from '../../lib/time.ts';
+import { Annotation, type Notice, type WaitCause } from '../model/names.ts';
+import { flapping, STAMP_UNDONE, undoneUntil } from './back-off.ts';
+import type { DecisionContext } from './context.ts';
+import type { Wait } from './decision.ts';
 import { stageWait, type StagedReaders } from './stages.ts';
 
 export interface Peers {
@@ -14,74 +15,49 @@ export interface Peers {
 
 export const NO_PEERS: Peers = { staged: () => [], turn: 'go' };
 
-export interface Wait {
-  cause: 'paused' | 'annotation' | 'settle' | 'back-off' | 'stage' | 'halted' | 'window' | 'turn';
-  reason: string;
-  until?: number;
-  /** The key of the workload that it waits for. */
-  peer?: string;
-}
-
 export interface Pace {
   wait?: Wait;
   notices: Notice[];
   restless: boolean;
+  recheckAt?: number;
 }
 
-interface Due {
-  policy: Policy;
-  options: Options;
-  history: History;
-  peers: Peers;
-  /** Labels of the children that changed. */
-  children: string[];
-  cause: string;
-  now: number;
+/** After this long, a wait that is usually short gets an Event too. */
+const LONG_WAIT = 60_000;
+
+function waitNotice(wait: Wait, children: string[], cause: string): Notice {
+  if (wait.cause !== 'halted')
+    return { reason: 'RolloutPending', message: `A rollout is due (${cause}), but is ${wait.summary ?? wait.reason}` };
+  const message = `The rollout is ${wait.reason}. Fix or revert ${printable(listSome(children)) || 'the change'} to go on`;
+  return { reason: 'RolloutHalted', message, milestone: { step: 'halted', children } };
 }
 
-export const STAMP_UNDONE: Notice = {
-  reason: 'StampUndone',
-  message: `Something keeps undoing swell's changes, so swell backs off. Make it ignore ${Annotation.stamp} and the swell/ annotations`,
-};
-
-function waitNotice(wait: Wait, { cause, children, policy }: Due): Notice[] {
-  if (wait.cause === 'halted') {
-    const message = `The rollout is ${wait.reason}. Fix or revert ${printable(listSome(children)) || 'the change'} to go on`;
-    return [{ reason: 'RolloutHalted', message, milestone: { step: 'halted', children } }];
-  }
-  // Short waits are not worth an Event, and those on a peer would make one for each of its phases.
-  if (wait.cause === 'settle' || wait.cause === 'turn' || wait.cause === 'back-off') return [];
-  const reason = wait.cause === 'stage' ? `waiting for the stages below ${policy.stage ?? 0}` : wait.reason;
-  return [{ reason: 'RolloutPending', message: `A rollout is due (${cause}), but is ${reason}` }];
+function windowWait({ policy, now }: DecisionContext): Wait | undefined {
+  const until = policy.window?.(now) ?? now;
+  const at = Number.isFinite(until) ? `opens at ${formatTime(until)}` : 'never opens again';
+  return until > now ? { cause: 'window', reason: `outside its window, which ${at}`, until } : undefined;
 }
 
-/** Decides whether a rollout that is due may start now. */
-export function pace(due: Due): Pace {
-  const { policy, options, history, peers, children, now } = due;
-  const { since = now, burstSince = now } = history.due ?? {};
-  const quietAt = (history.changedAt ?? now) + policy.settle;
+/** Decides whether a rollout that is due for these children may start now. */
+export function pace(context: DecisionContext, children: string[], cause: string): Pace {
+  const { policy, options, history, peers = NO_PEERS, now, uptime } = context;
+  const { since = uptime, burstSince = uptime } = history.due ?? {};
+  const quietAt = (history.changedAt ?? uptime) + policy.settle;
   const patienceEnds = burstSince + Math.max(options.settleMax, policy.settle);
-  const restless = now >= patienceEnds && now < quietAt;
+  const restless = uptime >= patienceEnds && uptime < quietAt;
   const flap = flapping(history, children, options);
-  const undone = undoneUntil(history, options);
+  const undone = undoneUntil(history.written, options);
 
   const notices: Notice[] = undone === undefined ? [] : [STAMP_UNDONE];
-  if (restless || (flap && flap.until > now)) {
+  if (restless || (flap && flap.until > uptime)) {
     const message = `${printable(listSome(flap?.children ?? children))} keeps changing, so rollouts are spaced out. The last value will be delivered`;
     notices.push({ reason: 'ConfigFlapping', message });
   }
 
-  const timed = (cause: Wait['cause'], until: number | undefined, reason: string): Wait | undefined =>
-    until !== undefined && until > now ? { cause, reason, until } : undefined;
-  const when = (condition: boolean, cause: Wait['cause'], reason: string): Wait | undefined =>
-    condition ? { cause, reason } : undefined;
-  const outsideWindow = (): Wait | undefined => {
-    const opens = policy.window?.(now) ?? now;
-    const at = Number.isFinite(opens)
-      ? `opens at ${new Date(opens).toISOString().replace('.000', '')}`
-      : 'never opens again';
-    return timed('window', opens, `outside its window, which ${at}`);
-  };
+  const timed = (why: WaitCause, end: number | undefined, reason: string): Wait | undefined =>
+    end !== undefined && end > uptime ? { cause: why, reason, until: now + end - uptime } : undefined;
+  const when = (condition: boolean, why: WaitCause, reason: string): Wait | undefined =>
+    condition ? { cause: why, reason } : undefined;
   const wait =
     when(options.paused, 'paused', 'paused for the whole fleet by --paused') ??
     when(policy.paused, 'paused', `paused by ${Annotation.paused}`) ??
@@ -91,11 +67,20 @@ export function pace(due: Due): Pace {
     timed('settle', Math.min(quietAt, patienceEnds), 'settling') ??
     timed('settle', since + policy.delay, `waiting out its pause period of ${formatDuration(policy.delay)}`) ??
     stageWait(policy.stage, children, peers.staged) ??
-    outsideWindow() ??
+    windowWait(context) ??
     when(
       peers.turn !== 'go',
       'turn',
       `waiting for its turn under ${peers.turn === 'cap' ? '--max-in-flight' : '--update-rate'}`,
     );
-  return { wait, restless, notices: wait ? [...notices, ...waitNotice(wait, due)] : notices };
+  if (!wait) return { restless, notices };
+
+  const quietFor = wait.cause === 'settle' || wait.cause === 'turn' ? since + LONG_WAIT - uptime : 0;
+  if (quietFor <= 0 && wait.cause !== 'back-off') notices.push(waitNotice(wait, children, cause));
+  return {
+    wait,
+    restless,
+    notices,
+    recheckAt: Math.min(wait.until ?? Infinity, quietFor > 0 ? now + quietFor : Infinity),
+  };
 }

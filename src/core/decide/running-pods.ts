@@ -1,120 +1,184 @@
 // The decisions on a workload whose pods stay as they are unless swell restarts them.
 import { listSome, printable } from '../../lib/text.ts';
-import type { Notice } from '../model/names.ts';
-import { stampFor } from '../policy/resolved-references.ts';
-import { stampOf } from '../state/fingerprint.ts';
-import { currentKey, NO_KEY } from '../state/hash-keys.ts';
+import { formatTime, parseTime } from '../../lib/time.ts';
+import type { Notice, WaitCause } from '../model/names.ts';
+import { formatMoment } from '../state/moment.ts';
 import { formatEntry } from '../state/record.ts';
-import { beginRollout, readRollout, writeRollout } from '../state/rollout.ts';
-import { afterWrite, observe, undoneUntil } from './back-off.ts';
+import { beginRollout, isUnfinished, readRollout, writeRollout } from '../state/rollout.ts';
+import { waitingFor, writeWaiting, type Drift, type Waiting } from '../state/waiting.ts';
+import { adopted, adoptionOf } from './adoption.ts';
+import { afterRollout, observe } from './back-off.ts';
+import { immutableNotice, withCaveats } from './caveats.ts';
 import { describeChanges } from './compare.ts';
 import { blocked, recordFor, type DecisionContext, type PartialDecision } from './context.ts';
-import type { Change } from './decision.ts';
+import type { Wait } from './decision.ts';
+import { currentDrift, describeDrift, driftedPods, endOfDrift } from './drift.ts';
+import { STATUS_LAG } from './evidence.ts';
 import { released } from './hold.ts';
-import { NO_PEERS, pace, STAMP_UNDONE } from './pace.ts';
+import { pace } from './pace.ts';
+import { freshStamp, recordForNext, stampForNext, type NextStamp } from './stamps.ts';
+import { findStuckPods, stuckNotices } from './stuck-pods.ts';
 import { configChanged, trackRollout } from './track-rollout.ts';
 
-export function decideForRunningPods(context: DecisionContext): PartialDecision {
-  const { record, changes, missing } = context;
+/** Waits that end by themselves within moments are not written down, so that a fan-out costs no more writes. */
+const unwritten: readonly (WaitCause | undefined)[] = ['settle', 'turn', 'back-off'];
+
+/** A rollout that is due. */
+interface Due {
+  cause: string;
+  /** Labels of the children that it is for. */
+  children: string[];
+  drift?: Drift;
+  /** The content is the template's, and some pods do not have it. */
+  driftedPods?: string[];
+}
+
+export function decideForRunningPods(given: DecisionContext): PartialDecision {
   // Even while a child is missing: without a record, a change to one of the others would go unnoticed.
-  if (!record && isAlreadyRight(context)) return { ...adopt(context), ...(missing && blocked(missing)) };
-  if (missing) return stay(context, blocked(missing));
-  return record && changes.length === 0 ? stay(context) : rollOrWait(context);
+  const adoption = given.record ? undefined : adoptionOf(given);
+  const context = adoption ? adopted(given, adoption) : given;
+  const { record, changes, resolved, missing, now } = context;
+  const drift = currentDrift(context);
+  if (missing) return stay(context, drift, blocked(context));
+  if (!record) {
+    // With no record, any child may be the one that changed.
+    const children = resolved.filter(({ keys }) => keys).map(({ reference }) => reference.label);
+    return rollOrWait(context, { cause: 'swell has no record of what its pods read', children });
+  }
+  if (changes.length > 0)
+    return rollOrWait(context, { cause: describeChanges(changes), children: changes.map(({ label }) => label), drift });
+  if (!drift) return stay(context);
+
+  const pods = driftedPods(context, drift);
+  if (pods.length > 0)
+    return rollOrWait(context, { cause: describeDrift(drift), children: drift.children, drift, driftedPods: pods });
+  // A clock that is behind the API server's must not keep the drift open.
+  const settledAt = (drift.until ?? now) + STATUS_LAG + 1000;
+  if (now >= settledAt || settledAt - now > 2 * STATUS_LAG) return stay(context);
+  const decision = stay(context, drift);
+  return { ...decision, recheckAt: Math.min(decision.recheckAt ?? Infinity, settledAt) };
 }
 
-function isAlreadyRight({ workload: { owned }, policy, options, resolved, waveHash }: DecisionContext): boolean {
-  if (!policy.needsStamp || policy.restartsInPlace) return true;
-  if (owned.stamp === undefined) return options.adoptExisting;
-  return (
-    owned.stamp === waveHash || [...options.hashKeys, NO_KEY].some((key) => stampFor(resolved, key) === owned.stamp)
-  );
+function waitingAfter(
+  { waiting, now }: DecisionContext,
+  drift: Drift | undefined,
+  wait: Wait | undefined,
+  reason = '',
+): Waiting {
+  if (wait && !unwritten.includes(wait.cause)) return waitingFor({ ...waiting, drift }, wait.cause, reason, now);
+  // A failed write is tried again after a short wait, and has not gone through yet.
+  const kept = wait && waiting.for === 'write' ? waiting : waitingFor(waiting, undefined);
+  return { ...kept, drift: waiting.drift && drift };
 }
 
-function signatureOf({ next }: DecisionContext): string {
-  return [...next].map(([label, entry]) => label + formatEntry(entry)).join();
-}
-
-/** Takes a workload over with a record alone. That restarts nothing, so only a fight over the record delays it. */
-function adopt(context: DecisionContext): PartialDecision {
-  const { workload, options, now } = context;
-  const history = observe(context.history ?? {}, signatureOf(context), 0, options, now);
-  const until = undoneUntil(history, options);
-  const { phase, reason } = trackRollout(workload, options, now);
-  const notices = until === undefined ? [] : [STAMP_UNDONE];
-  if (until !== undefined && until > now) return { phase, reason, notices, history, recheckAt: until };
-  const owned = { ...released(workload.owned), record: recordFor(context, workload.owned.stamp, context.next) };
-  const change: Change = { action: 'record', owned, events: [], history: afterWrite(history, [], false, now) };
-  return { phase, reason, notices, history, change };
-}
-
-/** No rollout starts. The record and the state of the last rollout are still kept up to date. */
-function stay(context: DecisionContext, obstacle?: PartialDecision): PartialDecision {
-  const { workload, options, now, record, unknownKey } = context;
-  const { update, ...tracked } = trackRollout(workload, options, now);
+/** No rollout starts. The record, the state of the last rollout and the wait are still kept up to date. */
+function stay(
+  context: DecisionContext,
+  drift?: Drift,
+  obstacle?: PartialDecision,
+  waitReason = obstacle?.reason,
+): PartialDecision {
+  const { workload, record, unknownKey } = context;
+  const { update, ...tracked } = trackRollout(context);
   const owned = released(workload.owned);
   if (record) owned.record = recordFor(context, owned.stamp, context.standing);
   if (update) owned.rollout = writeRollout(update.rollout, owned.stamp);
+  owned.waiting = writeWaiting(waitingAfter(context, drift, obstacle?.wait, waitReason), owned.waiting);
   const events = [...(update?.events ?? [])];
   if (unknownKey) {
     const message =
       'Its record was made under a hash key that swell does not have. It is taken over as it is: a change made since may not have reached the pods';
     events.push({ reason: 'UnknownHashKey', message });
   }
-  return {
+  const stuck =
+    context.explain === true || isUnfinished(readRollout(workload.owned)) ? findStuckPods(context) : { pods: [] };
+  return withCaveats(context, {
     ...tracked,
     ...obstacle,
-    notices: [...(obstacle?.notices ?? []), ...tracked.notices],
-    recheckAt: Math.min(tracked.recheckAt ?? Infinity, obstacle?.wait?.until ?? Infinity),
+    history: { ...(obstacle?.history ?? { ...context.history, due: undefined }), drift },
+    notices: [...(obstacle?.notices ?? []), ...tracked.notices, ...stuckNotices(workload, stuck.pods)],
+    recheckAt: Math.min(tracked.recheckAt ?? Infinity, obstacle?.recheckAt ?? Infinity, stuck.recheckAt ?? Infinity),
     change: { action: owned.record === workload.owned.record ? 'track' : 'record', owned, events },
-  };
+  });
 }
 
-function rollOrWait(context: DecisionContext): PartialDecision {
-  const { workload, policy, options, now, resolved, record, changes, peers = NO_PEERS } = context;
-  const history = observe(context.history ?? {}, signatureOf(context), policy.settle, options, now);
-  const changed = changes.map(({ label }) => label);
-  const cause = record ? describeChanges(changes) : 'swell has no record of what its pods read';
-  // With no record, any child may be the one that changed.
-  const children = record ? changed : resolved.filter(({ keys }) => keys).map(({ reference }) => reference.label);
-  const { wait, notices, restless } = pace({ policy, options, history, peers, children, cause, now });
-  if (wait) return stay(context, { phase: 'Pending', reason: `${cause}; ${wait.reason}`, wait, notices, history });
+/** The stamp that replaces every pod which does not have the next content, and as few others as can be. */
+function stampForRollout(context: DecisionContext, due: Due): NextStamp {
+  if (due.driftedPods) return { stamp: freshStamp(context, undefined, due.drift) };
+  const { stamp, drift: open } = stampForNext(context);
+  const drift = open && { ...open, until: endOfDrift(context, open) };
+  const isSpoilt =
+    stamp === context.workload.owned.stamp || (drift && driftedPods(context, drift, { stamp }).length > 0);
+  return isSpoilt ? { stamp: freshStamp(context, stamp, drift) } : { stamp, drift };
+}
+
+function rollOrWait(context: DecisionContext, due: Due): PartialDecision {
+  const { workload, policy, options, now, uptime, changes, next } = context;
+  const { cause, children } = due;
+  const signature =
+    [...next].map(([label, entry]) => label + formatEntry(entry)).join() +
+    (due.driftedPods ? (formatMoment(due.drift?.since) ?? '') : '');
+  const history = observe(context.history, signature, policy.settle, options, uptime);
+  const paced = pace({ ...context, history }, children, cause);
+  const { wait, restless, recheckAt } = paced;
+  const notices = [
+    ...paced.notices,
+    ...immutableNotice(changes.filter((one) => one.replacesImmutable).map(({ label }) => label)),
+  ];
+  if (wait) {
+    const written = `a rollout for ${printable(listSome(children)) || 'its opt-in'} is ${wait.summary ?? wait.reason}`;
+    return stay(
+      context,
+      due.drift,
+      { phase: 'Pending', reason: `${cause}; ${wait.reason}`, wait, notices, history, recheckAt },
+      written,
+    );
+  }
 
   const owned = released(workload.owned);
+  let drift: Drift | undefined;
   if (policy.restartsInPlace) owned.restartAt = nextRestart(owned.restartAt, now);
   else {
-    owned.stamp = stampFor(resolved, currentKey(options.hashKeys));
-    if (owned.stamp === workload.owned.stamp) {
-      // The record moved on without the stamp, and the children are now back to what the stamp was made from.
-      if (changes.every(({ how }) => how === 'added')) return stay({ ...context, standing: context.next });
-      owned.stamp = stampOf([owned.stamp]);
-    }
+    // The record moved on without the stamp, and the children are now back to what the stamp was made from.
+    const isStamped =
+      changes.every(({ how }) => how === 'added') && !due.driftedPods && stampForNext(context).stamp === owned.stamp;
+    if (isStamped && context.record) return stay({ ...context, standing: next });
+    ({ stamp: owned.stamp, drift } = stampForRollout(context, due));
   }
-  owned.record = recordFor(context, owned.stamp, context.next);
+  owned.record = recordForNext(context, owned.stamp, due.drift);
   owned.rollout = writeRollout(beginRollout(changes, now), owned.stamp);
+  owned.waiting = writeWaiting({}, owned.waiting);
+  const changed = context.record ? children : [];
   const events = [
     configChanged(policy.restartsInPlace ? undefined : owned.stamp, cause, changed),
-    ...reverted(context),
+    ...revertNotices(context, due),
   ];
   return {
     phase: 'Rolling',
     reason: cause,
     notices,
-    history,
-    change: { action: 'roll', owned, events, history: afterWrite(history, changed, restless, now) },
+    history: { ...history, drift: due.drift },
+    change: { action: 'roll', owned, events, history: { ...afterRollout(history, changed, restless, uptime), drift } },
   };
 }
 
 /** The field counts whole seconds, and has to differ from its last value. */
 function nextRestart(last: string | undefined, now: number): string {
-  const time = Math.max(Math.ceil(now / 1000) * 1000, (Date.parse(last ?? '') || 0) + 1000);
-  return new Date(time).toISOString().replace('.000', '');
+  return formatTime(Math.max(Math.ceil(now / 1000) * 1000, (parseTime(last) ?? 0) + 1000));
 }
 
-function reverted({ workload, changes }: DecisionContext): Notice[] {
+function revertNotices({ workload, changes }: DecisionContext, { children, driftedPods: pods }: Due): Notice[] {
   const last = readRollout(workload.owned);
-  if (!last || last.outcome === 'complete' || workload.progress.state === 'done') return [];
-  const back = changes.filter(({ label, is }) => last.from[label] === is).map(({ label }) => label);
-  if (back.length === 0) return [];
-  const message = `${printable(listSome(back))} was reverted during an unfinished rollout. An old pod that restarted meanwhile may run on the reverted content, and will not be replaced: check them, or run kubectl rollout restart`;
-  return [{ reason: 'ConfigReverted', message }];
+  const isCutShort = isUnfinished(last) && workload.progress.state !== 'done';
+  const reverted = pods
+    ? children
+    : changes.filter(({ label, is }) => isCutShort && last.from[label] === is).map(({ label }) => label);
+  if (reverted.length === 0) return [];
+  const what = pods ? `after ${listSome(pods)} had started on the other content` : 'during an unfinished rollout';
+  return [
+    {
+      reason: 'ConfigReverted',
+      message: `${printable(listSome(reverted))} was reverted ${what}. Every pod that got that content is replaced`,
+    },
+  ];
 }

@@ -1,6 +1,6 @@
 import type { Phase } from '../model/names.ts';
 import { parseWorkloadKey, workloadLabel } from '../model/workload.ts';
-import type { Wait } from './pace.ts';
+import type { Wait } from './decision.ts';
 
 /** A staged workload of the same namespace. */
 export interface StagePeer {
@@ -39,5 +39,10 @@ export function stageWait(
   const who = `${workloadLabel(parseWorkloadKey(blocker.key))} (stage ${blocker.stage})`;
   return blocker.phase === 'Failed'
     ? { cause: 'halted', reason: `halted, because ${who} failed`, peer: blocker.key }
-    : { cause: 'stage', reason: `waiting for ${who}, which is ${blocker.phase}`, peer: blocker.key };
+    : {
+        cause: 'stage',
+        reason: `waiting for ${who}, which is ${blocker.phase}`,
+        summary: `waiting for the stages below ${stage ?? 0}`,
+        peer: blocker.key,
+      };
 }

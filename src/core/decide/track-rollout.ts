@@ -5,7 +5,8 @@ import type { Notice } from '../model/names.ts';
 import { describeCounts } from '../model/progress.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
-import { readRollout, type RolloutState } from '../state/rollout.ts';
+import { isUnfinished, readRollout, type RolloutState } from '../state/rollout.ts';
+import type { DecisionContext } from './context.ts';
 
 /** How far the current pod template has gone out, regardless of any change that is due. */
 export interface TrackedRollout {
@@ -25,6 +26,8 @@ interface Deadline {
   recheckAt?: number;
 }
 
+const CLOCK_STEP = 10_000;
+
 function deadlineOf(workload: Workload, rollout: RolloutState | undefined, options: Options, now: number): Deadline {
   const { state, updated, available, pastDeadlines, mayBeInherited } = workload.progress;
   if (state === 'unobserved') {
@@ -39,7 +42,7 @@ function deadlineOf(workload: Workload, rollout: RolloutState | undefined, optio
     };
   }
   if (rollout?.started === undefined) {
-    return { failsAt: (workload.statusChangedAt ?? Infinity) + options.rolloutDeadline };
+    return pastDeadlines ? {} : { failsAt: (workload.statusChangedAt ?? Infinity) + options.rolloutDeadline };
   }
   const seen = { at: now, generation: workload.generation, pods: updated + available };
   const last = rollout.progress;
@@ -50,9 +53,10 @@ function deadlineOf(workload: Workload, rollout: RolloutState | undefined, optio
   return now >= writeAt ? { progress: seen } : { recheckAt: writeAt };
 }
 
-export function trackRollout(workload: Workload, options: Options, now: number): TrackedRollout {
+export function trackRollout(context: DecisionContext): TrackedRollout {
+  const { workload, options, now, changes } = context;
   const known = readRollout(workload.owned);
-  const rollout = known?.outcome === 'complete' ? undefined : known;
+  const rollout = isUnfinished(known) ? known : undefined;
   const children = Object.keys(rollout?.from ?? {});
   const counts = describeCounts(workload.progress);
   const { state, obstacle } = workload.progress;
@@ -62,16 +66,33 @@ export function trackRollout(workload: Workload, options: Options, now: number):
     const events = [configChanged(workload.owned.stamp, cause, children)];
     return { phase: 'Rolling', reason: counts, notices: [], update: { rollout: { ...rollout, started: now }, events } };
   }
+  if (rollout && Math.max(rollout.started ?? 0, rollout.progress?.at ?? 0) > now + CLOCK_STEP) {
+    // The clock has been set back, and the deadline must not move away with it.
+    return {
+      phase: rollout.outcome ? 'Failed' : 'Rolling',
+      reason: counts,
+      notices: [],
+      update: { rollout: { ...rollout, started: now, progress: undefined }, events: [] },
+    };
+  }
   const elapsed = formatDuration(now - (rollout?.started ?? now));
   const end = (outcome: 'complete' | 'failed', event: Notice): TrackedRollout['update'] =>
     rollout && rollout.outcome !== outcome ? { rollout: { ...rollout, outcome }, events: [event] } : undefined;
 
   if (state === 'done') {
-    const update = end('complete', {
-      reason: 'RolloutComplete',
-      message: `Rolled out the new configuration in ${elapsed}`,
-      milestone: { step: 'completed', children },
-    });
+    // Pods that were stuck on this rollout's content may have come up on whatever replaced it.
+    const movedOn = changes.some(
+      ({ label, is }) =>
+        rollout && label in rollout.from && (rollout.outcome === 'failed' || rollout.from[label] === is),
+    );
+    const update =
+      rollout && movedOn
+        ? { rollout: { ...rollout, outcome: 'superseded' as const }, events: [] }
+        : end('complete', {
+            reason: 'RolloutComplete',
+            message: `Rolled out the new configuration in ${elapsed}`,
+            milestone: { step: 'completed', children },
+          });
     return { phase: 'Current', reason: 'all pods run on the current configuration', notices: [], update };
   }
   if (state === 'stale') {
@@ -99,7 +120,10 @@ export function trackRollout(workload: Workload, options: Options, now: number):
   }
   return {
     phase: 'Rolling',
-    reason: state === 'unobserved' ? 'its controller has yet to see the latest change' : counts,
+    reason:
+      state === 'unobserved'
+        ? 'its controller has yet to see the latest change'
+        : [counts, obstacle && printable(obstacle)].filter(Boolean).join('; '),
     notices: [],
     update: rollout && progress && { rollout: { ...rollout, progress }, events: [] },
     recheckAt: recheckAt ?? failsAt,

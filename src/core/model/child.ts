@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { parseBoolean, splitList } from '../../lib/text.ts';
+import { parseTime } from '../../lib/time.ts';
 import { Annotation, childSwitches } from './names.ts';
 import type { ChildObject } from './objects.ts';
 
@@ -20,6 +21,13 @@ export interface ChildDigest {
   version: string;
   /** Each key with the SHA-256 of its value, sorted by key. */
   keys: readonly (readonly [key: string, digest: string])[];
+  /** The keys in a ConfigMap's `binaryData`, which the environment does not read. */
+  binaryKeys?: readonly string[];
+  immutable?: boolean;
+  createdAt: number;
+  /** When the content last changed, to the second. It is coarse if swell did not see that: see `lastWrite`. */
+  changedAt: number;
+  changedBy?: string;
   shareWith?: readonly string[];
   ignored: boolean;
   /** Those of other controllers' annotations that are exactly `true`. */
@@ -61,14 +69,30 @@ export function valuesOf(kind: ChildKind, object: ChildObject): Map<string, Buff
   return values;
 }
 
+/** A manager's time also moves when it changes a label, and removing a key may leave no trace. */
+function lastWrite({ metadata }: ChildObject): Pick<ChildDigest, 'createdAt' | 'changedAt' | 'changedBy'> {
+  const createdAt = parseTime(metadata?.creationTimestamp) ?? 0;
+  let last: Pick<ChildDigest, 'changedAt' | 'changedBy'> = { changedAt: createdAt };
+  for (const { manager, time, fieldsV1 } of metadata?.managedFields ?? []) {
+    const changedAt = parseTime(time) ?? 0;
+    if ((fieldsV1?.['f:data'] ?? fieldsV1?.['f:binaryData']) && changedAt >= last.changedAt)
+      last = { changedAt, changedBy: manager };
+  }
+  return { createdAt, ...last };
+}
+
 export function digestChild(kind: ChildKind, object: ChildObject): ChildDigest {
   const annotations = object.metadata?.annotations ?? {};
+  const binaryKeys = Object.keys(object.binaryData ?? {}).sort();
   const shareWith = annotations[Annotation.shareWith];
   return {
     version: object.metadata?.resourceVersion ?? '',
     keys: [...valuesOf(kind, object)]
       .map(([key, value]) => [key, hash('sha256', value, 'base64')] as const)
       .sort(byFirst),
+    binaryKeys: binaryKeys.length > 0 ? binaryKeys : undefined,
+    immutable: object.immutable,
+    ...lastWrite(object),
     shareWith: shareWith === undefined ? undefined : splitList(shareWith.toLowerCase()),
     ignored: parseBoolean(annotations[Annotation.ignore]) === true,
     switches: childSwitches.filter((name) => annotations[name] === 'true'),

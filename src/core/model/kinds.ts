@@ -21,8 +21,12 @@ export interface KindRow {
   ownsPods?: boolean;
   /** Its own controller declares a rollout failed; the others need swell's deadline. */
   failsItself?: boolean;
-  /** Whether it waits for an unready pod before it replaces the next. */
-  isOrdered?: (object: WorkloadObject) => boolean;
+  /** Whether it may wait for ever on an unready pod that its new template would fix. */
+  waitsForReady?: (object: WorkloadObject) => 'always' | 'maybe' | undefined;
+  /** Whether old and new pods run side by side, and so may share a node. */
+  overlaps?: (object: WorkloadObject) => boolean;
+  /** Whether pods would go on being made from its first template, so that a hold could never be released. */
+  keepsFirstTemplate?: (object: WorkloadObject) => boolean;
   /** Set on a custom resource, whose CRD may be missing: the flag that turns it on. */
   flag?: string;
   /** It has `spec.restartAt`, and may take its template from a Deployment by `workloadRef`. */
@@ -36,16 +40,29 @@ function kindRow(apiVersion: string, kind: WorkloadKind, short: string, progress
 }
 
 export const kinds: Readonly<Record<WorkloadKind, KindRow>> = {
-  Deployment: { ...kindRow('apps/v1', 'Deployment', 'deploy', deploymentProgress), failsItself: true },
+  Deployment: {
+    ...kindRow('apps/v1', 'Deployment', 'deploy', deploymentProgress),
+    failsItself: true,
+    overlaps: ({ spec }) => spec?.strategy?.type !== 'Recreate',
+  },
   StatefulSet: {
     ...kindRow('apps/v1', 'StatefulSet', 'sts', statefulSetProgress),
     ownsPods: true,
-    isOrdered: ({ spec }) => spec?.podManagementPolicy !== 'Parallel' && spec?.updateStrategy?.type !== 'OnDelete',
+    // A parallel one waits too, if the cluster has the feature MaxUnavailableStatefulSet.
+    waitsForReady: ({ spec }) =>
+      spec?.updateStrategy?.type === 'OnDelete'
+        ? undefined
+        : spec?.podManagementPolicy === 'Parallel'
+          ? 'maybe'
+          : 'always',
+    keepsFirstTemplate: ({ spec }) => (spec?.updateStrategy?.rollingUpdate?.partition ?? 0) > 0,
   },
   DaemonSet: { ...kindRow('apps/v1', 'DaemonSet', 'ds', daemonSetProgress), ownsPods: true },
   Rollout: {
     ...kindRow('argoproj.io/v1alpha1', 'Rollout', 'ro', argoRolloutProgress),
     failsItself: true,
+    overlaps: () => true,
+    keepsFirstTemplate: ({ spec }) => Boolean(spec?.strategy?.blueGreen ?? spec?.strategy?.canary?.steps?.length),
     flag: '--argo-rollouts',
     isArgo: true,
   },

@@ -7,6 +7,7 @@ export const Annotation = {
   stamp: 'wave.pusher.com/config-hash',
   record: 'swell/config',
   rollout: 'swell/rollout',
+  waiting: 'swell/waiting',
   hold: 'swell/hold',
   settle: 'swell/settle',
   stage: 'swell/stage',
@@ -48,12 +49,16 @@ export const eventTypes = {
   ChildUnavailable: 'Warning',
   ConfigFlapping: 'Warning',
   ConfigReverted: 'Warning',
+  ImmutableReplaced: 'Warning',
+  NothingToFollow: 'Warning',
   StampUndone: 'Warning',
+  WritesRestartPods: 'Warning',
   PodsStillHeld: 'Warning',
   InvalidAnnotation: 'Warning',
   UnknownHashKey: 'Warning',
   LeftAlone: 'Warning',
   WriteFailed: 'Warning',
+  ReadFailed: 'Warning',
 } as const;
 
 export type EventReason = keyof typeof eventTypes;
@@ -68,6 +73,23 @@ export interface Notice {
 
 export const phases = ['Held', 'Blocked', 'Pending', 'Rolling', 'Stale', 'Failed', 'Current'] as const;
 export type Phase = (typeof phases)[number];
+
+/** What can keep a due change from going out. */
+export const waitCauses = [
+  'child',
+  'paused',
+  'window',
+  'annotation',
+  'stage',
+  'halted',
+  'settle',
+  'back-off',
+  'turn',
+  'write',
+  'read',
+  'limit',
+] as const;
+export type WaitCause = (typeof waitCauses)[number];
 
 export const FIELD_MANAGER = 'swell';
 export const HOLD_SCHEDULER = 'wave.pusher.com/invalid';

@@ -15,6 +15,7 @@ export interface Metadata {
   uid?: string;
   resourceVersion?: string;
   generation?: number;
+  creationTimestamp?: string;
   deletionTimestamp?: string;
   labels?: Annotations;
   annotations?: Annotations;
@@ -47,6 +48,11 @@ export interface WorkloadObject extends KubeObject {
     podManagementPolicy?: string;
     ordinals?: { start?: number };
     updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
+    strategy?: {
+      type?: string;
+      canary?: { steps?: { pause?: { duration?: number | string } }[] };
+      blueGreen?: { autoPromotionEnabled?: boolean };
+    };
     workloadRef?: { kind?: string; name?: string };
     restartAt?: string;
   };
@@ -64,11 +70,30 @@ export interface WorkloadObject extends KubeObject {
     updatedNumberScheduled?: number;
     numberAvailable?: number;
     phase?: string;
-    conditions?: { type?: string; reason?: string }[];
+    currentStepIndex?: number;
+    conditions?: { type?: string; reason?: string; message?: string }[];
   };
 }
 
+export interface ContainerStatus {
+  name?: string;
+  restartCount?: number;
+  state?: ContainerState;
+  lastState?: ContainerState;
+}
+
+interface ContainerState {
+  running?: { startedAt?: string };
+  terminated?: { startedAt?: string; exitCode?: number };
+  waiting?: { reason?: string };
+}
+
 export interface PodObject extends KubeObject {
-  spec?: { schedulerName?: string; nodeName?: string };
-  status?: { conditions?: { type?: string; status?: string }[] };
+  spec?: Partial<V1PodSpec>;
+  status?: {
+    phase?: string;
+    conditions?: { type?: string; status?: string; lastTransitionTime?: string }[];
+    initContainerStatuses?: ContainerStatus[];
+    containerStatuses?: ContainerStatus[];
+  };
 }

@@ -6,6 +6,7 @@ export interface OwnedFields {
   stamp?: string;
   record?: string;
   rollout?: string;
+  waiting?: string;
   scheduler: string;
   savedScheduler?: string;
   restartAt?: string;
@@ -15,6 +16,7 @@ const paths: Readonly<Record<keyof OwnedFields, readonly string[]>> = {
   stamp: ['spec', 'template', 'metadata', 'annotations', Annotation.stamp],
   record: ['metadata', 'annotations', Annotation.record],
   rollout: ['metadata', 'annotations', Annotation.rollout],
+  waiting: ['metadata', 'annotations', Annotation.waiting],
   scheduler: ['spec', 'template', 'spec', 'schedulerName'],
   savedScheduler: ['metadata', 'annotations', Annotation.savedScheduler],
   restartAt: ['spec', 'restartAt'],
@@ -26,6 +28,7 @@ export function ownedFieldsOf({ metadata, spec }: WorkloadObject): OwnedFields {
     stamp: spec?.template?.metadata?.annotations?.[Annotation.stamp],
     record: metadata?.annotations?.[Annotation.record],
     rollout: metadata?.annotations?.[Annotation.rollout],
+    waiting: metadata?.annotations?.[Annotation.waiting],
     // eslint-disable-next-line @typescript-eslint/prefer-nullish-coalescing -- Kubernetes defaults an empty name too
     scheduler: spec?.template?.spec?.schedulerName || DEFAULT_SCHEDULER,
     savedScheduler: metadata?.annotations?.[Annotation.savedScheduler],
@@ -35,6 +38,20 @@ export function ownedFieldsOf({ metadata, spec }: WorkloadObject): OwnedFields {
 
 export function sameOwnedFields(a: OwnedFields, b: OwnedFields): boolean {
   return fields.every((field) => a[field] === b[field]);
+}
+
+/** Whether the annotations that swell keeps on the workload fit in the `room` that the others leave. */
+export function fits(
+  { record = '', rollout = '', waiting = '', savedScheduler = '' }: OwnedFields,
+  room: number,
+): boolean {
+  // The annotations' names, and what tracking a rollout adds to its state.
+  const overhead = 300;
+  return Buffer.byteLength(record + rollout + waiting + savedScheduler) + overhead <= room;
+}
+
+export function withoutAnnotations(owned: OwnedFields): OwnedFields {
+  return { ...owned, record: undefined, rollout: undefined, waiting: undefined };
 }
 
 function put(node: unknown, [step, ...rest]: readonly string[], value: unknown): unknown {

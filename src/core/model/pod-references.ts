@@ -1,17 +1,22 @@
-import type { V1Container, V1KeyToPath, V1PodSpec } from '@kubernetes/client-node';
+import type { V1Container, V1KeyToPath, V1PodSpec, V1VolumeMount } from '@kubernetes/client-node';
 import type { ChildKind } from './child.ts';
 
-/** One place in a pod template that names a child. */
+/** One place in a pod template that names a child, by the kubelet's rules. */
 export interface PodReference {
   kind: ChildKind;
   name: string;
-  /** Unset for all keys. */
-  keys?: string[];
-  required: boolean;
   via: 'volume' | 'projected' | 'envFrom' | 'env';
   init: boolean;
-  /** A volume that no container of the template mounts. */
+  /** The keys that it lists, which have to exist if it is required. Unset for none. */
+  listed?: string[];
+  /** The keys that reach a container. Unset for all. */
+  keys?: string[];
+  /** The kubelet starts no container without it. */
+  required: boolean;
+  /** A volume that no container of the template mounts. The kubelet skips it, unless an injected sidecar mounts it. */
   idle?: boolean;
+  /** Keys that a `subPath` expects of this volume. Without one, the kubelet mounts an empty folder in its place. */
+  subPaths?: { volume: string; keys: string[] };
 }
 
 interface Source {
@@ -21,38 +26,96 @@ interface Source {
   key?: string;
 }
 
-export function podReferencesOf(pod: V1PodSpec | undefined): PodReference[] {
-  const podReferences: PodReference[] = [];
-  const add = (via: PodReference['via'], configMap?: Source, secret?: Source, init = false): void => {
-    for (const [kind, source] of [
-      ['ConfigMap', configMap],
-      ['Secret', secret],
-    ] as const) {
-      if (!source?.name) continue;
-      const keys = source.key === undefined ? source.items?.map((item) => item.key) : [source.key];
-      const { name, optional } = source;
-      podReferences.push({ kind, name, keys: keys?.length ? keys : undefined, required: !optional, via, init });
-    }
-  };
-  const addContainer = (container: V1Container, init: boolean): void => {
-    for (const from of container.envFrom ?? []) add('envFrom', from.configMapRef, from.secretRef, init);
-    for (const { valueFrom } of container.env ?? [])
-      add('env', valueFrom?.configMapKeyRef, valueFrom?.secretKeyRef, init);
-  };
-
-  const containers = [...(pod?.containers ?? []), ...(pod?.initContainers ?? [])];
-  const mounted = new Set(containers.flatMap(({ volumeMounts }) => volumeMounts ?? []).map(({ name }) => name));
-  for (const { name, configMap, secret, projected } of pod?.volumes ?? []) {
-    const first = podReferences.length;
-    add('volume', configMap, secret && { name: secret.secretName, items: secret.items, optional: secret.optional });
-    for (const source of projected?.sources ?? []) add('projected', source.configMap, source.secret);
-    if (!mounted.has(name)) for (const use of podReferences.slice(first)) use.idle = true;
-  }
-  for (const container of pod?.containers ?? []) addContainer(container, false);
-  for (const container of pod?.initContainers ?? []) addContainer(container, true);
-  return podReferences;
+/** Nothing if the mount has the whole volume, or may have. Names that start with `..` are the kubelet's own folders. */
+function subPathOf({ subPath = '' }: V1VolumeMount): string | undefined {
+  const path = cleanPath(subPath);
+  return path === '' || path.startsWith('..') ? undefined : path;
 }
 
-export function isMount(use: PodReference): boolean {
-  return use.via === 'volume' || use.via === 'projected';
+function cleanPath(path = ''): string {
+  return path
+    .split('/')
+    .filter((part) => part !== '' && part !== '.')
+    .join('/');
+}
+
+function named(configMap?: Source, secret?: Source): [ChildKind, string, Source][] {
+  const sources = [
+    ['ConfigMap', configMap],
+    ['Secret', secret],
+  ] as const;
+  return sources.flatMap(([kind, source]) =>
+    source?.name ? [[kind, source.name, source] as [ChildKind, string, Source]] : [],
+  );
+}
+
+function fromEnvironment({ envFrom, env }: V1Container, init: boolean): PodReference[] {
+  const sources = [
+    ...(envFrom ?? []).flatMap((from) => named(from.configMapRef, from.secretRef)),
+    ...(env ?? []).flatMap(({ valueFrom }) => named(valueFrom?.configMapKeyRef, valueFrom?.secretKeyRef)),
+  ];
+  return sources.map(([kind, name, { key, optional }]) => {
+    const keys = key === undefined ? undefined : [key];
+    return { kind, name, via: keys ? 'env' : 'envFrom', init, listed: keys, keys, required: !optional };
+  });
+}
+
+function fromVolume(
+  volume: NonNullable<V1PodSpec['volumes']>[number],
+  mounts: readonly V1VolumeMount[],
+): PodReference[] {
+  const { configMap, secret, projected } = volume;
+  const sources = [
+    ...named(configMap, secret && { ...secret, name: secret.secretName }),
+    ...(projected?.sources ?? []).flatMap((source) => named(source.configMap, source.secret)),
+  ];
+  const paths = mounts.flatMap((mount) => subPathOf(mount) ?? []);
+  const isNarrow = mounts.length > 0 && paths.length === mounts.length;
+  const leadsTo = (path: string, item: V1KeyToPath): boolean => `${cleanPath(item.path)}/`.startsWith(`${path}/`);
+  const expected = paths.filter(
+    (path) => !path.includes('/') && !sources.some(([, , { items }]) => items?.some((item) => leadsTo(path, item))),
+  );
+  // A projected token or label may be what the path leads to.
+  const hasOtherFiles = (projected?.sources?.length ?? 0) > sources.length;
+
+  return sources.map(([kind, name, { items, optional }]) => {
+    const listed = items?.length ? items.map(({ key }) => key) : undefined;
+    const reached = listed
+      ? items?.filter((item) => paths.some((path) => leadsTo(path, item))).map(({ key }) => key)
+      : paths;
+    const via = projected ? 'projected' : 'volume';
+    const reference: PodReference = {
+      kind,
+      name,
+      via,
+      init: false,
+      listed,
+      keys: isNarrow ? reached : listed,
+      required: !optional && mounts.length > 0,
+    };
+    if (mounts.length === 0 && !optional) reference.idle = true;
+    if (!listed && !hasOtherFiles && expected.length > 0) reference.subPaths = { volume: volume.name, keys: expected };
+    return reference;
+  });
+}
+
+export function podReferencesOf(pod: V1PodSpec | undefined): PodReference[] {
+  const [containers, initContainers] = [pod?.containers ?? [], pod?.initContainers ?? []];
+  const mounts = new Map<string, V1VolumeMount[]>();
+  for (const mount of [...containers, ...initContainers].flatMap(({ volumeMounts }) => volumeMounts ?? []))
+    mounts.set(mount.name, [...(mounts.get(mount.name) ?? []), mount]);
+  return [
+    ...(pod?.volumes ?? []).flatMap((volume) => fromVolume(volume, mounts.get(volume.name) ?? [])),
+    ...containers.flatMap((container) => fromEnvironment(container, false)),
+    ...initContainers.flatMap((container) => fromEnvironment(container, true)),
+  ];
+}
+
+export function isMount({ via }: Pick<PodReference, 'via'>): boolean {
+  return via === 'volume' || via === 'projected';
+}
+
+/** Whether the kubelet updates what a running container sees. */
+export function isUpdatedInPlace(reference: PodReference): boolean {
+  return isMount(reference) && reference.keys === reference.listed;
 }

@@ -9,9 +9,9 @@ export interface Progress {
   available: number;
   /** Pods from an earlier template. */
   old: number;
-  /** What stops Kubernetes from replacing the pods, when stale. */
+  /** What stops Kubernetes from replacing the pods, if it says. */
   obstacle?: string;
-  /** Its controller saw this template finish once, and from then on never declares it failed. */
+  /** All pods have this template and some are unavailable. That fails a config rollout, and nothing else. */
   pastDeadlines?: boolean;
   /** The failure may be the last rollout's: a Deployment keeps that condition until the next one shows progress. */
   mayBeInherited?: boolean;
@@ -47,7 +47,8 @@ export function deploymentProgress(object: WorkloadObject): Progress {
     if (!replaced && object.spec?.paused) return PAUSED;
     const says = (text: string): boolean => object.status?.conditions?.some(({ reason }) => reason === text) ?? false;
     if (says('ProgressDeadlineExceeded')) return { state: 'failed', mayBeInherited: true };
-    return { state: 'rolling', pastDeadlines: replaced && says('NewReplicaSetAvailable') };
+    const obstacle = object.status?.conditions?.find(({ type }) => type === 'ReplicaFailure')?.message?.slice(0, 300);
+    return { state: 'rolling', obstacle, pastDeadlines: replaced && says('NewReplicaSetAvailable') };
   };
   return report(object, counts, state());
 }
@@ -59,7 +60,8 @@ export function statefulSetProgress(object: WorkloadObject): Progress {
   const partition = strategy?.rollingUpdate?.partition ?? 0;
   const state = (): ProgressState => {
     if (strategy?.type === 'OnDelete' && old > 0) return ON_DELETE;
-    if (available < desired || updated < desired - partition) return { state: 'rolling' };
+    if (available < desired || updated < desired - partition)
+      return { state: 'rolling', pastDeadlines: updated >= desired && available > 0 };
     if (updated < desired) return { state: 'stale', obstacle: `its partition is ${partition}` };
     const byRevision = strategy?.type !== 'OnDelete' && !strategy?.rollingUpdate;
     return {
@@ -75,17 +77,23 @@ export function daemonSetProgress(object: WorkloadObject): Progress {
   const available = object.status?.numberAvailable ?? 0;
   const state = (): ProgressState => {
     if (updated >= desired && available >= desired) return { state: 'done' };
-    return updated < desired && object.spec?.updateStrategy?.type === 'OnDelete' ? ON_DELETE : { state: 'rolling' };
+    return updated < desired && object.spec?.updateStrategy?.type === 'OnDelete'
+      ? ON_DELETE
+      : { state: 'rolling', pastDeadlines: updated >= desired };
   };
   const old = Math.max(0, (object.status?.currentNumberScheduled ?? 0) - updated);
   return report(object, { desired, updated, available, old }, state());
 }
 
 export function argoRolloutProgress(object: WorkloadObject): Progress {
+  const { canary, blueGreen } = object.spec?.strategy ?? {};
+  const isTimed = canary?.steps?.[object.status?.currentStepIndex ?? -1]?.pause?.duration !== undefined;
+  const goesOn =
+    !object.spec?.paused && (isTimed || (blueGreen !== undefined && blueGreen.autoPromotionEnabled !== false));
   const states = new Map<string | undefined, ProgressState>([
     ['Healthy', { state: 'done' }],
     ['Degraded', { state: 'failed' }],
-    ['Paused', PAUSED],
+    ['Paused', goesOn ? { state: 'rolling' } : PAUSED],
   ]);
   return report(object, replicaCounts(object), states.get(object.status?.phase) ?? { state: 'rolling' });
 }

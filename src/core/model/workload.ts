@@ -1,10 +1,12 @@
-import type { V1LabelSelector } from '@kubernetes/client-node';
+import { selectorFor } from '../../lib/text.ts';
+import { parseTime } from '../../lib/time.ts';
 import { kinds, type WorkloadKind } from './kinds.ts';
 import { Annotation, WAVE_FINALIZER } from './names.ts';
 import type { Annotations, WorkloadObject } from './objects.ts';
 import { ownedFieldsOf, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
 import { podReferencesOf, type PodReference } from './pod-references.ts';
 import type { Progress } from './progress.ts';
+import { digestTemplate } from './template.ts';
 
 export interface WorkloadName {
   kind: WorkloadKind;
@@ -25,15 +27,20 @@ export interface Workload extends WorkloadName {
   room: number;
   owned: OwnedFields;
   podReferences: readonly PodReference[];
-  /** An init container or a CSI volume could create a child after the pod is scheduled. */
-  mayMakeChildren: boolean;
+  templateDigest: string;
+  /** The labels of its selector. Expressions are left out: pods are told apart by their owner. */
+  selector: string;
+  createdAt: number;
+  hasInitContainers: boolean;
+  hasCsiVolume: boolean;
   progress: Progress;
   progressDeadline: number;
   statusChangedAt?: number;
   paused: boolean;
-  partition: number;
-  /** Set on a StatefulSet that replaces its pods in order. */
-  ordered?: { selector?: V1LabelSelector; revision?: string };
+  keepsFirstTemplate: boolean;
+  overlaps: boolean;
+  waitsForReady?: 'always' | 'maybe';
+  updateRevision?: string;
   schedulerOwnership?: string;
   /** Set on a Rollout that takes its pod template from a Deployment. */
   workloadRef?: { name: string; observedGeneration: number };
@@ -44,7 +51,13 @@ export interface Workload extends WorkloadName {
 const ANNOTATION_LIMIT = 256 * 1024;
 const STAMP_BYTES = Annotation.stamp.length + 64;
 const NONE: Annotations = Object.freeze({});
-const written = new Set<string>([Annotation.record, Annotation.rollout, Annotation.savedScheduler, Annotation.stamp]);
+const written = new Set<string>([
+  Annotation.record,
+  Annotation.rollout,
+  Annotation.waiting,
+  Annotation.savedScheduler,
+  Annotation.stamp,
+]);
 const relevant = /^(swell|wave\.pusher\.com|([a-z.]+\.)?reloader\.stakater\.com)\//i;
 
 function sift(annotations: Annotations | undefined): { kept: Annotations; room: number } {
@@ -60,6 +73,7 @@ function sift(annotations: Annotations | undefined): { kept: Annotations; room: 
 
 export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespace = ''): Workload {
   const { metadata, spec, status } = object;
+  const row = kinds[kind];
   const pod = spec?.template?.spec;
   const own = sift(metadata?.annotations);
   const template = sift(spec?.template?.metadata?.annotations);
@@ -78,15 +92,19 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
     room: template.room < STAMP_BYTES ? 0 : own.room,
     owned: ownedFieldsOf(object),
     podReferences: podReferencesOf(pod),
-    mayMakeChildren: Boolean(pod?.initContainers?.length) || (pod?.volumes ?? []).some(({ csi }) => csi),
-    progress: kinds[kind].progress(object),
+    templateDigest: digestTemplate(spec?.template),
+    selector: selectorFor(spec?.selector?.matchLabels),
+    createdAt: parseTime(metadata?.creationTimestamp) ?? 0,
+    hasInitContainers: Boolean(pod?.initContainers?.length),
+    hasCsiVolume: (pod?.volumes ?? []).some(({ csi }) => csi),
+    progress: row.progress(object),
     progressDeadline: (spec?.progressDeadlineSeconds ?? 600) * 1000,
-    statusChangedAt: statusTime === undefined ? undefined : Date.parse(statusTime),
+    statusChangedAt: parseTime(statusTime),
     paused: spec?.paused === true,
-    partition: spec?.updateStrategy?.rollingUpdate?.partition ?? 0,
-    ordered: kinds[kind].isOrdered?.(object)
-      ? { selector: spec?.selector, revision: status?.updateRevision }
-      : undefined,
+    keepsFirstTemplate: row.keepsFirstTemplate?.(object) ?? false,
+    overlaps: row.overlaps?.(object) ?? false,
+    waitsForReady: row.waitsForReady?.(object),
+    updateRevision: status?.updateRevision,
     schedulerOwnership: schedulerOwnership(object),
     workloadRef: spec?.workloadRef && {
       name: spec.workloadRef.kind === 'Deployment' ? (spec.workloadRef.name ?? '') : '',

@@ -7,6 +7,8 @@ export interface Options {
   allowCrossNamespaceSecrets: boolean;
   reloader: boolean;
   autoReloadAll: boolean;
+  reloadOnCreate: boolean;
+  reloadOnDelete: boolean;
   ignoredKinds: readonly ChildKind[];
   /** The current key first, then earlier ones. */
   hashKeys: readonly HashKey[];
@@ -22,6 +24,8 @@ export const defaultOptions: Options = {
   allowCrossNamespaceSecrets: false,
   reloader: false,
   autoReloadAll: false,
+  reloadOnCreate: false,
+  reloadOnDelete: false,
   ignoredKinds: [],
   hashKeys: [],
   settle: 2000,

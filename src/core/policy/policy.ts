@@ -1,11 +1,12 @@
 import { parseWindow, type Window } from '../../lib/cron-window.ts';
 import { parseDuration } from '../../lib/duration.ts';
-import { isObjectName, parseBoolean, quote, splitList } from '../../lib/text.ts';
+import { isObjectName, parseBoolean, printable, quote, splitList } from '../../lib/text.ts';
 import { restartsInPlace } from '../compat/argo.ts';
 import { readOptIn, type OptIn } from '../compat/opt-in.ts';
 import { parseChildKind, type NamesIn } from '../model/child.ts';
 import { Annotation, ReloaderAnnotation } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
+import { isUpdatedInPlace } from '../model/pod-references.ts';
 import type { Workload } from '../model/workload.ts';
 import { readRecord } from '../state/record.ts';
 import type { Options } from './options.ts';
@@ -74,6 +75,18 @@ function readExclusions(workload: Workload, problems: string[]): Exclusion[] {
   });
 }
 
+/** An exclusion is for what the app reloads by itself, which it cannot do if the kubelet never updates it. */
+function pointlessExclusions({ podReferences }: Workload, exclusions: readonly Exclusion[]): string[] {
+  return exclusions.flatMap(({ kind, name, key }) => {
+    const reads = podReferences.filter(
+      (one) => one.kind === kind && one.name === name && (key === undefined || (one.keys?.includes(key) ?? true)),
+    );
+    if (reads.length === 0 || reads.some(isUpdatedInPlace)) return [];
+    const what = printable([kind.toLowerCase(), name, key].filter(Boolean).join('/'));
+    return `${Annotation.exclude}: ${what} is read only by environment or subPath, so running pods never see a change to it`;
+  });
+}
+
 function parseStage(text: string): number | undefined {
   return /^[-+]?\d{1,9}$/.test(text.trim()) ? Number(text) : undefined;
 }
@@ -101,11 +114,12 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
   const boolean = '"true" or "false"';
   const duration = 'a duration such as 30s';
   const exclusions = readExclusions(workload, problems);
+  if (optIn) problems.push(...pointlessExclusions(workload, exclusions));
   const inPlace = restartsInPlace(workload, options);
 
   return {
     optedIn: optIn !== undefined,
-    references: optIn ? mergeReferences(workload, optIn, exclusions, options.ignoredKinds) : [],
+    references: optIn ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds) : [],
     patterns: optIn?.patterns ?? {},
     needsStamp: optIn?.needsStamp ?? false,
     mayHold: read(Annotation.hold, parseBoolean, boolean) !== false && optIn?.mayHold === true && !inPlace,

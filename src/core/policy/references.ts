@@ -1,4 +1,3 @@
-import type { OptIn } from '../compat/opt-in.ts';
 import { childId, childLabel, type ChildDigest, type ChildId, type ChildKind, type ChildName } from '../model/child.ts';
 import type { PodReference } from '../model/pod-references.ts';
 import type { Workload } from '../model/workload.ts';
@@ -7,9 +6,18 @@ import type { Workload } from '../model/workload.ts';
 export interface Trigger extends ChildName {
   /** Unset for all keys. */
   keys?: readonly string[];
+  /** Where the pod reads it, if it does. */
+  via?: PodReference;
   /** Set if it counts only for children with, or without, some annotation. */
   appliesTo?: (child: ChildDigest) => boolean;
-  ignoresCreateAndDelete?: boolean;
+  /** It restarts nothing for now. What the pods were given is still noted, for when that ends. */
+  excluded?: boolean;
+  /** Starting to follow the child restarts nothing. */
+  adoptsPods?: boolean;
+  ignoresCreate?: boolean;
+  ignoresDelete?: boolean;
+  /** A regular expression took the child in, so the record could not have it as absent. */
+  byPattern?: boolean;
 }
 
 /** All the ways in which one workload refers to one child. */
@@ -32,13 +40,15 @@ export interface Exclusion {
   key?: string;
 }
 
-export function triggerFor({ kind, name, keys }: PodReference, namespace: string): Trigger {
-  return { kind, namespace, name, keys };
+export function triggerFor(via: PodReference, namespace: string): Trigger {
+  const { kind, name, keys, idle } = via;
+  // A sidecar that mounts an idle volume could not start without it, and any other pod would not notice.
+  return { kind, namespace, name, keys, via, ignoresCreate: idle, ignoresDelete: idle };
 }
 
 export function mergeReferences(
   workload: Workload,
-  { triggers, needsIdleVolumes }: OptIn,
+  triggers: readonly Trigger[],
   exclusions: readonly Exclusion[],
   ignoredKinds: readonly ChildKind[],
 ): Reference[] {
@@ -64,8 +74,7 @@ export function mergeReferences(
 
   for (const trigger of triggers) referenceTo(trigger).triggers.push(trigger);
   for (const use of workload.podReferences) {
-    if (use.required && (needsIdleVolumes || !use.idle))
-      referenceTo({ kind: use.kind, namespace: home, name: use.name }).needs.push(use);
+    if (use.required) referenceTo({ kind: use.kind, namespace: home, name: use.name }).needs.push(use);
   }
   for (const { kind, name, key } of exclusions) {
     const reference = references.get(childId({ kind, namespace: home, name }));
@@ -78,5 +87,5 @@ export function mergeReferences(
 
 /** Whether a change to the child can restart the workload, as far as the workload's own annotations say. */
 export function isFollowed({ excluded, triggers }: Reference): boolean {
-  return !excluded && triggers.length > 0;
+  return !excluded && triggers.some((trigger) => !trigger.excluded);
 }

@@ -1,7 +1,7 @@
-import { listSome, printable } from '../../lib/text.ts';
+import { listSome } from '../../lib/text.ts';
 import type { ChildDigest, Children, ChildState } from '../model/child.ts';
 import { Annotation, type Notice } from '../model/names.ts';
-import { isMount } from '../model/pod-references.ts';
+import { isMount, type PodReference } from '../model/pod-references.ts';
 import { fingerprint, stampOf } from '../state/fingerprint.ts';
 import { currentKey, type HashKey } from '../state/hash-keys.ts';
 import { ABSENT, contentEntry, IGNORED, type RecordEntry } from '../state/record.ts';
@@ -12,13 +12,16 @@ import type { Reference, Trigger } from './references.ts';
 export interface ResolvedReference {
   reference: Reference;
   child: ChildState;
-  ignoresCreateAndDelete: boolean;
+  ignoresCreate: boolean;
+  ignoresDelete: boolean;
   /** The keys read, unless the child is absent or restarts nothing. */
   keys?: ChildDigest['keys'];
   /** What a record written now would say; nothing if that cannot be known. */
   entry?: RecordEntry;
   /** Set if pods cannot start. `keys` is empty if the whole child is missing. */
   missing?: { keys: string[]; mounted: boolean };
+  /** Keys that a `subPath` names and the volume lacks. A pod starts, with an empty folder in place of the file. */
+  emptyMounts?: string[];
 }
 
 /** An ungranted Secret becomes absent here, before anything else can tell the two apart. */
@@ -31,30 +34,70 @@ export function needsGrant(home: string, { kind, namespace }: Reference, options
   return kind === 'Secret' && namespace !== home && !options.allowCrossNamespaceSecrets;
 }
 
-function applies({ appliesTo }: Trigger, child: ChildState): boolean {
-  return typeof child === 'string' || (appliesTo?.(child) ?? true);
+function applies({ appliesTo, excluded }: Trigger, child: ChildState): boolean {
+  return !excluded && (typeof child === 'string' || (appliesTo?.(child) ?? true));
+}
+
+interface Selection {
+  /** Leave out no key for an exclusion. */
+  unfiltered?: boolean;
+  /** Go by the keys that the pod lists, as the first release did, and not by those that reach it. */
+  listed?: boolean;
 }
 
 export function selectKeys(
   reference: Reference,
   child: ChildDigest,
-  excluded = reference.excludedKeys,
+  { unfiltered, listed }: Selection = {},
 ): ChildDigest['keys'] {
-  const triggers = reference.triggers.filter((trigger) => applies(trigger, child));
-  const wanted = triggers.some(({ keys }) => !keys) ? undefined : new Set(triggers.flatMap(({ keys }) => keys));
-  if (!wanted && excluded.length === 0) return child.keys;
-  return child.keys.filter(([key]) => (wanted?.has(key) ?? true) && !excluded.includes(key));
+  const excluded = unfiltered ? [] : reference.excludedKeys;
+  const [wanted, wantedAsText] = [new Set<string>(), new Set<string>()];
+  let [all, allText] = [false, false];
+  for (const trigger of reference.triggers.filter((one) => unfiltered ?? applies(one, child))) {
+    const keys = listed && trigger.via ? trigger.via.listed : trigger.keys;
+    const textOnly = !listed && child.binaryKeys !== undefined && trigger.via !== undefined && !isMount(trigger.via);
+    if (keys) for (const key of keys) (textOnly ? wantedAsText : wanted).add(key);
+    else if (textOnly) allText = true;
+    else all = true;
+  }
+  if (all && excluded.length === 0) return child.keys;
+  const binary = new Set(child.binaryKeys);
+  return child.keys.filter(
+    ([key]) =>
+      (all || wanted.has(key) || ((allText || wantedAsText.has(key)) && !binary.has(key))) && !excluded.includes(key),
+  );
 }
 
 function findMissing({ needs, unread }: Reference, child: ChildState): ResolvedReference['missing'] {
   if (unread || child === 'unreadable' || needs.length === 0) return undefined;
   if (typeof child === 'string') return { keys: [], mounted: needs.some(isMount) };
-  if (needs.every(({ keys }) => !keys)) return undefined;
-  const present = new Set(child.keys.map(([key]) => key));
-  const unmet = needs.filter(({ keys }) => keys?.some((key) => !present.has(key)));
-  if (unmet.length === 0) return undefined;
-  const keys = new Set(unmet.flatMap((use) => use.keys ?? []).filter((key) => !present.has(key)));
-  return { keys: [...keys].sort(), mounted: unmet.some(isMount) };
+  if (needs.every(({ listed }) => !listed)) return undefined;
+  const [present, binary] = [new Set(child.keys.map(([key]) => key)), new Set(child.binaryKeys)];
+  const lacking = (need: PodReference): string[] =>
+    need.listed?.filter((key) => !present.has(key) || (binary.has(key) && !isMount(need))) ?? [];
+  const unmet = needs.filter((need) => lacking(need).length > 0);
+  return unmet.length > 0
+    ? { keys: [...new Set(unmet.flatMap(lacking))].sort(), mounted: unmet.some(isMount) }
+    : undefined;
+}
+
+/** In a projected volume, any source may supply the file. */
+function findEmptyMounts(resolved: readonly ResolvedReference[]): void {
+  const supplied = new Set<string>();
+  for (const { reference, child } of resolved) {
+    for (const via of new Set([...reference.needs, ...reference.triggers.map((trigger) => trigger.via)])) {
+      for (const key of via?.subPaths?.keys ?? []) {
+        const has = typeof child === 'string' ? child !== 'absent' : child.keys.some(([name]) => name === key);
+        if (has) supplied.add(`${via?.subPaths?.volume ?? ''}/${key}`);
+      }
+    }
+  }
+  for (const one of resolved) {
+    const lacking = one.reference.needs.flatMap(
+      ({ subPaths }) => subPaths?.keys.filter((key) => !supplied.has(`${subPaths.volume}/${key}`)) ?? [],
+    );
+    if (lacking.length > 0 && !one.missing) one.emptyMounts = [...new Set(lacking)].sort();
+  }
 }
 
 export function resolveReferences(
@@ -63,38 +106,43 @@ export function resolveReferences(
   children: Children,
   options: Options,
 ): ResolvedReference[] {
-  return references.map((reference) => {
+  const resolved = references.map((reference) => {
     const child = visibleTo(home, reference, children.get(reference.id) ?? 'unreadable', options);
-    const ignoresCreateAndDelete = reference.triggers.every((trigger) => trigger.ignoresCreateAndDelete);
+    const active = reference.triggers.filter((trigger) => applies(trigger, child));
     const result: ResolvedReference = {
       reference,
       child,
-      ignoresCreateAndDelete,
+      ignoresCreate: active.every((trigger) => trigger.ignoresCreate),
+      ignoresDelete: active.every((trigger) => trigger.ignoresDelete),
       missing: findMissing(reference, child),
     };
-    const followed = !reference.excluded && !reference.unread && reference.triggers.some((one) => applies(one, child));
-    if (!followed || (typeof child !== 'string' && child.ignored)) result.entry = IGNORED;
+    if (reference.excluded || reference.unread || active.length === 0 || (typeof child !== 'string' && child.ignored))
+      result.entry = IGNORED;
     else if (typeof child !== 'string') {
       result.keys = selectKeys(reference, child);
       result.entry = contentEntry(reference, result.keys, currentKey(options.hashKeys));
     } else if (child !== 'unreadable') result.entry = ABSENT;
     return result;
   });
+  if (references.some(({ needs }) => needs.some(({ subPaths }) => subPaths))) findEmptyMounts(resolved);
+  return resolved;
 }
 
-export function stampFor(resolved: readonly ResolvedReference[], key: HashKey): string {
-  return stampOf(resolved.flatMap(({ reference, keys }) => (keys ? [fingerprint(reference, keys, key)] : [])));
+export function stampFor(resolved: readonly ResolvedReference[], key: HashKey, selection?: Selection): string {
+  return stampOf(
+    resolved.flatMap(({ reference, child, keys }) =>
+      keys && typeof child === 'object'
+        ? fingerprint(reference, selection ? selectKeys(reference, child, selection) : keys, key)
+        : [],
+    ),
+  );
 }
 
-export function describeMissing(resolved: readonly ResolvedReference[]): string {
-  const names = resolved.flatMap(({ reference: { label }, missing }) => {
-    if (!missing) return [];
-    return [missing.keys.length === 0 ? label : `${label} (key ${listSome(missing.keys, 3)})`];
-  });
-  return printable(listSome(names));
+export function describeKeys(label: string, keys: readonly string[]): string {
+  return keys.length === 0 ? label : `${label} (key ${listSome(keys, 3)})`;
 }
 
-/** Children that the workload asks for in another namespace and cannot have. */
+/** Children that the workload names and cannot have, though its pods can start. */
 export function unavailableNotices(home: string, resolved: readonly ResolvedReference[], options: Options): Notice[] {
   return resolved.flatMap(({ reference, child }): Notice[] => {
     const why =

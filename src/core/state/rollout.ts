@@ -1,7 +1,10 @@
 import { asObject, parseJsonObject } from '../../lib/json.ts';
+import { parseTime } from '../../lib/time.ts';
 import type { ChildChange } from '../decide/compare.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import type { Workload } from '../model/workload.ts';
+
+const outcomes = ['complete', 'failed', 'superseded'] as const;
 
 /** The latest config rollout, kept on the workload so that a new leader can follow it to its end. */
 export interface RolloutState {
@@ -11,7 +14,8 @@ export interface RolloutState {
   started?: number;
   /** The last progress seen, for kinds that need swell's deadline. */
   progress?: { at: number; generation: number; pods: number };
-  outcome?: 'complete' | 'failed';
+  /** `superseded`: its pods came up only after the content had changed again. */
+  outcome?: (typeof outcomes)[number];
 }
 
 const MAX_NAMED_CHILDREN = 10;
@@ -21,24 +25,19 @@ export function beginRollout(changes: readonly ChildChange[], started?: number):
   return { from: Object.fromEntries(named.map(({ label, was }) => [label, was ?? ''])), started };
 }
 
-function readTime(value: unknown): number | undefined {
-  const time = typeof value === 'string' ? Date.parse(value) : NaN;
-  return Number.isNaN(time) ? undefined : time;
-}
-
 /** Nothing if it is damaged or belongs to another stamp, as it does after `kubectl rollout undo`. */
 export function readRollout({ rollout, stamp }: OwnedFields): RolloutState | undefined {
   const json = parseJsonObject(rollout);
   const from = asObject(json?.from);
   if (!json || !from || json.stamp !== stamp?.slice(0, 16)) return undefined;
   const progress = asObject(json.progress);
-  const at = readTime(progress?.at);
+  const at = parseTime(progress?.at);
   return {
     from: from as Record<string, string>,
-    started: readTime(json.started),
+    started: parseTime(json.started),
     progress:
       at === undefined ? undefined : { at, generation: Number(progress?.generation), pods: Number(progress?.pods) },
-    outcome: json.outcome === 'complete' || json.outcome === 'failed' ? json.outcome : undefined,
+    outcome: outcomes.find((outcome) => outcome === json.outcome),
   };
 }
 
@@ -50,6 +49,10 @@ export function writeRollout({ from, started, progress, outcome }: RolloutState,
     progress: progress && { ...progress, at: new Date(progress.at) },
     outcome,
   });
+}
+
+export function isUnfinished(rollout: RolloutState | undefined): rollout is RolloutState {
+  return rollout !== undefined && (rollout.outcome ?? 'failed') === 'failed';
 }
 
 /** Whether it takes up one of the places that `--max-in-flight` allows. */

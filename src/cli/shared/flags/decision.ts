@@ -42,6 +42,8 @@ export const decisionFlags = {
   paused: toggle('start no rollouts: a change freeze'),
   reloader: toggle("also obey Stakater Reloader's annotations"),
   'auto-reload-all': toggle('with --reloader: follow every workload that does not opt out'),
+  'reload-on-create': toggle('with --reloader: an optional or named child that appears is a change'),
+  'reload-on-delete': toggle('with --reloader: an optional or named child that goes is a change'),
   'argo-rollouts': toggle('also manage Argo Rollouts'),
 };
 
@@ -60,6 +62,8 @@ export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSe
       allowCrossNamespaceSecrets: values['allow-cross-namespace-secrets'],
       reloader: values.reloader,
       autoReloadAll: values['auto-reload-all'],
+      reloadOnCreate: values['reload-on-create'],
+      reloadOnDelete: values['reload-on-delete'],
       ignoredKinds: values['resources-to-ignore'],
       hashKeys: values['hash-key-file'] ?? [],
       rolloutDeadline: values['rollout-deadline'] || Infinity,

@@ -21,11 +21,11 @@ const source: Shape = {
   secretName: 'string',
   key: 'string',
   optional: 'boolean',
-  items: [{ key: 'string' }],
+  items: [{ key: 'string', path: 'string' }],
 };
 const containers: Shape = [
   {
-    volumeMounts: [{ name: 'string' }],
+    volumeMounts: [{ name: 'string', subPath: 'string' }],
     envFrom: [{ configMapRef: source, secretRef: source }],
     env: [{ value: 'string', valueFrom: { configMapKeyRef: source, secretKeyRef: source } }],
   },

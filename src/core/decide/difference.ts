@@ -1,0 +1,95 @@
+// The most important rule: what it means for the pods that a child is no longer as the record says.
+import type { ChildDigest, ChildName } from '../model/child.ts';
+import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
+import { fingerprint, shorten } from '../state/fingerprint.ts';
+import { findKey } from '../state/hash-keys.ts';
+import type { RecordEntry } from '../state/record.ts';
+import { podsWithStamp, type Inputs } from './context.ts';
+import { mayPredate } from './evidence.ts';
+
+export type ChangeKind = 'changed' | 'created' | 'deleted' | 'added';
+
+/**
+ * - `same`: the pods have this content.
+ * - `assumed`: nothing shows what they have, and that is no cause to restart them.
+ * - `other-key`: the same, because the entry is under a hash key that swell lacks.
+ * - `unknown`: the live content is not known, or does not count, so the entry stays.
+ */
+export type Difference = 'same' | 'assumed' | 'other-key' | 'unknown' | ChangeKind;
+
+export function hasPrint({ options }: Inputs, child: ChildName, keys: ChildDigest['keys'], was: RecordEntry): boolean {
+  const key = was.state === 'content' && findKey(options.hashKeys, was.keyId);
+  return Boolean(key && shorten(fingerprint(child, keys, key)) === was.print);
+}
+
+/** Whether the entry describes the child with nothing excluded. */
+export function matchesUnfiltered(inputs: Inputs, { reference, child }: ResolvedReference, was: RecordEntry): boolean {
+  if (typeof child === 'string') return was.state === 'absent';
+  return [{ unfiltered: true }, { unfiltered: true, listed: true }].some((selection) =>
+    hasPrint(inputs, reference, selectKeys(reference, child, selection), was),
+  );
+}
+
+/** Nothing if the pods cannot be seen, or there are none. */
+function somePodPredates(inputs: Inputs, child: ChildDigest): boolean | undefined {
+  const pods = podsWithStamp(inputs);
+  return pods?.length ? pods.some((pod) => mayPredate(pod, child)) : undefined;
+}
+
+function afterExclusion(inputs: Inputs, one: ResolvedReference, was: RecordEntry): Difference {
+  const { child } = one;
+  const given = was.notes?.unfiltered;
+  if (given && matchesUnfiltered(inputs, one, given)) return 'same';
+  if (typeof child === 'string') return given && !one.ignoresDelete ? 'deleted' : 'assumed';
+  const predates = somePodPredates(inputs, child);
+  if (predates === false) return given ? 'same' : 'assumed';
+  const isKnown =
+    given?.state === 'content' ? findKey(inputs.options.hashKeys, given.keyId) !== undefined : given !== undefined;
+  return isKnown || predates ? 'changed' : 'assumed';
+}
+
+function afterAbsence(
+  inputs: Inputs,
+  { reference, ignoresCreate, missing }: ResolvedReference,
+  child: ChildDigest,
+  was: RecordEntry,
+): Difference {
+  if (reference.needs.length === 0) return ignoresCreate ? 'assumed' : 'created';
+  // No pod can start without a required child, so unless some ran before it went, all started on its first content.
+  if (child.unchangedSinceCreate && !was.notes?.assumed) return 'same';
+  if (missing) return 'created';
+  return (somePodPredates(inputs, child) ?? !ignoresCreate) ? 'created' : 'same';
+}
+
+function afterContent(inputs: Inputs, one: ResolvedReference, child: ChildDigest, was: RecordEntry): Difference {
+  const { reference, keys = [] } = one;
+  if (hasPrint(inputs, reference, keys, was)) return 'same';
+  if (was.notes?.unfiltered && matchesUnfiltered(inputs, one, was.notes.unfiltered)) return 'same';
+  const before = inputs.earlier?.get(reference.id);
+  if (typeof before === 'object' && hasPrint(inputs, reference, selectKeys(reference, before), was)) return 'changed';
+  // If a wider choice of keys is unchanged then so is this one, so starting to read less restarts nothing.
+  const wider = [{ unfiltered: true }, { listed: true }, { unfiltered: true, listed: true }].map((selection) =>
+    selectKeys(reference, child, selection),
+  );
+  const choices = new Set([...wider, child.keys].filter((choice) => choice.length > keys.length));
+  return [...choices].some((choice) => hasPrint(inputs, reference, choice, was)) ? 'same' : 'changed';
+}
+
+export function differenceOf(inputs: Inputs, one: ResolvedReference, was: RecordEntry | undefined): Difference {
+  const { reference, child, entry: is } = one;
+  // A child outside swell's scope may well be there still.
+  if (!is || (child === 'unwatched' && was)) return 'unknown';
+  if (is.state === 'ignored' || !inputs.record) return 'same';
+  if (!was) {
+    if (one.ignoresDelete && typeof child === 'string') return 'same';
+    if (!one.ignoresCreate && reference.triggers.some(({ adoptsPods }) => !adoptsPods)) return 'added';
+    const isNew = typeof child === 'object' && child.unchangedSinceCreate === true;
+    if (isNew && !one.ignoresCreate && reference.triggers.some(({ byPattern }) => byPattern)) return 'created';
+    return typeof child === 'string' || inputs.carriedBy ? 'same' : 'assumed';
+  }
+  if (was.state === 'ignored') return afterExclusion(inputs, one, was);
+  if (was.state !== 'content') return typeof child === 'string' ? 'same' : afterAbsence(inputs, one, child, was);
+  if (typeof child === 'string' && one.ignoresDelete) return 'unknown';
+  if (!one.missing && !findKey(inputs.options.hashKeys, was.keyId)) return 'other-key';
+  return typeof child === 'string' ? 'deleted' : afterContent(inputs, one, child, was);
+}

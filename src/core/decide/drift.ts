@@ -1,0 +1,51 @@
+// A container that starts while other content is live gets that content, and keeps it if the edit is reverted.
+import { listSome, printable } from '../../lib/text.ts';
+import { wholeSecond } from '../../lib/time.ts';
+import { earliest } from '../state/moment.ts';
+import type { Drift } from '../state/waiting.ts';
+import { podsWithStamp, type DecisionContext, type Inputs } from './context.ts';
+import { lastChange, startedDuring } from './evidence.ts';
+
+const MAX_NAMED_CHILDREN = 10;
+
+export function endOfDrift({ resolved, now }: Inputs, { since, children }: Drift): number {
+  const times = resolved
+    .filter(({ reference }) => children.includes(reference.label))
+    .map(({ child }) => lastChange(child, now).time);
+  const last = Math.max(...times);
+  // Removing a key may not move the child's time.
+  return last >= since.time ? last : wholeSecond(now);
+}
+
+/** The time in which live content has differed from the template's, as far as swell has seen. */
+export function currentDrift(context: DecisionContext): Drift | undefined {
+  const { changes, revertedUnseen, waiting, history } = context;
+  const known = history.drift ?? waiting.drift;
+  const live = changes.flatMap(({ label, liveSince }) => (liveSince ? { label, liveSince } : []));
+  const since = earliest([
+    ...(known ? [known.since] : []),
+    ...live.map(({ liveSince }) => liveSince),
+    ...[...revertedUnseen.values()].map((time) => ({ time })),
+  ]);
+  if (!since) return undefined;
+  const labels = new Set([...(known?.children ?? []), ...live.map(({ label }) => label), ...revertedUnseen.keys()]);
+  const drift = { since, children: [...labels].slice(0, MAX_NAMED_CHILDREN) };
+  if (live.length > 0) return drift;
+  return {
+    ...drift,
+    wasAway: known?.wasAway,
+    until: (revertedUnseen.size === 0 ? known?.until : undefined) ?? endOfDrift(context, drift),
+  };
+}
+
+/** The names of the pods with this stamp that started during the drift. */
+export function driftedPods(context: DecisionContext, drift: Drift, template?: { stamp?: string }): string[] {
+  return (podsWithStamp(context, template) ?? [])
+    .filter((pod) => !pod.held && startedDuring(pod, drift))
+    .map(({ name }) => name)
+    .sort();
+}
+
+export function describeDrift({ children }: Drift): string {
+  return `pods started while ${printable(listSome(children))} had content that has since been reverted`;
+}

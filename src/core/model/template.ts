@@ -1,0 +1,51 @@
+import { hash } from 'node:crypto';
+import { asObject } from '../../lib/json.ts';
+import { shorten } from '../state/fingerprint.ts';
+import { Annotation } from './names.ts';
+import type { WorkloadObject } from './objects.ts';
+
+type Template = NonNullable<WorkloadObject['spec']>['template'];
+
+const units: Record<string, number> = {
+  m: 1e-3,
+  k: 1e3,
+  M: 1e6,
+  G: 1e9,
+  T: 1e12,
+  Ki: 2 ** 10,
+  Mi: 2 ** 20,
+  Gi: 2 ** 30,
+  Ti: 2 ** 40,
+};
+
+/** The pod template without what swell writes into it. */
+function authoredPart(template: Template): unknown[] {
+  const { annotations, labels } = template?.metadata ?? {};
+  return [{ ...annotations, [Annotation.stamp]: undefined }, labels, { ...template?.spec, schedulerName: undefined }];
+}
+
+/** Tells whether the API server's template has changed, other than by swell, without keeping it. */
+export function digestTemplate(template: Template): string {
+  return shorten(hash('sha256', JSON.stringify(authoredPart(template))));
+}
+
+function normalize(value: unknown, isQuantity = false): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.map((item) => normalize(item)) : undefined;
+  const object = asObject(value);
+  if (!object) {
+    const [, amount, unit = ''] = (isQuantity && /^([\d.]+)([mk]|[KMGT]i?)?$/.exec(String(value))) || [];
+    return amount === undefined ? (value ?? undefined) : (Number(amount) * (units[unit] ?? 1)).toPrecision(12);
+  }
+  const members = Object.entries(object)
+    .map(([key, member]) => [key, normalize(member, isQuantity || key === 'resources')] as const)
+    .filter(([, member]) => member !== undefined);
+  return members.length > 0 ? new Map(members) : undefined;
+}
+
+/**
+ * The same for templates that differ only in spelling. The API server does not normalize a custom resource, so its
+ * controller may add `resources: {}` or write `500m` for `0.5`, and a re-apply then takes that back.
+ */
+export function canonicalTemplate(template: Template): unknown {
+  return normalize(authoredPart(template));
+}

@@ -1,0 +1,53 @@
+import t from 'tap';
+import { envFrom, fromConfigMap, workloadManifest } from '../fixtures/manifests.ts';
+import { reconcile } from './world.ts';
+
+// Statuses that the simulated node, with its one machine and no Argo, cannot bring about.
+
+const config = (a: string) => ({ 'configmap/app': { a } });
+const HOUR = 3_600_000;
+
+function deployed(kind: string, spec = {}) {
+  const manifest = workloadManifest(kind, 'shop', 'web', { ...envFrom(fromConfigMap('app')), pods: 3, spec });
+  const { object } = reconcile(manifest, config('1'));
+  delete object.metadata.annotations['swell/rollout'];
+  object.metadata.managedFields = [{ subresource: 'status', time: new Date(0).toISOString() }];
+  return object;
+}
+const withStatus = (object, status) => ({ ...object, status: { observedGeneration: 1, ...status } });
+
+const nodeDown = {
+  desiredNumberScheduled: 3,
+  currentNumberScheduled: 3,
+  updatedNumberScheduled: 3,
+  numberAvailable: 2,
+};
+t.equal(
+  reconcile(withStatus(deployed('DaemonSet'), nodeDown), config('1'), { now: HOUR }).phase,
+  'Rolling',
+  'a DaemonSet with a node down and no config rollout has not failed',
+);
+
+for (const [pause, phase] of [
+  [{ duration: '1h' }, 'Rolling'],
+  [{}, 'Stale'],
+] as const) {
+  const rollout = deployed('Rollout', { strategy: { canary: { steps: [{ setWeight: 20 }, { pause }] } } });
+  const paused = withStatus(rollout, { phase: 'Paused', currentStepIndex: 1 });
+  t.equal(reconcile(paused, config('1')).phase, phase, `an Argo Rollout in the pause ${JSON.stringify(pause)}`);
+}
+
+const fixed = reconcile(deployed('StatefulSet', { podManagementPolicy: 'Parallel' }), config('fixed')).object;
+const pods = [{ name: 'web-2', revision: 'broken', held: false, containers: [] }] as never;
+t.match(
+  reconcile(
+    withStatus(fixed, { replicas: 3, readyReplicas: 2, availableReplicas: 2, updateRevision: 'fixed' }),
+    config('fixed'),
+    {
+      now: 60_000,
+      evidence: { pods },
+    },
+  ).notices,
+  [{ reason: 'RolloutStuck', message: /web-2/ }],
+  'a Parallel StatefulSet that keeps its broken pod after the fix is stuck',
+);
