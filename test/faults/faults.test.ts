@@ -1,172 +1,133 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import t from 'tap';
+import t, { type Test } from 'tap';
 import { startControlPlane } from '../../scripts/control-plane/control-plane.ts';
-import { freePort, until } from '../../scripts/control-plane/processes.ts';
+import { succeed, until } from '../../scripts/control-plane/processes.ts';
 import { install } from '../fixtures/installation.ts';
-import { startProxy, type Fault } from '../fixtures/proxy.ts';
-import { feedFromEtcd } from './etcd-feed.ts';
-import { Judge } from './judge.ts';
-import { seeded, Traffic } from './traffic.ts';
+import { hold, prepareDrills, runDrills } from './drills.ts';
+import { EtcdFeed } from './etcd-feed.ts';
+import { startReplicas, type FaultName } from './faults.ts';
+import { Fleet } from './fleet.ts';
+import { Judge, type Claim } from './judge.ts';
+import { seeded } from './random.ts';
+import { Traffic } from './traffic.ts';
 
-const CHANGES = Number(process.env.SWELL_FAULT_CHANGES ?? 900);
+/** Half of the changes are made with the webhook, and half without. */
+const CHANGES = Number(process.env.SWELL_FAULT_CHANGES ?? 600);
 const SEED = Number(process.env.SWELL_FAULT_SEED ?? 1);
 const isLong = CHANGES > 5000;
-const timeout = 600_000 + CHANGES * 100;
+const rounds = isLong ? Math.ceil(CHANGES / 20_000) : 1;
+const timeout = 900_000 + CHANGES * 100;
 t.setTimeout(timeout);
-const began = Date.now();
 
-const plane = await startControlPlane({ storeJson: true });
-t.teardown(plane.stop);
-const values = {
-  namespaces: [],
-  replicas: 2,
-  settle: '100ms',
-  settleMax: '1s',
-  flapQuiet: '2s',
-  updateRate: isLong ? 5 : 50,
-  maxInFlight: 25,
-  webhooks: { timeoutSeconds: 1 },
-};
-const installation = await install(t, plane, { values, start: false });
-const proxy = await startProxy(plane, installation.token);
-t.teardown(() => proxy.stop());
-
-// The first replica is the one that the API server asks, so killing or freezing it takes the webhook away too.
-const ports = [installation.webhookPort, await freePort()];
-const startReplica = (n: number) =>
-  installation.start([`--kubeconfig=${proxy.kubeconfig}`, `--webhook-port=${ports[n]}`]);
-const replicas = [await startReplica(0), await startReplica(1)];
-await installation.registerWebhook();
-
-const judge = new Judge();
-t.teardown(await feedFromEtcd(plane.etcd, installation.namespace, judge));
-const traffic = new Traffic(plane.api, installation.namespace, SEED, isLong ? 60 : 30);
-const random = seeded(SEED + 1);
-await traffic.populate();
-
-const isLeading = (n: number) => replicas[n]!.metric('swell_leader');
-const leader = async () =>
-  (await until('a leader', async () => ((await isLeading(0)) ? [0] : (await isLeading(1)) && [1]) || undefined))[0]!;
-let gate = Promise.resolve();
-const inFlight = new Set<Promise<void>>();
-
-async function interfere(fault: () => Fault, seconds: number, onOpen?: () => void) {
-  proxy.rule = fault;
-  onOpen?.();
-  await sleep(seconds * 1000);
-  proxy.rule = () => 'pass';
-  proxy.cut();
+async function setUp(t: Test, webhook: boolean) {
+  const plane = await startControlPlane({ storeJson: true });
+  t.teardown(plane.stop);
+  const values = {
+    namespaces: [],
+    replicas: 2,
+    settle: '100ms',
+    settleMax: '1s',
+    flapQuiet: '2s',
+    updateRate: isLong ? 2 : 50,
+    maxInFlight: 25,
+    reloader: { enabled: true },
+    webhooks: { enabled: webhook, timeoutSeconds: 1 },
+  };
+  const installation = await install(t, plane, { values, start: false });
+  const judge = new Judge();
+  const feed = await new EtcdFeed(plane.etcd, installation.namespace, judge).start();
+  t.teardown(() => feed.stop());
+  const fleet = new Fleet(plane.api, installation.namespace, isLong ? 30 : 12);
+  const seed = SEED + (webhook ? 0 : 1000);
+  const traffic = new Traffic(fleet, seed, isLong ? 0.015 : 0.3);
+  const scene = { plane, installation, fleet, traffic, feed, history: judge.history, seed: seed + 1 };
+  const replicas = await startReplicas(t, scene);
+  await installation.registerWebhook();
+  await fleet.populate();
+  return { ...scene, ...replicas, judge };
 }
 
-async function replaceLeader(signal: NodeJS.Signals) {
-  const n = await leader();
-  await replicas[n]!.stop(signal);
-  replicas[n] = await startReplica(n);
-}
+type Run = Awaited<ReturnType<typeof setUp>>;
 
-const faults: Record<string, () => Promise<unknown>> = {
-  killed: () => replaceLeader('SIGKILL'),
-  stopped: () => replaceLeader('SIGTERM'),
-  frozen: async () => {
-    const n = await leader();
-    replicas[n]!.child.kill('SIGSTOP');
-    await until('the other replica to take over', () => isLeading(1 - n));
-    replicas[n]!.child.kill('SIGCONT');
-  },
-  'cut off': () =>
-    interfere(
-      () => 'reset',
-      1.5,
-      () => proxy.cut(),
-    ),
-  'answered 429 or 500': () => interfere(() => random.pick([429, 500, 'pass']), 2),
-  'answered nothing': () =>
-    interfere(
-      () => random.pick(['hang', 'mute']),
-      1.5,
-      () => proxy.silence(),
-    ),
-  'API server restarted and compacted': async () => {
-    // The traffic pauses, so that it always knows whether its own writes went through.
-    gate = Promise.all(inFlight).then(async () => {
-      await plane.compact();
-      await plane.restartApiServer();
-    });
-    await gate;
-  },
-};
-const struck = Object.fromEntries(Object.keys(faults).map((name) => [name, 0]));
-const deck: string[] = [];
-
-async function driveUnderFaults(target: number) {
-  const faulting = { now: true };
+async function driveUnderFaults({ traffic, faults }: Run, deck: FaultName[], target: number) {
   const drive = async () => {
-    while (faulting.now || traffic.changes < target) {
-      for (let passed; passed !== gate;) await (passed = gate);
-      const step = traffic.step(isLong ? 0.03 : 0.15);
-      inFlight.add(step);
-      await step;
-      inFlight.delete(step);
+    while (deck.length > 0 || traffic.changes < target) {
+      await traffic.step();
       // Slow enough for every fault to meet some changes.
-      if (!isLong || traffic.changes >= target) await sleep(250);
+      if (!isLong || traffic.changes >= target) await sleep(400);
     }
   };
   const strike = async () => {
-    for (let n = 0; n < (isLong ? 7 : 4); n++) {
-      if (deck.length === 0) deck.push(...Object.keys(faults));
-      const [name = ''] = deck.splice(Math.floor(random.next() * deck.length), 1);
-      if (!isLong && struck[name]) continue;
-      struck[name]!++;
-      await faults[name]!();
-      await sleep(random.next() * 1000);
+    for (const name of [...deck]) {
+      await faults[name]();
+      await sleep(500);
+      deck.shift();
     }
-    faulting.now = false;
   };
-  await Promise.all([strike(), ...Array.from({ length: 6 }, drive)]);
+  await Promise.all([strike(), ...Array.from({ length: 4 }, drive)]);
 }
 
-/** Waits until the judge has seen all writes and misses nothing, and swell has had nothing to do for a few looks. */
-async function verdict() {
-  const { metadata } = await plane.api.create({
-    kind: 'ConfigMap',
-    metadata: { namespace: 'default', generateName: 'mark' },
-  });
-  let looks = 0;
-  const isQuiet = async () => {
-    const work = ['swell_queue_depth', 'swell_workloads{phase="Pending"}'].flatMap((series) =>
-      replicas.map((one) => one.metric(series)),
-    );
-    const idle = (await Promise.all(work)).every((count) => count === 0);
-    looks =
-      idle && judge.revision >= Number(metadata.resourceVersion) && judge.outstanding().length === 0 ? looks + 1 : 0;
+/** Waits until nothing is outstanding and swell has been idle for a few looks, or until all has long stood still. */
+async function whatIsWrong({ plane, installation, judge, feed, complaints, isIdle }: Run) {
+  const { history } = judge;
+  const mark = await plane.api.create({ kind: 'ConfigMap', metadata: { namespace: 'default', generateName: 'mark' } });
+  await until('the judge to catch up', () => feed.failure ?? history.revision >= Number(mark.metadata.resourceVersion));
+  const args = ['status', '--namespace', installation.namespace, '--reloader', '--output', 'json'];
+  const claims = async (): Promise<Claim[]> => JSON.parse(await succeed(installation.command(args))).items;
+
+  const began = Date.now();
+  for (let looks = 0; ;) {
     await sleep(250);
-    return looks >= 4;
-  };
-  const quiet = await until('quiet', isQuiet, 150).catch(() => false);
-  return { quiet, wrong: [...judge.offences, ...judge.outstanding()] };
+    const isStill = Date.now() - history.lastWriteAt > 500;
+    looks = isStill && judge.outstanding().length === 0 && (await isIdle()) ? looks + 1 : 0;
+    const givesUp = Date.now() - Math.max(began, history.lastWriteAt) > 45_000 || Date.now() - began > 240_000;
+    if (looks < 4 && !givesUp) continue;
+    const outstanding = judge.outstanding(await claims());
+    if (looks < 4 && outstanding.length === 0) outstanding.push('swell does not come to rest');
+    looks = 0;
+    if (outstanding.length > 0 && !givesUp) continue;
+    judge.closeBooks();
+    return [...(feed.failure ? [feed.failure] : []), ...complaints.splice(0), ...judge.offences(), ...outstanding];
+  }
 }
 
-const rounds = isLong ? Math.ceil(CHANGES / 10_000) : 2;
-t.test('under faults, no change is lost, nothing rolls without one, and no pod stays held', { timeout }, async (t) => {
-  const check = async (what: string) => t.same(await verdict(), { quiet: true, wrong: [] }, `${what}, seed ${SEED}`);
-  for (let round = 1; round <= rounds; round++) {
-    // Each round ends in quiet, so that a lost change cannot be covered up by a later one.
-    await driveUnderFaults((CHANGES * round) / rounds);
-    await traffic.hold();
-    await traffic.restore();
-    if (!(await check(`round ${round}`))) break;
+async function judgeRun(t: Test, webhook: boolean, shortDeck: FaultName[]) {
+  const began = Date.now();
+  const run = await setUp(t, webhook);
+  const { fleet, judge, traffic } = run;
+  const random = seeded(run.seed + 1);
+  const struck: Record<string, number> = {};
+  // Each check ends in quiet, so that a lost change cannot be covered up by a later one.
+  const check = async (what: string) => t.same(await whatIsWrong(run), [], `${what}, seed ${SEED}`);
 
-    // In heavy traffic some change can excuse any rollout. So all are brought to a known state, and then a few change.
-    await traffic.editSecrets('a', 1);
-    if (!(await check('after a change for everyone'))) break;
-    judge.closeBooks();
-    await traffic.editSecrets('b', 3);
-    if (!(await check('after a change for a few'))) break;
+  await check('a new fleet');
+  for (let round = 1; round <= rounds && t.passing(); round++) {
+    const names = isLong ? (Object.keys(run.faults) as FaultName[]) : shortDeck;
+    const deck = names.map((name) => ({ name, place: random.next() })).sort((a, b) => a.place - b.place);
+    for (const name of names) struck[name] = (struck[name] ?? 0) + 1;
+    const order = deck.map(({ name }) => name);
+    await driveUnderFaults(run, order, (CHANGES * round) / rounds / 2);
+    if (webhook) await hold(fleet);
+    await fleet.mend();
+    await prepareDrills(fleet);
+    await check(`round ${round}`);
+    await runDrills(fleet);
+    await check('a few changes from a known state');
   }
 
-  t.ok(judge.counts.rollouts > 20 && judge.counts.releases > 0, 'the run had rollouts and releases to judge');
+  const figures = judge.figures();
+  t.ok(figures.rollouts > 20 && (figures.releases > 0 || !webhook), 'the run had rollouts and releases to judge');
   const seconds = Math.round((Date.now() - began) / 1000);
-  t.comment(
-    `figures: ${JSON.stringify({ seed: SEED, changes: traffic.changes, rounds, ...judge.counts, faults: struck, seconds })}`,
-  );
-});
+  const all = { webhook, seed: SEED, changes: traffic.changes, rounds, ...figures, faults: struck, seconds };
+  t.comment(`figures: ${JSON.stringify(all)}`);
+}
+
+// Both runs spend much of their time waiting for a Lease or a restart. A short run shares the faults out among them.
+t.jobs = 2;
+const promise = 'under faults, Current is true of the pods, nothing restarts without a cause, and no pod stays held';
+t.test(`with the webhook, ${promise}`, { timeout }, (t) =>
+  judgeRun(t, true, ['killed', 'cut off', 'answered nothing', 'etcd restored']),
+);
+t.test(`with no webhook, ${promise}`, { timeout }, (t) =>
+  judgeRun(t, false, ['stopped', 'frozen', 'answered 429 or 500', 'API server restarted and compacted']),
+);

@@ -1,0 +1,81 @@
+import type { Api } from '../../scripts/control-plane/api.ts';
+import {
+  fromConfigMap,
+  fromSecret,
+  secretKey,
+  workloadKinds,
+  workloadManifest,
+  type Shape,
+} from '../fixtures/manifests.ts';
+import { ChildActor, WorkloadActor } from './actors.ts';
+
+/** Workload `n` reads ConfigMap `n` in one of three ways, all of Secret `n`, and one key of the next Secret. */
+function shapeOf(n: number, size: number): Shape {
+  const [name, optional] = [`config${n}`, n % 8 === 7 || n % 10 === 9];
+  const [isMounted, isReloaderStyle] = [n % 4 >= 2, n % 5 === 4];
+  const mount = { name: 'config', mountPath: '/config', ...(n % 4 === 2 && { subPath: 'a' }) };
+  return {
+    pods: 1,
+    optIn: !isReloaderStyle,
+    annotations: {
+      ...(isReloaderStyle && { 'reloader.stakater.com/auto': 'true' }),
+      ...(n % 8 === 7 && { 'swell/exclude': `configmap/${name}` }),
+      ...(n % 5 === 0 && { 'swell/window': '* * * * *' }),
+    },
+    container: {
+      envFrom: [...(isMounted ? [] : [fromConfigMap(name, optional)]), fromSecret(`secret${n}`, n % 2 === 0)],
+      env: [secretKey(`secret${(n + 1) % size}`, 'a')],
+      ...(isMounted && { volumeMounts: [mount] }),
+    },
+    pod: isMounted ? { volumes: [{ name: 'config', configMap: { name, optional } }] } : {},
+  };
+}
+
+/** The children and workloads of a run. Nothing exists until `populate`. */
+export class Fleet {
+  readonly secrets: ChildActor[];
+  readonly workloads: WorkloadActor[];
+  /** In groups of three stages. They and their ConfigMaps are never deleted. */
+  readonly staged: WorkloadActor[];
+  /** No traffic touches it, so a change to it shows whether swell is watching. */
+  readonly sentinel: WorkloadActor;
+  readonly children: ChildActor[];
+
+  constructor(api: Api, namespace: string, size: number) {
+    const range = (length: number) => [...Array(length).keys()];
+    const configMap = (name: string) => new ChildActor(api, 'ConfigMap', namespace, name);
+    const workload = (n: number, name: string, config: ChildActor, shape: Shape) => {
+      const plain = { pods: 1, container: { envFrom: [fromConfigMap(config.name)] } };
+      const manifest = workloadManifest(workloadKinds[n % 3]!, namespace, name, { ...plain, ...shape });
+      return new WorkloadActor(api, manifest, config);
+    };
+    this.secrets = range(size).map((n) => new ChildActor(api, 'Secret', namespace, `secret${n}`));
+    this.workloads = range(size).map((n) => workload(n, `app${n}`, configMap(`config${n}`), shapeOf(n, size)));
+    this.staged = range(Math.ceil(size / 20)).flatMap((group) => {
+      const shared = configMap(`staged${group}`);
+      return range(3).map((n) => {
+        const annotations = { 'swell/stage': `${n + 1}`, 'swell/bake': n === 0 ? '1s' : '0s' };
+        return workload(n, `staged${group}-${n}`, shared, { annotations });
+      });
+    });
+    this.sentinel = workload(0, 'sentinel', configMap('sentinel'), {});
+    const configMaps = [...this.workloads, ...this.staged].map((one) => one.configMap);
+    this.children = [...this.secrets, ...new Set(configMaps)];
+  }
+
+  async populate() {
+    await Promise.all([...this.children, this.sentinel.configMap].map((child) => child.create()));
+    for (const workload of [...this.staged, ...this.workloads, this.sentinel]) await workload.create();
+  }
+
+  /** Brings everything back and lifts every pause, so that nothing has a reason to wait. Exclusions stay. */
+  async mend() {
+    const gone = this.children.filter(({ exists }) => !exists);
+    await Promise.all(gone.map((child) => child.create(!child.hasLingered)));
+    for (const workload of this.workloads) {
+      const object = await workload.get();
+      if (!object) await workload.create();
+      else if (object.metadata.annotations['swell/paused']) await workload.pause(false);
+    }
+  }
+}
