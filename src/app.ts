@@ -39,6 +39,7 @@ function readout(cluster: WatchedCluster, { session }: LeaderElection): Readout 
     queueDepth: session?.queueDepth ?? 0,
     activeReconciles: session?.activeReconciles ?? 0,
     waits: session?.waits() ?? [],
+    rejections: session?.rejections() ?? [],
     inFlight: cluster.inFlight.size,
     watches: cluster.reflectors.map(({ resource, state }) => ({
       resource,
@@ -109,9 +110,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
     election.start();
   });
   if (!dryRun) {
-    void awaitRights(client, neededRights(cluster, settings.options.ignoredKinds, lease), log, running.signal).then(
-      () => (permitted = true),
-    );
+    void awaitRights(client, neededRights(cluster, lease), log, running.signal).then(() => (permitted = true));
   }
 
   return {

@@ -37,6 +37,7 @@ settle: 2s
 settleMax: 30s
 flapQuiet: 1m
 rolloutDeadline: 10m
+bake: 30s
 # 0 for no limit.
 updateRate: 1
 updateBurst: 100
@@ -45,6 +46,13 @@ maxInFlight: 25
 syncPeriod: 10h
 logLevel: info
 extraArgs: []
+
+pinning:
+  # Let workloads with swell/pin read frozen snapshots of their ConfigMaps, and roll a bad change back. It needs the
+  # webhook. swell gets the right to create and delete ConfigMaps, which a ValidatingAdmissionPolicy confines to snapshots.
+  enabled: false
+  # How long a snapshot is kept once nothing names it.
+  snapshotGrace: 10m
 
 hashKey:
   # A Secret in this namespace with one key on each line, the current one first. See docs/security.md.

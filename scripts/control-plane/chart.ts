@@ -54,8 +54,9 @@ export async function tokenFor(api: Api, account: Json): Promise<string> {
   return (await api.call('POST', path, { spec: { expirationSeconds: 86_400 } })).status.token;
 }
 
-/** Creates the chart's ServiceAccount and its rights, and gives a token for it. */
+/** Creates the chart's ServiceAccount and its rights, with the policy that confines them, and gives a token for it. */
 export async function grantChartRights(api: Api, objects: readonly Json[]): Promise<string> {
-  for (const object of objects) if (/^ServiceAccount$|Role/.test(object.kind)) await api.create(object);
+  for (const object of objects)
+    if (/^ServiceAccount$|Role|^ValidatingAdmissionPolicy/.test(object.kind)) await api.create(object);
   return tokenFor(api, findKind(objects, 'ServiceAccount'));
 }

@@ -30,8 +30,8 @@ async function sync(api: Api, { namespace, name, uid }: Json): Promise<number> {
 /**
  * Stands in for a kubelet; no container runs. The real scheduler binds pods to the node. A container then waits for
  * the children that it requires, and becomes Ready. What it reads at each start decides the rest: with the value
- * `broken` it is never Ready, and with `crash` it exits after about a second and is restarted. The image `unpullable`
- * never starts.
+ * `broken` it is never Ready, and with `crash` it exits after about a second and is restarted. `fatal` is both.
+ * The image `unpullable` never starts.
  */
 export async function simulateNode(api: Api): Promise<() => void> {
   const capacity = { cpu: '1000', memory: '1000Gi', pods: '10000' };

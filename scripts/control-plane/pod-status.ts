@@ -13,7 +13,7 @@ export interface Instant {
   child: (source: Source) => Promise<Json>;
 }
 
-type Fate = 'serves' | 'broken' | 'crash';
+type Fate = 'serves' | 'broken' | 'crash' | 'fatal';
 
 const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, '');
 const fateOf = (status: Json): string | undefined => /^simulated:\/\/(\w+)/.exec(status.containerID ?? '')?.[1];
@@ -36,7 +36,8 @@ function isAskedToRestart(pod: Json, { name, restartCount, state }: Json): boole
 /** When a container next changes by itself. Times in a status are rounded down, hence the odd half second. */
 function dueAt(status: Json): number {
   const { state, lastState, restartCount } = status;
-  if (state.running && fateOf(status) === 'crash') return Date.parse(state.running.startedAt) + 1500;
+  if (state.running && ['crash', 'fatal'].includes(fateOf(status) ?? ''))
+    return Date.parse(state.running.startedAt) + 1500;
   if (state.waiting?.reason !== 'CrashLoopBackOff') return Infinity;
   // Far shorter than a kubelet's back-off, but it grows too, so that a forgotten pod costs few requests.
   return Date.parse(lastState.terminated.finishedAt) + 500 + 1000 * Math.min(10, Math.max(1, restartCount - 2));
@@ -67,14 +68,14 @@ async function start(pod: Json, container: Json, status: Json, instant: Instant)
     // A volume that is already mounted keeps its files when their source goes.
     values.push(...(given ?? [fateOf(status) ?? '']));
   }
-  const fate: Fate = values.includes('crash') ? 'crash' : values.includes('broken') ? 'broken' : 'serves';
+  const fate: Fate = (['fatal', 'crash', 'broken'] as const).find((one) => values.includes(one)) ?? 'serves';
   const restartCount = Number(status.restartCount) + (status.containerID ? 1 : 0);
   return {
     ...status,
     // `startedAt` is too coarse to place a start among etcd's writes, so the ID ends in the revision of that moment.
     containerID: `simulated://${fate}-${String(container.name)}-${restartCount}@${instant.revision}`,
     restartCount,
-    ready: fate !== 'broken',
+    ready: fate === 'serves' || fate === 'crash',
     started: true,
     state: { running: { startedAt: timestamp(instant.time) } },
   };

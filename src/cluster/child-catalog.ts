@@ -1,4 +1,5 @@
 import type { ChildKind, ChildName } from '../core/model/child.ts';
+import { Label } from '../core/model/names.ts';
 import type { KubeObject } from '../core/model/objects.ts';
 import type { Sink } from '../kube/list.ts';
 
@@ -6,6 +7,7 @@ export interface Listing {
   version: string;
   /** This is the version that the watch saw being created. */
   unchangedSinceCreate: boolean;
+  isSnapshot: boolean;
 }
 
 export type CatalogChange = 'appeared' | 'changed' | 'vanished';
@@ -26,8 +28,16 @@ export class ChildCatalog {
     return this.byNamespace[kind].get(namespace)?.get(name);
   }
 
+  /** Snapshots are left out, or a regular expression that takes in a ConfigMap could take in its snapshots too. */
   readonly namesIn = (kind: ChildKind, namespace: string): Iterable<string> =>
-    this.byNamespace[kind].get(namespace)?.keys() ?? [];
+    [...(this.byNamespace[kind].get(namespace) ?? [])]
+      .filter(([, { isSnapshot }]) => !isSnapshot)
+      .map(([name]) => name);
+
+  *snapshots(): Iterable<{ namespace: string; name: string }> {
+    for (const [namespace, byName] of this.byNamespace.ConfigMap)
+      for (const [name, { isSnapshot }] of byName) if (isSnapshot) yield { namespace, name };
+  }
 
   readonly countIn = (kind: ChildKind, namespace: string): number => this.byNamespace[kind].get(namespace)?.size ?? 0;
 
@@ -44,11 +54,18 @@ export class ChildCatalog {
       this.onChange({ kind, namespace, name }, 'vanished');
     };
     return {
-      put: ({ metadata: { namespace = '', name = '', resourceVersion: version = '' } = {} }, arrival) => {
+      put: ({ metadata: { namespace = '', name = '', resourceVersion: version = '', labels } = {} }, arrival) => {
         const byName = byNamespace.get(namespace) ?? new Map<string, Listing>();
         const known = byName.get(name);
         if (known?.version === version) return;
-        byNamespace.set(namespace, byName.set(name, { version, unchangedSinceCreate: arrival === 'ADDED' }));
+        byNamespace.set(
+          namespace,
+          byName.set(name, {
+            version,
+            unchangedSinceCreate: arrival === 'ADDED',
+            isSnapshot: kind === 'ConfigMap' && labels?.[Label.snapshot] !== undefined,
+          }),
+        );
         this.onChange({ kind, namespace, name }, known ? 'changed' : 'appeared');
       },
       remove: ({ metadata }) => remove(metadata?.namespace ?? '', metadata?.name ?? ''),

@@ -16,17 +16,16 @@ interface Reader {
 export class ReaderIndex {
   private readonly readers = new Map<string, Reader>();
   private readonly byChild = new Multimap();
-  private readonly stagedByChild = new Multimap();
+  /** For each child in each namespace, its staged readers by stage. */
+  private readonly stagedByChild = new Map<string, Map<number, Set<string>>>();
   private readonly byPatternScope = new Multimap();
 
   readersOf(id: ChildId): ReadonlySet<string> {
     return this.byChild.get(id);
   }
 
-  *stagedReadersOf(id: ChildId, namespace: string): Iterable<{ key: string; stage: number }> {
-    for (const key of this.stagedByChild.get(`${namespace} ${id}`)) {
-      yield { key, stage: this.readers.get(key)?.staged?.stage ?? 0 };
-    }
+  stagedReadersOf(id: ChildId, namespace: string): ReadonlyMap<number, ReadonlySet<string>> {
+    return this.stagedByChild.get(`${namespace} ${id}`) ?? new Map();
   }
 
   readsFrom(key: string, namespace: string): boolean {
@@ -62,7 +61,16 @@ export class ReaderIndex {
 
   private file(key: string, { namespace, children, patterns, staged }: Reader, how: 'add' | 'delete'): void {
     for (const id of children) this.byChild[how](id, key);
-    for (const id of staged?.follows ?? []) this.stagedByChild[how](`${namespace} ${id}`, key);
+    for (const id of staged?.follows ?? []) {
+      const [scope, stage] = [`${namespace} ${id}`, staged?.stage ?? 0];
+      const stages = this.stagedByChild.get(scope) ?? new Map<number, Set<string>>();
+      const keys = stages.get(stage) ?? new Set<string>();
+      keys[how](key);
+      if (keys.size > 0) stages.set(stage, keys);
+      else stages.delete(stage);
+      if (stages.size > 0) this.stagedByChild.set(scope, stages);
+      else this.stagedByChild.delete(scope);
+    }
     for (const kind of childKinds) if (patterns[kind]) this.byPatternScope[how](kind + namespace, key);
   }
 }

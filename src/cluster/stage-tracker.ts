@@ -1,4 +1,5 @@
-import type { StagedReaders } from '../core/decide/stages.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { StagedReaders, StagePeer, StageStanding } from '../core/decide/stages.ts';
 import type { Phase } from '../core/model/names.ts';
 import { parseWorkloadKey } from '../core/model/workload.ts';
 import type { Policy } from '../core/policy/policy.ts';
@@ -11,6 +12,7 @@ interface Standing {
   touches: number;
   reconciled: number;
   waitsFor: string | undefined;
+  details?: StageStanding;
 }
 
 /** The latest phase of each workload, and who waits for whom. */
@@ -36,13 +38,16 @@ export class StageTracker {
   }
 
   peersOf(namespace: string, policy: Policy): StagedReaders {
-    return (child) => {
+    const stagesOf = (child: string): [number, ReadonlySet<string>][] => {
       const id = policy.references.find(({ label }) => label === child)?.id ?? '';
-      return Array.from(this.index.stagedReadersOf(id, namespace), ({ key, stage }) => ({
-        key,
-        stage,
-        phase: this.phaseForPeers(key),
-      }));
+      return [...this.index.stagedReadersOf(id, namespace)];
+    };
+    return {
+      hasAbove: (child, own) => stagesOf(child).some(([stage]) => stage > own),
+      below: (child, own) =>
+        stagesOf(child).flatMap(([stage, keys]) =>
+          stage < own ? Array.from(keys, (key) => this.peer(key, stage, child)) : [],
+        ),
     };
   }
 
@@ -56,16 +61,26 @@ export class StageTracker {
     standing.waitsFor = peer;
   }
 
-  report(key: string, phase: Phase | undefined, ticket = this.ticket(key)): void {
+  report(key: string, phase: Phase | undefined, details?: StageStanding, ticket = this.ticket(key)): void {
     const standing = this.standingOf(key);
-    const before = this.phaseForPeers(key);
-    standing.phase = phase;
-    standing.reconciled = ticket;
+    const [before, old] = [this.phaseForPeers(key), standing.details];
+    Object.assign(standing, { phase, details, reconciled: ticket });
     const after = this.phaseForPeers(key);
-    if (after === before) return;
+    const children = [...(details?.children.values() ?? [])];
+    const sameChildren = isDeepStrictEqual(old?.children, details?.children);
     // A failure also halts those who happen to be waiting for some other workload of its stage.
-    if (after === 'Failed') this.waitersByNamespace.get(parseWorkloadKey(key).namespace).forEach(this.wake);
-    else if (after === 'Current' || before === 'Failed') this.waiters.get(key).forEach(this.wake);
+    if (
+      after === 'Failed'
+        ? before !== after || !sameChildren
+        : !sameChildren && children.some((child) => child.phase === 'Failed')
+    )
+      this.waitersByNamespace.get(parseWorkloadKey(key).namespace).forEach(this.wake);
+    else if (
+      after === before
+        ? after === 'Current' && !isDeepStrictEqual(old, details)
+        : after === 'Current' || before === 'Failed' || !sameChildren
+    )
+      this.waiters.get(key).forEach(this.wake);
   }
 
   remove(key: string): void {
@@ -82,9 +97,16 @@ export class StageTracker {
 
   /** A stage counts only once it has been reconciled against the latest change. One that is left alone blocks. */
   private phaseForPeers(key: string): Phase {
-    const { phase, touches, reconciled } = this.standingOf(key);
+    const { phase: own, details, touches, reconciled } = this.standingOf(key);
+    const phase = details?.phase ?? own;
     if (touches !== reconciled && (phase ?? 'Current') === 'Current') return 'Pending';
     return phase ?? 'Blocked';
+  }
+
+  private peer(key: string, stage: number, child: string): StagePeer {
+    const { details } = this.standingOf(key);
+    const { version, keys, phase = this.phaseForPeers(key) } = details?.children.get(child) ?? {};
+    return { key, stage, phase, version, keys, provenAt: details?.provenAt ?? Infinity };
   }
 
   private standingOf(key: string): Standing {

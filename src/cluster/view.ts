@@ -2,14 +2,16 @@ import type { AdmissionContext } from '../core/admission/review.ts';
 import { isHeld } from '../core/decide/hold.ts';
 import type { ChildId, ChildName } from '../core/model/child.ts';
 import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
+import { isActive } from '../core/model/pod.ts';
 import { parseWorkloadKey, type Workload } from '../core/model/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import { isManageable, readPolicy, type Policy } from '../core/policy/policy.ts';
 import { isInFlight } from '../core/state/rollout.ts';
 import { ChildCatalog, type CatalogChange } from './child-catalog.ts';
-import { HeldPods } from './held-pods.ts';
+import { PodsByOwner } from './pods-by-owner.ts';
 import { ReaderIndex } from './reader-index.ts';
 import { Scope, type ScopeSettings } from './scope.ts';
+import { StageTracker } from './stage-tracker.ts';
 import { WorkloadCache } from './workload-cache.ts';
 
 export interface ClusterSettings extends ScopeSettings {
@@ -31,7 +33,8 @@ export class ClusterView {
   readonly index = new ReaderIndex();
   readonly catalog = new ChildCatalog((child, how) => this.childChanged(child, how));
   readonly workloads: WorkloadCache;
-  readonly heldPods = new HeldPods((owner) => this.listener?.heldPodsChanged(owner));
+  readonly heldPods = new PodsByOwner((owner) => this.listener?.heldPodsChanged(owner));
+  readonly missedPods = new PodsByOwner((owner) => this.managed.has(owner) && this.listener?.touched(owner));
   /** The workloads that have opted in, tried to, or still carry something of swell's. */
   readonly managed = new Set<string>();
   readonly inFlight = new Set<string>();
@@ -51,7 +54,17 @@ export class ClusterView {
 
   admissionContext(): AdmissionContext {
     const { options, kinds, scope, catalog, workloads } = this;
-    return { options, kinds, watches: scope.watches, namesIn: catalog.namesIn, linked: workloads.linked };
+    // Only the leader knows how the stages stand, so here none of them has passed.
+    const peersOf: AdmissionContext['peersOf'] = ({ namespace }, policy) =>
+      new StageTracker(this.index).peersOf(namespace, policy);
+    return { options, kinds, watches: scope.watches, namesIn: catalog.namesIn, linked: workloads.linked, peersOf };
+  }
+
+  missedPodsOf(key: string): string[] {
+    return this.missedPods
+      .of(key)
+      .filter(isActive)
+      .map(({ metadata }) => metadata?.name ?? '');
   }
 
   /** Indexing waits until all is listed, since a workload's policy depends on the other objects. */
@@ -96,6 +109,12 @@ export class ClusterView {
 function hasOwnedFields({ owned, schedulerOwnership }: Workload): boolean {
   return (
     isHeld(owned) ||
-    (owned.record ?? owned.rollout ?? owned.waiting ?? owned.savedScheduler ?? schedulerOwnership) !== undefined
+    (owned.record ??
+      owned.rollout ??
+      owned.waiting ??
+      owned.revisions ??
+      owned.pins ??
+      owned.savedScheduler ??
+      schedulerOwnership) !== undefined
   );
 }

@@ -7,8 +7,9 @@ import { Reflector } from '../kube/reflector.ts';
 import { resources } from '../kube/resources.ts';
 import type { CatalogChange } from './child-catalog.ts';
 import { DigestCache } from './digest-cache.ts';
-import { heldPodsCall } from './held-pods.ts';
 import type { LiveSource } from './live-children.ts';
+import { heldPodsCall, missedPodsCall } from './pods-by-owner.ts';
+import { SnapshotStore } from './snapshot-store.ts';
 import { ClusterView, type ClusterSettings } from './view.ts';
 
 type AnyReflector = Pick<Reflector<KubeObject>, 'resource' | 'state' | 'established' | 'synced' | 'run'>;
@@ -16,6 +17,7 @@ type AnyReflector = Pick<Reflector<KubeObject>, 'resource' | 'state' | 'establis
 /** The view of the cluster, kept current by watches. Every replica has one. */
 export class WatchedCluster extends ClusterView {
   readonly digests: DigestCache;
+  readonly snapshots: SnapshotStore;
   readonly reflectors: AnyReflector[] = [];
   /** Resolves when every cache that a decision rests on is full. */
   readonly synced: Promise<void>;
@@ -29,6 +31,7 @@ export class WatchedCluster extends ClusterView {
       isWanted: this.isWanted,
       onNews: this.touchReaders,
     });
+    this.snapshots = new SnapshotStore(client, this.catalog);
     this.onUnread = (id) => this.digests.forget(id);
 
     const reflect = <T extends KubeObject>(call: Call, sink: Sink<T>, mayBeUnknown = false): number =>
@@ -41,6 +44,8 @@ export class WatchedCluster extends ClusterView {
       for (const row of this.kinds)
         reflect({ resource: row, namespace }, this.workloads.sink(row.kind, namespace), row.flag !== undefined);
     }
+    for (const namespace of settings.options.pinning ? this.scope.targets() : [])
+      reflect(missedPodsCall(namespace), this.missedPods.sink(namespace));
     if (this.scope.call) reflect(this.scope.call, this.scope.sink);
     this.synced = Promise.all(this.reflectors.map(({ synced }) => synced)).then(() => this.startIndexing());
     for (const namespace of this.scope.targets()) reflect(heldPodsCall(namespace), this.heldPods.sink(namespace));

@@ -91,7 +91,11 @@ export class WorkloadCache {
     const { owned } = workload;
     // An undo that the webhook missed brings the invalid scheduler back without the name of the real one.
     if (old && isHeld(owned)) owned.savedScheduler = originalScheduler(owned, old.workload.owned);
-    const sameRecord = old && old.workload.owned.record === owned.record && old.workload.owned.stamp === owned.stamp;
+    const sameRecord =
+      old &&
+      old.workload.owned.record === owned.record &&
+      old.workload.owned.stamp === owned.stamp &&
+      old.workload.owned.pins === owned.pins;
     this.replace(key, {
       workload,
       recordSeenAt: sameRecord ? old.recordSeenAt : performance.now(),

@@ -16,6 +16,8 @@ export interface LoaderMemory {
   earlier?: Children;
   /** Wave's hash as last made, and from what. A workload that waits is decided again and again. */
   wave?: { inputs: string; hash: string };
+  /** Snapshots that the last try could not make. */
+  unavailable?: ReadonlySet<string>;
 }
 
 export interface LoaderParts {
@@ -53,9 +55,20 @@ export class DecisionLoader {
 
     for (let notBefore = -Infinity; ;) {
       const read = await cluster.digests.read(wanted, notBefore, recordSeenAt, signal);
-      const { history, earlier, wave } = memory;
+      const { history, earlier, wave, unavailable } = memory;
       const evidence = wave && wave.inputs === inputsOf(read.children) ? { waveHash: wave.hash } : {};
-      const given = { workload, policy, children: read.children, options, history, earlier, evidence, now: 0 };
+      const given = {
+        workload,
+        policy,
+        children: read.children,
+        options,
+        history,
+        earlier,
+        evidence,
+        unavailable,
+        missedPods: cluster.missedPodsOf(key),
+        now: 0,
+      };
       const { decision, situation } = await decideWithEvidence(cluster.liveSource(signal), given, (one) =>
         this.decideInTurn(key, one),
       );
@@ -69,9 +82,10 @@ export class DecisionLoader {
         decision.changes.length > 0 ||
         decision.notices.length > 0 ||
         action === 'record' ||
+        Boolean(decision.snapshots?.length) ||
         decision.history.drift !== undefined;
       const needed =
-        action === 'roll' || action === 'release'
+        action === 'roll' || action === 'rollback' || action === 'release'
           ? Math.max(recordSeenAt, justNow)
           : disagrees
             ? recordSeenAt

@@ -19,12 +19,14 @@ import { HeldPodDeleter } from './held-pod-deleter.ts';
 import type { Notifier } from './notifier.ts';
 import { Reconciler } from './reconciler.ts';
 import { RolloutLimiter, type Limits } from './rollout-limiter.ts';
+import { SnapshotCollector } from './snapshot-collector.ts';
 import { Writer } from './writer.ts';
 
 export interface SessionSettings extends Limits {
   options: Options;
   syncPeriod: number;
   dryRun: boolean;
+  snapshotGrace: number;
 }
 
 export interface SessionParts {
@@ -102,6 +104,10 @@ export class LeaderSession {
     return this.reconciler.waits();
   }
 
+  rejections(): ReturnType<Reconciler['rejections']> {
+    return this.reconciler.rejections();
+  }
+
   phaseCounts(): ReadonlyMap<Phase, number> {
     return this.stages.counts();
   }
@@ -125,6 +131,9 @@ export class LeaderSession {
       if (!this.abort.signal.aborted) log.warn(`reading children one by one, since ${messageOf(error)}`);
     });
     this.queue.start();
+    const { options, dryRun, snapshotGrace } = this.settings;
+    const guard = { permitted: this.parts.isLeader, signal: this.abort.signal };
+    if (options.pinning && !dryRun) await new SnapshotCollector(this.parts, snapshotGrace, guard).run();
   }
 
   /** A graceful end lets writes that are under way finish, and their Events go out, for a moment. */

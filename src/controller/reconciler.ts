@@ -5,12 +5,13 @@ import { isHeld, releaseNotices } from '../core/decide/hold.ts';
 import type { Notice, WaitCause } from '../core/model/names.ts';
 import type { WorkloadObject } from '../core/model/objects.ts';
 import type { OwnedFields } from '../core/model/owned-fields.ts';
-import type { Workload } from '../core/model/workload.ts';
-import { readWaiting, waitingFor, writeWaiting } from '../core/state/waiting.ts';
+import { parseWorkloadKey, type Workload } from '../core/model/workload.ts';
+import type { WantedSnapshot } from '../core/state/pins.ts';
+import { readWaiting, waitingFor, writeWaiting, type Waiting } from '../core/state/waiting.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { messageOf, printable } from '../lib/text.ts';
-import type { Metrics } from '../telemetry/metrics.ts';
+import type { Metrics, RejectedChild } from '../telemetry/metrics.ts';
 import type { Announcer } from './announcer.ts';
 import { DecisionLoader, type LoaderMemory, type LoaderParts } from './decision-loader.ts';
 import { checkNote, safetyAfter, WRITES_RESTART_PODS, type NoteSafety } from './note-guard.ts';
@@ -31,6 +32,7 @@ interface Memory extends LoaderMemory {
   /** In a dry run: what would have been written, so that later changes are judged as a real run would judge them. */
   pretended?: OwnedFields;
   notes?: NoteSafety;
+  rejected?: Waiting['rejected'];
   /** What keeps a due change from going out, and since when by `uptime`. */
   wait?: { cause: WaitCause; since: number };
   /** The reconciles in a row that have failed, and what the first of them said. */
@@ -39,6 +41,7 @@ interface Memory extends LoaderMemory {
 
 const wouldDo: Record<Change['action'], string> = {
   roll: 'would roll',
+  rollback: 'would roll back',
   record: 'would write the record alone',
   release: 'would release the hold',
   forget: "would remove swell's annotations",
@@ -64,6 +67,11 @@ export class Reconciler {
   *waits(): Iterable<{ cause: WaitCause; seconds: number }> {
     for (const { wait } of this.memories.values())
       if (wait) yield { cause: wait.cause, seconds: (this.parts.uptime() - wait.since) / 1000 };
+  }
+
+  *rejections(): Iterable<RejectedChild> {
+    for (const [key, { rejected }] of this.memories)
+      for (const [label, rejection] of rejected ?? []) yield { workload: parseWorkloadKey(key), label, rejection };
   }
 
   /** Gives the time after which to look again, if nothing happens before. */
@@ -94,10 +102,14 @@ export class Reconciler {
     let loaded: Decided | undefined;
     try {
       loaded = await this.loader.load(key, { ...cached, workload }, memory);
-      const { change } = loaded.decision;
+      const { change, snapshots = [], deletions = [] } = loaded.decision;
+      if (writer) await this.makeSnapshots(snapshots, memory);
       if (change) await this.carryOut(key, loaded, change, memory);
       else if (workload.schedulerOwnership && writer && memory.notes !== 'unsafe')
         await this.write(workload, writer.disownScheduler(workload));
+      for (const pod of deletions)
+        if (await writer?.deletePod(workload.namespace, pod))
+          this.parts.log.info({ workload: key, pod: pod.name }, 'deleted an unready pod of the rejected revision');
     } catch (error) {
       // It keeps its turn after a conflict, which is retried at once, and after a write that may have gone through.
       if (!loaded || !hasStatus(error, 0, 409)) limiter.leave(key, false);
@@ -110,7 +122,8 @@ export class Reconciler {
       memory.failures = undefined;
       this.noteWait(memory, workload, decision.wait?.cause);
     }
-    stages.report(key, decision.phase, ticket);
+    memory.rejected = decision.waiting?.rejected?.size ? decision.waiting.rejected : undefined;
+    stages.report(key, decision.phase, decision.standing, ticket);
     const failing = memory.failures?.notice;
     announcer.update(workload, [
       ...decision.notices,
@@ -121,6 +134,18 @@ export class Reconciler {
     if (decision.change && !writer) return 0;
     return (decision.recheckAt ?? Infinity) === Infinity ? undefined : (decision.recheckAt ?? 0) - situation.now;
   };
+
+  /** A snapshot exists before anything names it. */
+  private async makeSnapshots(snapshots: readonly WantedSnapshot[], memory: Memory): Promise<void> {
+    const refused = memory.unavailable ?? [];
+    for (const snapshot of snapshots) {
+      await this.parts.cluster.snapshots.ensure(snapshot).catch((error: unknown) => {
+        if (hasStatus(error, 403, 422)) memory.unavailable = new Set([...refused, snapshot.name]);
+        throw error;
+      });
+    }
+    memory.unavailable = undefined;
+  }
 
   private async carryOut(key: string, { decision, situation }: Decided, change: Change, memory: Memory): Promise<void> {
     const { cluster, writer, limiter, announcer, metrics, log, uptime } = this.parts;
@@ -193,7 +218,12 @@ export class Reconciler {
     const { stages, announcer, writer, signal, now } = this.parts;
     const action = decision?.change?.action;
     const isDue = !decision || action === 'roll' || action === 'release';
-    stages.report(key, !isDue ? decision.phase : isHeld(workload.owned) ? 'Held' : 'Pending', ticket);
+    stages.report(
+      key,
+      !isDue ? decision.phase : isHeld(workload.owned) ? 'Held' : 'Pending',
+      decision?.standing,
+      ticket,
+    );
     if (hasStatus(error, 404, 409) || signal.aborted) return;
 
     const failures = (memory.failures ??= { count: 0 });

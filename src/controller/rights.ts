@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
-import { childKinds, type ChildKind } from '../core/model/child.ts';
+import { childKinds } from '../core/model/child.ts';
 import { missingRights, type Right } from '../kube/access.ts';
 import { describeCall, type Verb } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
@@ -11,11 +11,8 @@ import { messageOf } from '../lib/text.ts';
 const RECHECK_AFTER = 3000;
 
 /** The rights that the watches do not exercise. Without one, swell would seem healthy until the first change. */
-export function neededRights(
-  cluster: WatchedCluster,
-  ignoredKinds: readonly ChildKind[],
-  lease?: Omit<Target, 'resource'>,
-): Right[] {
+export function neededRights(cluster: WatchedCluster, lease?: Omit<Target, 'resource'>): Right[] {
+  const { ignoredKinds, pinning } = cluster.options;
   const onEach: [Resource, Verb[]][] = [
     ...childKinds
       .filter((kind) => !ignoredKinds.includes(kind))
@@ -24,6 +21,12 @@ export function neededRights(
     [resources.Pod, ['delete']],
     [resources.Event, ['create', 'patch']],
   ];
+  if (pinning)
+    onEach.push(
+      [resources.ConfigMap, ['create', 'delete']],
+      [resources.ReplicaSet, ['list']],
+      [resources.ControllerRevision, ['list']],
+    );
   const rights = cluster.scope
     .targets()
     .flatMap((namespace) =>

@@ -3,6 +3,7 @@ import { kinds } from '../core/model/kinds.ts';
 import { FIELD_MANAGER } from '../core/model/names.ts';
 import type { PodObject, WorkloadObject } from '../core/model/objects.ts';
 import { ownedFieldsPatch, type OwnedFields } from '../core/model/owned-fields.ts';
+import type { Pod } from '../core/model/pod.ts';
 import type { Workload, WorkloadName } from '../core/model/workload.ts';
 import { ApiError, hasStatus, tolerate } from '../kube/api-error.ts';
 import type { Call, Client } from '../kube/client.ts';
@@ -55,21 +56,19 @@ export class Writer {
     const result: HeldPodDeletion = { deleted: [], partitioned: [], early: false };
     const owner = await this.read(workload);
     for (const pod of pods) {
-      const { name = '', uid } = pod.metadata ?? {};
+      const { name = '', uid = '' } = pod.metadata ?? {};
       const action = owner && actionForHeldPod(pod, owner);
       if (action === 'early') result.early = true;
       if (action === 'partitioned') result.partitioned.push(name);
-      if (action !== 'delete') continue;
-      const call = {
-        ...this.guard,
-        resource: resources.Pod,
-        namespace: workload.namespace,
-        name,
-        body: { preconditions: { uid } },
-      };
-      if (await this.client.request('delete', call).catch(tolerate(404, 409))) result.deleted.push(name);
+      if (action === 'delete' && (await this.deletePod(workload.namespace, { name, uid }))) result.deleted.push(name);
     }
     return result;
+  }
+
+  /** False if that very pod is gone already. */
+  async deletePod(namespace: string, { name, uid }: Pick<Pod, 'name' | 'uid'>): Promise<boolean> {
+    const call = { ...this.guard, resource: resources.Pod, namespace, name, body: { preconditions: { uid } } };
+    return Boolean(await this.client.request('delete', call).catch(tolerate(404, 409)));
   }
 
   private patch(workload: WorkloadName, body: object, dryRun = false): Promise<WorkloadObject> {

@@ -7,6 +7,8 @@ export const resources = {
   ConfigMap: { apiVersion: 'v1', plural: 'configmaps' },
   Secret: { apiVersion: 'v1', plural: 'secrets' },
   Pod: { apiVersion: 'v1', plural: 'pods' },
+  ReplicaSet: { apiVersion: 'apps/v1', plural: 'replicasets' },
+  ControllerRevision: { apiVersion: 'apps/v1', plural: 'controllerrevisions' },
   Namespace: { apiVersion: 'v1', plural: 'namespaces' },
   Event: { apiVersion: 'v1', plural: 'events' },
   Lease: { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' },

@@ -4,6 +4,10 @@ const NOTHING: ReadonlySet<string> = new Set();
 export class Multimap {
   private readonly sets = new Map<string, Set<string>>();
 
+  keys(): Iterable<string> {
+    return this.sets.keys();
+  }
+
   get(key: string): ReadonlySet<string> {
     return this.sets.get(key) ?? NOTHING;
   }

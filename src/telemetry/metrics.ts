@@ -1,5 +1,16 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { phases, waitCauses, type Phase, type WaitCause } from '../core/model/names.ts';
+import { workloadLabel, type WorkloadName } from '../core/model/workload.ts';
+import type { Rejection } from '../core/state/waiting.ts';
+import { listSome } from '../lib/text.ts';
+
+export interface RejectedChild {
+  workload: WorkloadName;
+  label: string;
+  rejection: Rejection;
+}
+
+const MAX_REJECTION_SERIES = 100;
 
 /** What is read when Prometheus asks. */
 export interface Readout {
@@ -8,18 +19,16 @@ export interface Readout {
   queueDepth: number;
   activeReconciles: number;
   waits: Iterable<{ cause: WaitCause; seconds: number }>;
+  rejections: Iterable<RejectedChild>;
   inFlight: number;
   watches: readonly { resource: string; up: boolean }[];
 }
 
-/** Every metric. No label takes an object's name, so their number does not grow with the cluster. */
+/** Every metric. Only one names objects, and it is capped, so the number of series does not grow with the cluster. */
 export class Metrics {
   private readonly registry = new Registry();
 
-  readonly rollouts = this.counter('rollouts_total', 'Config rollouts that started, completed, failed or halted', [
-    'kind',
-    'step',
-  ]);
+  readonly rollouts = this.counter('rollouts_total', 'Config rollouts by the step that they reached', ['kind', 'step']);
   readonly writes = this.counter('writes_total', 'Patches to workloads', ['action']);
   readonly admissions = this.counter('admissions_total', 'Admission requests', ['result']);
   readonly apiErrors = this.counter('api_errors_total', 'Failed API requests; code 0 means no answer', [
@@ -28,6 +37,7 @@ export class Metrics {
     'code',
   ]);
   readonly notifications = this.counter('notifications_total', 'Notifications', ['result']);
+  readonly snapshotsDeleted = this.counter('snapshots_deleted_total', 'Snapshots that were collected', []);
   readonly changeToWrite = this.histogram(
     'change_to_write_seconds',
     'From seeing a change to starting its rollout',
@@ -47,6 +57,11 @@ export class Metrics {
     'cause',
   ]);
   private readonly longestWait = this.gauge('longest_wait_seconds', 'The longest of those waits', ['cause']);
+  private readonly rejected = this.gauge(
+    'rejected_content',
+    '1 for each ConfigMap whose live content a workload has rejected, on the leader',
+    ['workload_namespace', 'workload', 'configmap', 'keys', 'failure'],
+  );
   private readonly inFlight = this.gauge('rollouts_in_flight', 'Config rollouts under way');
   private readonly queueDepth = this.gauge('queue_depth', 'Workloads waiting for a worker');
   private readonly active = this.gauge('reconciles_active', 'Workloads that a worker is busy with');
@@ -67,6 +82,15 @@ export class Metrics {
         { cause },
         seconds.reduce((most, one) => Math.max(most, one), 0),
       );
+    }
+    this.rejected.reset();
+    for (const { workload, label, rejection } of [...readout.rejections].slice(0, MAX_REJECTION_SERIES)) {
+      const names = {
+        workload_namespace: workload.namespace,
+        workload: workloadLabel(workload),
+        configmap: label.replace('configmap/', ''),
+      };
+      this.rejected.set({ ...names, keys: listSome(rejection.keys), failure: rejection.reason.slice(0, 300) }, 1);
     }
     const down = new Set(readout.watches.filter(({ up }) => !up).map(({ resource }) => resource));
     for (const { resource } of readout.watches) this.watchUp.set({ resource }, Number(!down.has(resource)));

@@ -1,7 +1,10 @@
 import { once, setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { readLive } from '../cluster/live-children.ts';
+import { pinnedRevisionsOf } from '../cluster/revisions.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
+import type { Lookup } from '../core/admission/admit.ts';
+import { pinPod, pinsOfPod } from '../core/admission/pod.ts';
 import {
   beginReview,
   respond,
@@ -9,8 +12,10 @@ import {
   type AdmissionResponse,
   type Reviewed,
 } from '../core/admission/review.ts';
-import type { Children } from '../core/model/child.ts';
-import { messageOf } from '../lib/text.ts';
+import type { PodObject } from '../core/model/objects.ts';
+import { isAbsentPin, type WantedSnapshot } from '../core/state/pins.ts';
+import { hasStatus } from '../kube/api-error.ts';
+import { listSome, messageOf } from '../lib/text.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 
 export interface HandlerParts {
@@ -20,30 +25,81 @@ export interface HandlerParts {
   dryRun: boolean;
 }
 
-async function review(
-  { cluster }: HandlerParts,
+type Answer = Reviewed & { failed?: boolean; patch?: readonly object[] };
+
+/** Rejects when the time for the request is up. */
+type InTime = <T>(work: Promise<T>) => Promise<T>;
+
+/** How often a request is decided anew because a source changed before its snapshot was made. */
+const SNAPSHOT_ATTEMPTS = 3;
+
+/** Gives why each snapshot could not be made, by its name. */
+async function makeSnapshots(
+  { snapshots }: WatchedCluster,
+  wanted: readonly WantedSnapshot[],
+  inTime: InTime,
+): Promise<Map<string, unknown>> {
+  const failures = new Map<string, unknown>();
+  await Promise.all(
+    wanted.map((one) => inTime(snapshots.ensure(one)).catch((error: unknown) => failures.set(one.name, error))),
+  );
+  return failures;
+}
+
+async function reviewWorkload(
+  { cluster, dryRun }: HandlerParts,
   request: AdmissionRequest,
   signal: AbortSignal,
-): Promise<Reviewed & { failed?: boolean }> {
-  const timeUp = once(signal, 'abort').then(() => Promise.reject(new Error('time ran out')));
-  timeUp.catch(() => undefined);
-  let children: Children | undefined;
+  inTime: InTime,
+): Promise<Answer> {
   let failure: string | undefined;
   const note = (error: unknown): undefined => {
     failure = signal.aborted ? 'time ran out' : messageOf(error);
   };
-
-  await Promise.race([cluster.synced, timeUp]).catch(note);
+  await inTime(cluster.synced).catch(note);
   const around = cluster.admissionContext();
   // Until the caches are full, a workload that has opted in through a Rollout would look as if it had opted out.
   if (failure !== undefined && around.kinds.some(({ isArgo }) => isArgo)) throw new Error('swell is still starting');
-  const { wanted, finish } = beginReview(request, around);
-  if (failure === undefined)
-    children = await Promise.race([readLive(cluster.liveSource(signal), wanted), timeUp]).catch(note);
-  const reviewed = finish(children);
-  if (failure === undefined || wanted.length === 0) return reviewed;
-  const warning = `could not read the children (${failure}), so this write is not stamped or held; the reconciler will catch up`;
-  return { ...reviewed, failed: true, warnings: [warning, ...reviewed.warnings] };
+  const { wanted, revisionsOf, finish } = beginReview(request, around);
+  const source = cluster.liveSource(signal);
+  const lookUp = async (): Promise<Lookup> => {
+    const [children, revisions] = await Promise.all([
+      readLive(source, wanted),
+      revisionsOf && pinnedRevisionsOf(source, revisionsOf),
+    ]);
+    return { children, revisions };
+  };
+
+  for (let attempt = 1; ; attempt++) {
+    const lookup = failure === undefined ? await inTime(lookUp()).catch(note) : undefined;
+    const reviewed = finish(lookup);
+    if (!lookup && wanted.length > 0) {
+      const warning = `could not read the children (${failure ?? ''}), so this write is not stamped or held; the reconciler will catch up`;
+      return { ...reviewed, failed: true, warnings: [warning, ...reviewed.warnings] };
+    }
+    const snapshots = dryRun || request.dryRun ? [] : (reviewed.decision?.snapshots ?? []);
+    const failures = await makeSnapshots(cluster, snapshots, inTime);
+    if (!lookup || failures.size === 0) return reviewed;
+    const errors = [...failures.values()];
+    if (attempt < SNAPSHOT_ATTEMPTS && errors.some((error) => hasStatus(error, 409))) continue;
+    const unpinned = finish({ ...lookup, unavailable: new Set(failures.keys()) });
+    const sources = snapshots.filter(({ name }) => failures.has(name)).map(({ source: name }) => `configmap/${name}`);
+    const warning = `${listSome(sources)} is not pinned in this write, and pinning it later restarts the pods: ${messageOf(errors[0])}`;
+    return { ...unpinned, failed: true, warnings: [warning, ...unpinned.warnings] };
+  }
+}
+
+async function reviewPod({ cluster }: HandlerParts, request: AdmissionRequest, signal: AbortSignal): Promise<Answer> {
+  const pod = (request.operation === 'CREATE' && !request.subResource ? (request.object ?? {}) : {}) as PodObject;
+  const namespace = request.namespace ?? 'default';
+  // Pins that nobody keeps up would freeze the configuration.
+  if (!cluster.options.pinning || !cluster.scope.watches(namespace)) return { warnings: [] };
+  const gone = new Set<string>();
+  for (const [source, name] of pinsOfPod(pod))
+    if (!isAbsentPin(source, name) && !(await cluster.snapshots.exists(namespace, name, signal))) gone.add(name);
+  const warnings =
+    gone.size > 0 ? [`the snapshot ${listSome([...gone])} is gone, so this pod reads the live content`] : [];
+  return { patch: pinPod(pod, gone), warnings };
 }
 
 /** Request in, response out. It always allows, and answers within `budget` milliseconds. */
@@ -57,15 +113,19 @@ export async function admit(
   const deadline = new AbortController();
   setMaxListeners(0, deadline.signal);
   const timer = setTimeout(() => deadline.abort(), budget);
-  const reviewed = await review(parts, request, deadline.signal).catch(
-    (error: unknown): Reviewed & { failed: boolean } => ({
-      failed: true,
-      warnings: [`left this workload as it is: ${messageOf(error)}`],
-    }),
-  );
+  const timeUp = once(deadline.signal, 'abort').then(() => Promise.reject(new Error('time ran out')));
+  timeUp.catch(() => undefined);
+  const inTime: InTime = (work) => Promise.race([work, timeUp]);
+  const isPod = (request.kind ?? request.object)?.kind === 'Pod';
+  const reviewed = await (
+    isPod ? reviewPod(parts, request, deadline.signal) : reviewWorkload(parts, request, deadline.signal, inTime)
+  ).catch((error: unknown): Answer => ({
+    failed: true,
+    warnings: [`left this ${isPod ? 'pod' : 'workload'} as it is: ${messageOf(error)}`],
+  }));
   clearTimeout(timer);
 
-  const answer = respond(request, reviewed);
+  const answer = respond(request, reviewed, reviewed.patch);
   const action = answer.response.patch === undefined ? undefined : reviewed.decision?.change?.action;
   const done = action === 'hold' ? 'held' : answer.response.patch ? 'patched' : 'unchanged';
   const workload = [request.kind?.kind, request.namespace, request.object?.metadata?.name].join('/');

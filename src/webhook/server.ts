@@ -1,5 +1,6 @@
 import type { AddressInfo } from 'node:net';
 import Fastify from 'fastify';
+import { POD_PATH } from '../core/admission/pod.ts';
 import { BATCH_PATH, MAX_REVIEW_BYTES, requestOf } from '../core/admission/review.ts';
 import { kinds } from '../core/model/kinds.ts';
 import { parseDuration } from '../lib/duration.ts';
@@ -47,7 +48,7 @@ export async function startWebhook(parts: HandlerParts, settings: WebhookSetting
     done(null, parseJsonObject(body.toString())),
   );
 
-  for (const path of [...Object.values(kinds).map(({ webhookPath }) => webhookPath), BATCH_PATH]) {
+  for (const path of [...Object.values(kinds).map(({ webhookPath }) => webhookPath), BATCH_PATH, POD_PATH]) {
     app.post<{ Querystring: { timeout?: unknown } }>(path, async ({ body, query }, reply) => {
       const request = requestOf(body);
       if (!request) {

@@ -1,5 +1,4 @@
 import t from 'tap';
-import { pathTo } from '../../scripts/control-plane/api.ts';
 import { until } from '../../scripts/control-plane/processes.ts';
 import type { App } from '../fixtures/app.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
@@ -80,15 +79,11 @@ t.test('a full quota that keeps a released Deployment from its new pods is repor
   const app = own.app();
   await app.create({ pods: 1 });
   await until('the held pod', async () => (await app.pods()).length > 0);
-  const hard = { pods: '1' };
-  await own.api.create({ kind: 'ResourceQuota', metadata: { namespace: own.namespace, name: 'full' }, spec: { hard } });
-  // The quota controller does not run here.
-  await own.api.call('PATCH', `${pathTo('ResourceQuota', own.namespace, 'full')}/status`, {
-    status: { hard, used: hard },
+  await own.fillQuota('pods', {
+    kind: 'Pod',
+    metadata: { name: 'probe' },
+    spec: { containers: [{ name: 'app', image: 'app' }] },
   });
-  const pod = { metadata: { name: 'probe' }, spec: { containers: [{ name: 'app', image: 'app' }] } };
-  const tryPod = () => own.api.send('POST', `${pathTo('Pod', own.namespace)}?dryRun=All`, pod);
-  await until('the quota', async () => (await tryPod()).status === 403);
   await app.configMap.create();
   t.match((await app.event('PodsStillHeld')).message, /exceeded quota.*kubectl delete replicaset/);
 });

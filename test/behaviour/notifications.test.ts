@@ -6,11 +6,11 @@ import t, { type Test } from 'tap';
 import type { Json } from '../../scripts/control-plane/api.ts';
 import { until } from '../../scripts/control-plane/processes.ts';
 import { notificationBody } from '../../src/controller/notifier.ts';
-import { install, sharedPlane } from '../fixtures/installation.ts';
-import { envFrom, fromConfigMap } from '../fixtures/manifests.ts';
+import { install, PINNING, sharedPlane } from '../fixtures/installation.ts';
+import { envFrom, fromConfigMap, PINNED } from '../fixtures/manifests.ts';
 
 const plane = await sharedPlane(t);
-t.jobs = 2;
+t.jobs = 3;
 
 async function receiver(t: Test, answer: (response: ServerResponse, body: Json) => void) {
   const server = createServer((request, response) => void json(request).then((body) => answer(response, body)));
@@ -50,6 +50,25 @@ t.test('each start, failure, halt and completion is posted once, and a refused p
     namespace: swell.namespace,
     children: [canary.configMap.label],
     text: `${canary.label} in ${swell.namespace} started`,
+  });
+});
+
+t.test('a rollback is posted with its ConfigMap, keys and failure', async (t) => {
+  const posts: Json[] = [];
+  const url = await receiver(t, (response, body) => response.end(String(posts.push(body))));
+  const swell = await install(t, plane, { values: PINNING, args: [`--notify-url=${url}`] });
+  const app = await swell.app().deploy({ pods: 1, annotations: PINNED });
+  await app.until('an available pod', ({ status }) => status.availableReplicas);
+  await app.configMap.edit({ a: 'fatal' });
+  await app.event('RolloutComplete');
+  await swell.swell.stop();
+  t.same(
+    posts.map(({ event }) => event),
+    ['started', 'failed', 'rolled-back'],
+  );
+  t.match(posts[2], {
+    children: [app.configMap.label],
+    text: /\(key a\) was rejected, because container app .* exit code 1/,
   });
 });
 

@@ -13,7 +13,7 @@ t.test('what plan predicts is what happens after the apply', async (t) => {
     container: { env: [configMapKey('shared', key)] },
     ...rest,
   });
-  const stage = (n: string) => ({ annotations: { 'swell/stage': n } });
+  const stage = (n: string) => ({ pods: 1, annotations: { 'swell/stage': n } });
   const expected = {
     released: [reads('added'), 'release', null],
     first: [reads('edited', stage('5')), 'roll', 1],

@@ -2,7 +2,7 @@ import t from 'tap';
 import { until } from '../../scripts/control-plane/processes.ts';
 import type { App } from '../fixtures/app.ts';
 import { install, ownPlane } from '../fixtures/installation.ts';
-import { isHeld, OPT_IN, PAUSED, recordOf, stampOf } from '../fixtures/manifests.ts';
+import { isHeld, OPT_IN, PAUSED, PINNED, recordOf, stampOf } from '../fixtures/manifests.ts';
 
 // Argo's own controller does not run, so the tests write a Rollout's status for it.
 
@@ -120,4 +120,10 @@ t.test('an unchanged apply of a paused Rollout keeps the pause, after Argo has a
 t.test('a Rollout whose first revision would stay the stable one is not held', async (t) => {
   for (const strategy of [{ canary: { steps: [{ setWeight: 20 }, { pause: {} }] } }, { blueGreen: {} }])
     t.notOk(isHeld((await swell.app('Rollout').create({ spec: { strategy } })).body));
+});
+
+t.test('a Rollout is not pinned, and says so', async (t) => {
+  const app = swell.app('Rollout');
+  await app.configMap.create();
+  t.match((await app.create({ annotations: PINNED })).warnings, [/swell cannot pin a Rollout/]);
 });

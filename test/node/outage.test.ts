@@ -1,10 +1,12 @@
 import t from 'tap';
-import { isHeld } from '../fixtures/manifests.ts';
+import { isHeld, PAUSED, PINNED } from '../fixtures/manifests.ts';
 import { openSite } from './fixtures/site.ts';
 
 t.test('while swell is down pods still start, and what changed meanwhile goes out when it is back', async (t) => {
   const site = await openSite(t);
-  await site.install();
+  await site.install({ pinning: { enabled: true } });
+  const pinned = await site.app(t).deploy({ annotations: { ...PINNED, ...PAUSED } });
+  await pinned.runsOn({ a: '1' });
   const [edited, held, created] = [site.app(t), site.app(t, 'StatefulSet'), site.app(t)];
   await edited.deploy();
   await edited.runsOn({ a: '1' });
@@ -19,7 +21,16 @@ t.test('while swell is down pods still start, and what changed meanwhile goes ou
   await old!.untilFile('/config/map/a', '2');
   t.strictSame([await old!.env('a'), held.starts()], ['1', []], 'nothing is rolled or released');
 
+  await pinned.configMap.edit({ a: '2' });
+  await pinned.patch({ spec: { replicas: 2 } });
+  const both = await Promise.all(
+    (await pinned.containers(2)).map(async (one) => [await one.env('a'), one.pod.metadata.name]),
+  );
+  const { 1: kept, 2: missed } = Object.fromEntries(both);
+  t.ok(kept && missed, 'a pinned pod that starts now gets the live content');
+
   await site.swell.scale(1);
+  await pinned.event('PinsMissed', new RegExp(`^${missed} missed its pins.*differs`));
   const [[rolled], [released]] = await Promise.all([edited.runsOn({ a: '2' }), held.runsOn({ a: '1' })]);
   t.strictSame([await rolled!.env('a'), await released!.env('a')], ['2', '1']);
 });

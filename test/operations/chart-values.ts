@@ -28,6 +28,7 @@ export const EVERYTHING = {
   namespaceSelector: 'team=shop',
   argoRollouts: on,
   reloader: { ...on, autoReloadAll: true, reloadOnCreate: true, reloadOnDelete: true },
+  pinning: on,
   paused: true,
   adoptExisting: true,
   allowCrossNamespaceSecrets: true,

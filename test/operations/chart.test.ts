@@ -154,6 +154,7 @@ t.test('promtool accepts the alert rules, they fire, and they name metrics that 
     series('watch_up', '0x80', ',resource="secrets"'),
     ...['Failed', 'Held', 'Stale'].map((phase) => series('workloads', '1x80', `,phase="${phase}"`)),
     ...['write', 'turn'].map((cause) => series('longest_wait_seconds', '0+60x80', `,cause="${cause}"`)),
+    series('rejected_content', '1x80', ',workload="deployment/api",configmap="api"'),
     series('admissions_total', '0+1x80', ',result="error"'),
     series('certificate_expiry_timestamp_seconds', '86400x80'),
   ];

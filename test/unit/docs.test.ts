@@ -40,6 +40,7 @@ const exposed = await new Metrics().render({
   queueDepth: 0,
   activeReconciles: 0,
   waits: [],
+  rejections: [],
   inFlight: 0,
   watches: [],
 });

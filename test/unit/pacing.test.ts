@@ -71,8 +71,8 @@ for (const window of ['0 0 30 2 *', '61 * * * *', '* * * * * *', '']) {
 
 t.test('a StatefulSet fails after the deadline without progress, and progress puts that off', (t) => {
   let { object } = reconcile(deployed({}, 'StatefulSet'), config('second'));
-  const at = (minutes: number, updatedReplicas: number, readyReplicas: number) => {
-    const status = { observedGeneration: 1, replicas: 3, updatedReplicas, readyReplicas };
+  const at = (minutes: number, updatedReplicas: number, availableReplicas: number) => {
+    const status = { observedGeneration: 1, replicas: 3, updatedReplicas, availableReplicas };
     const decision = reconcile({ ...object, status }, config('second'), { now: minutes * 60_000 });
     ({ object } = decision);
     return [decision.phase, ...(decision.change?.events.map(({ reason }) => reason) ?? [])].join();

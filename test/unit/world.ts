@@ -3,12 +3,13 @@ import type { Json } from '../../scripts/control-plane/api.ts';
 import { beginReview } from '../../src/core/admission/review.ts';
 import { decide } from '../../src/core/decide/decide.ts';
 import type { Situation } from '../../src/core/decide/decision.ts';
+import { NO_STAGES } from '../../src/core/decide/stages.ts';
 import { digestChild, type ChildKind } from '../../src/core/model/child.ts';
 import { enabledKinds } from '../../src/core/model/kinds.ts';
 import { withOwnedFields } from '../../src/core/model/owned-fields.ts';
 import { slimWorkload } from '../../src/core/model/workload.ts';
 import { defaultOptions, type Options } from '../../src/core/policy/options.ts';
-import { readPolicy } from '../../src/core/policy/policy.ts';
+import { childrenToRead, readPolicy } from '../../src/core/policy/policy.ts';
 import { childManifest, reviewOf, workloadKinds, workloadManifest } from '../fixtures/manifests.ts';
 
 /** The data of the children that exist, by label. All are in the namespace `shop`. */
@@ -21,7 +22,12 @@ function childrenOf(references: readonly Json[], data: Data) {
   return new Map(
     references.map(({ id, label, kind, name }) => [
       id,
-      data[label] ? digestChild(kind, childManifest(kind, 'shop', name, data[label])) : ('absent' as const),
+      data[label]
+        ? digestChild(kind, {
+            ...childManifest(kind, 'shop', name, data[label]),
+            immutable: /-[0-9a-f]{12}$/.test(name) || undefined,
+          })
+        : ('absent' as const),
     ]),
   );
 }
@@ -34,7 +40,7 @@ export function reconcile(object: Json, data: Data, more: Partial<Situation> = {
   const decision = decide({
     workload,
     policy,
-    children: childrenOf(policy.references, data),
+    children: childrenOf(childrenToRead(policy), data),
     now: 0,
     evidence: { pods: null },
     ...more,
@@ -50,9 +56,10 @@ export function admit(object: Json, old: Json, data: Data, options: Options = UN
     watches: () => true,
     namesIn: () => [],
     linked: (workload) => workload,
+    peersOf: () => NO_STAGES,
   };
   const { wanted, finish } = beginReview(reviewOf(object, old).request, around);
-  return finish(childrenOf(wanted, data)).admitted;
+  return finish({ children: childrenOf(wanted, data) }).admitted;
 }
 
 const kind = fc.constantFrom<ChildKind>('ConfigMap', 'Secret');

@@ -35,3 +35,12 @@ namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "swell.labels" . | nindent 2 }}
 {{- end -}}
+
+{{/* Empty if it is off. `helm upgrade --reuse-values` from a chart that had no such value leaves it unset. */}}
+{{- define "swell.pinning" -}}
+{{- if (.Values.pinning).enabled }}true{{ end -}}
+{{- end -}}
+
+{{- define "swell.username" -}}
+system:serviceaccount:{{ .Release.Namespace }}:{{ include "swell.serviceAccount" . }}
+{{- end -}}

@@ -5,6 +5,9 @@
 {{- if and .Values.reloader.autoReloadAll (not .Values.reloader.enabled) }}
 {{- fail "reloader.autoReloadAll needs reloader.enabled" }}
 {{- end }}
+{{- if and (include "swell.pinning" .) (or (not $webhooks.enabled) (has "configmaps" .Values.resourcesToIgnore)) }}
+{{- fail "pinning.enabled needs webhooks.enabled, and the right to read ConfigMaps" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -63,6 +66,7 @@ spec:
               "settle-max" .Values.settleMax
               "flap-quiet" .Values.flapQuiet
               "rollout-deadline" .Values.rolloutDeadline
+              "bake" .Values.bake
               "update-rate" .Values.updateRate
               "update-burst" (int .Values.updateBurst | default "")
               "max-in-flight" (int .Values.maxInFlight)
@@ -79,6 +83,10 @@ spec:
             - --webhook-port={{ int $webhooks.port }}
             - --cert-dir=/etc/swell/tls
             {{- include "swell.flags" (dict "shutdown-delay" $webhooks.shutdownDelay) | indent 12 }}
+            {{- end }}
+            {{- if include "swell.pinning" . }}
+            - --pinning=true
+            {{- include "swell.flags" (dict "snapshot-grace" .Values.pinning.snapshotGrace) | indent 12 }}
             {{- end }}
             {{- if $clientCa }}
             - --client-ca-file=/etc/swell/client-ca/{{ $webhooks.clientCa.key }}

@@ -29,6 +29,13 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: A rollout has failed. Run swell status -A to see which.
+        - alert: SwellRolledBack
+          expr: max by (workload_namespace, workload, configmap, keys, failure) (swell_rejected_content{ {{- $us -}} }) > 0
+          labels: { severity: warning }
+          annotations:
+            summary: >-
+              {{ "{{ $labels.workload }} in {{ $labels.workload_namespace }} has rejected configmap/{{ $labels.configmap }} (keys {{ $labels.keys }})" }},
+              because {{ "{{ $labels.failure }}. Run swell status {{ $labels.workload }} -n {{ $labels.workload_namespace }}" }}.
         - alert: SwellChildMissing
           expr: max by (phase) (swell_workloads{ {{- $us }},phase=~"Held|Blocked"}) > 0
           for: 15m

@@ -12,13 +12,24 @@
 {{- end }}
 # Pods are listed to learn when their containers started.
 # After a hold is released, an ordered StatefulSet, and anything that is OnDelete, keeps its Pending pod for ever.
-# swell deletes those pods, which have never been on a node, and no others.
+# swell deletes those pods, which have never been on a node. With pinning, it also deletes a StatefulSet's unready pod
+# of a revision that was rolled back.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, delete]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
+{{- if include "swell.pinning" . }}
+# snapshot-policy.yaml confines these to snapshots.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create, delete]
+# To recognize an undo, and to keep the snapshots that an earlier revision names.
+- apiGroups: [apps]
+  resources: [replicasets, controllerrevisions]
+  verbs: [list]
+{{- end }}
 {{- if .Values.namespaceSelector }}
 - apiGroups: [""]
   resources: [namespaces]

@@ -15,6 +15,10 @@
 {{- /* Only to warn that they are left alone. */}}
 {{- $hooks = append $hooks (dict "group" "batch" "version" "v1" "kind" "job" "resources" (list "jobs" "cronjobs")) }}
 {{- end }}
+{{- $pinning := include "swell.pinning" . }}
+{{- if $pinning }}
+{{- $hooks = append $hooks (dict "group" "" "version" "v1" "kind" "pod" "resources" (list "pods")) }}
+{{- end }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -28,25 +32,27 @@ metadata:
 webhooks:
   {{- range $hooks }}
   {{- $batch := eq .group "batch" }}
+  {{- $pod := eq .kind "pod" }}
   - name: {{ .kind }}s.swell.invalid
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
-    sideEffects: None
+    {{- /* With pinning, admitting a workload may make a snapshot. */}}
+    sideEffects: {{ and $pinning (eq .group "apps") | empty | ternary "None" "NoneOnDryRun" }}
     reinvocationPolicy: IfNeeded
     timeoutSeconds: {{ int $.Values.webhooks.timeoutSeconds }}
     clientConfig:
       service:
         name: {{ $name }}
         namespace: {{ $.Release.Namespace | quote }}
-        path: /mutate-{{ .group | replace "." "-" }}-{{ .version }}-{{ .kind }}
+        path: /mutate-{{ with .group }}{{ replace "." "-" . }}-{{ end }}{{ .version }}-{{ .kind }}
       {{- if $certificate.existingSecret }}
       caBundle: {{ required "webhooks.certificate.existingSecret needs webhooks.certificate.caBundle, the PEM of its CA" $certificate.caBundle | b64enc }}
       {{- end }}
     rules:
-      - apiGroups: [{{ .group }}]
+      - apiGroups: [{{ .group | default `""` }}]
         apiVersions: [{{ .version }}]
         resources: {{ toJson .resources }}
-        operations: {{ $batch | ternary "[CREATE]" "[CREATE, UPDATE]" }}
+        operations: {{ or $batch $pod | ternary "[CREATE]" "[CREATE, UPDATE]" }}
     {{- if or $.Values.namespaces $.Values.namespacesToIgnore }}
     namespaceSelector:
       matchExpressions:
@@ -56,10 +62,15 @@ webhooks:
         {{- end }}
         {{- end }}
     {{- end }}
+    {{- if $pod }}
+    objectSelector:
+      matchExpressions:
+        - { key: swell/pinned, operator: Exists }
+    {{- else }}
     matchConditions:
       - name: not-written-by-swell
         expression: >-
-          request.userInfo.username != 'system:serviceaccount:{{ $.Release.Namespace }}:{{ include "swell.serviceAccount" $ }}'
+          request.userInfo.username != '{{ include "swell.username" $ }}'
       - name: not-swell-itself
         expression: >-
           !(request.namespace == '{{ $.Release.Namespace }}' && has(object.metadata.name) && object.metadata.name in ['{{ $name }}', '{{ $name }}-cleanup'])
@@ -77,5 +88,6 @@ webhooks:
             o.?spec.?template.?metadata.?annotations.orValue({}).exists(k, k != 'wave.pusher.com/config-hash' && ({{ $keys }})) ||
             o.?spec.?template.?spec.?schedulerName.orValue('') == 'wave.pusher.com/invalid'))
       {{- end }}
+    {{- end }}
   {{- end }}
 {{- end }}

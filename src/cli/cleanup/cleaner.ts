@@ -1,33 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HeldPods, heldPodsCall } from '../../cluster/held-pods.ts';
+import { heldPodsCall, PodsByOwner } from '../../cluster/pods-by-owner.ts';
 import { Writer } from '../../controller/writer.ts';
 import type { ChildName } from '../../core/model/child.ts';
 import { kinds } from '../../core/model/kinds.ts';
 import { FIELD_MANAGER, WAVE_FINALIZER } from '../../core/model/names.ts';
 import type { KubeObject, Metadata } from '../../core/model/objects.ts';
-import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
-import { slimWorkload, workloadKey, type Workload } from '../../core/model/workload.ts';
-import { hasStatus } from '../../kube/api-error.ts';
+import type { OwnedFields } from '../../core/model/owned-fields.ts';
+import { workloadKey, type Workload } from '../../core/model/workload.ts';
 import type { Client } from '../../kube/client.ts';
 import { listInto } from '../../kube/list.ts';
 import { resources, type Target } from '../../kube/resources.ts';
+import { retryOnConflict, updateFields } from '../shared/update.ts';
 import { isWaveOwner } from '../shared/wave-leftovers.ts';
 
-const ATTEMPTS = 20;
 const SWEEP_TIME = 60_000;
-
-/** Runs a read and a guarded write until nobody else gets in between. */
-async function retryOnConflict(attempt: () => Promise<unknown>): Promise<void> {
-  for (let left = ATTEMPTS; ; left--) {
-    try {
-      await attempt();
-      return;
-    } catch (error) {
-      if (hasStatus(error, 404)) return;
-      if (left === 0 || !hasStatus(error, 409)) throw error;
-    }
-  }
-}
 
 /** The writes of `swell cleanup`. It writes as the field manager `swell`, which a live webhook lets pass. */
 export class Cleaner {
@@ -39,16 +25,8 @@ export class Cleaner {
     this.writer = new Writer(client);
   }
 
-  setFields(seen: Workload, wanted: (workload: Workload) => OwnedFields): Promise<void> {
-    return retryOnConflict(async () => {
-      const object = await this.writer.read(seen);
-      if (object?.metadata?.uid !== seen.uid) return;
-      let workload = slimWorkload(seen.kind, object);
-      const owned = wanted(workload);
-      if (!sameOwnedFields(owned, workload.owned))
-        workload = slimWorkload(seen.kind, await this.writer.setFields(workload, owned));
-      if (workload.schedulerOwnership) await this.writer.disownScheduler(workload);
-    });
+  async setFields(seen: Workload, wanted: (workload: Workload) => OwnedFields): Promise<void> {
+    await updateFields(this.writer, seen, wanted);
   }
 
   disown({ kind, namespace, name }: ChildName, owner: Workload): Promise<void> {
@@ -63,8 +41,8 @@ export class Cleaner {
     }));
   }
 
-  async heldPods(namespaces: Iterable<string | undefined>): Promise<HeldPods> {
-    const pods = new HeldPods(() => undefined);
+  async heldPods(namespaces: Iterable<string | undefined>): Promise<PodsByOwner> {
+    const pods = new PodsByOwner(() => undefined);
     for (const namespace of namespaces) await listInto(this.client, heldPodsCall(namespace), pods.sink());
     return pods;
   }

@@ -5,7 +5,8 @@ import { connectionFlags, selectionFlags } from '../shared/flags/targets.ts';
 export const cleanupCommand = {
   name: 'cleanup',
   load: () => import('./run.ts'),
-  summary: "Releases all holds, and removes swell's records and what old Wave left behind. No running pod restarts.",
+  summary:
+    "Releases all holds, and removes swell's records, its unused snapshots, and what old Wave left behind. No running pod restarts.",
   flags: {
     yes: { ...toggle('do it; without this it only shows what it would do'), short: 'y' },
     only: choice(['holds', 'wave'], "just release holds, or just remove old Wave's owner references and finalizer"),

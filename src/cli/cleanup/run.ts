@@ -13,8 +13,8 @@ import type { Invocation } from '../shared/flags/flag.ts';
 import { ListedCluster } from '../shared/listed-cluster.ts';
 import { remark } from '../shared/output.ts';
 import { Cleaner } from './cleaner.ts';
-import { cleanupCommand } from './command.ts';
-import { fieldTasks, perform, waveTasks } from './tasks.ts';
+import type { cleanupCommand } from './command.ts';
+import { fieldTasks, perform, snapshotTasks, waveTasks } from './tasks.ts';
 
 const LEASE_FRESH = 30_000;
 
@@ -44,9 +44,11 @@ export async function run({ values }: Invocation<typeof cleanupCommand.flags>): 
   const workloads = cluster.selected();
   const namespaces = values['all-namespaces'] ? cluster.scope.targets() : [namespace];
   const marked = only === 'wave' ? [] : await fieldTasks(cleaner, namespaces, workloads, only === 'holds');
-  const tasks = [...marked, ...(only === 'holds' ? [] : await waveTasks(client, cleaner, workloads))];
+  // A selector picks workloads, and a snapshot is shared by all readers.
+  const snapshots = only || values.selector ? [] : await snapshotTasks(cluster, namespaces);
+  const tasks = [...marked, ...snapshots, ...(only === 'holds' ? [] : await waveTasks(client, cleaner, workloads))];
   cluster.notes.forEach(remark);
-  const removesRecords = !only && workloads.some(({ owned }) => owned.record !== undefined);
+  const removesRecords = snapshots.length > 0 || (!only && workloads.some(({ owned }) => owned.record !== undefined));
   if (yes && removesRecords && !values.force) await refuseIfControllerRuns(client);
 
   let failed = false;
@@ -55,7 +57,7 @@ export async function run({ values }: Invocation<typeof cleanupCommand.flags>): 
   else if (!yes)
     remark(`Nothing was changed. ${removesRecords ? 'Stop the controller, and then pass' : 'Pass'} --yes to do this.`);
   else {
-    const touched = marked.map(({ workload }) => workload);
+    const touched = marked.flatMap(({ workload }) => workload ?? []);
     const partitioned = await cleaner.deleteHeldPods(touched);
     const paused = touched.filter((workload) => workload.paused && isHeld(workload.owned)).map(workloadLabel);
     if (partitioned.length > 0)

@@ -1,20 +1,33 @@
+import { snapshotDeletion, unusedByPods } from '../../cluster/snapshot-use.ts';
 import { forget } from '../../core/decide/decide.ts';
 import { isHeld, released } from '../../core/decide/hold.ts';
 import { childLabel } from '../../core/model/child.ts';
 import { kinds } from '../../core/model/kinds.ts';
+import { Label } from '../../core/model/names.ts';
+import type { KubeObject } from '../../core/model/objects.ts';
 import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
 import { workloadKey, workloadLabel, type Workload } from '../../core/model/workload.ts';
 import { writeWaiting } from '../../core/state/waiting.ts';
+import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
+import { listAll } from '../../kube/list.ts';
+import { resources } from '../../kube/resources.ts';
+import { Multimap } from '../../lib/multimap.ts';
 import { messageOf } from '../../lib/text.ts';
+import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { print, remark } from '../shared/output.ts';
 import { findWaveLeftovers } from '../shared/wave-leftovers.ts';
 import type { Cleaner } from './cleaner.ts';
 
 /** Its parts are done in order, and one that fails stops the rest. */
 export interface Task {
-  workload: Workload;
+  who: string;
+  workload?: Workload;
   parts: { what: string; act: () => Promise<void> }[];
+}
+
+function whoIs(workload: Workload): string {
+  return `${workloadLabel(workload)} in ${workload.namespace}`;
 }
 
 function withoutHold(owned: OwnedFields): OwnedFields {
@@ -42,7 +55,13 @@ export async function fieldTasks(
         'delete its pods that are still held',
     ].filter(Boolean);
     return what.length > 0
-      ? [{ workload, parts: [{ what: what.join(', '), act: () => cleaner.setFields(workload, wanted) }] }]
+      ? [
+          {
+            who: whoIs(workload),
+            workload,
+            parts: [{ what: what.join(', '), act: () => cleaner.setFields(workload, wanted) }],
+          },
+        ]
       : [];
   });
 }
@@ -50,7 +69,7 @@ export async function fieldTasks(
 /** The owner references go first: without the finalizer, deleting the workload would delete its Secrets. */
 export async function waveTasks(client: Client, cleaner: Cleaner, workloads: readonly Workload[]): Promise<Task[]> {
   return (await findWaveLeftovers(client, workloads)).map(({ workload, owned }) => ({
-    workload,
+    who: whoIs(workload),
     parts: [
       ...owned.map((child) => ({
         what: `remove old Wave's owner reference from ${childLabel(child, workload.namespace)}`,
@@ -61,9 +80,45 @@ export async function waveTasks(client: Client, cleaner: Cleaner, workloads: rea
   }));
 }
 
+/** A pod needs its snapshots whenever a container restarts. Without the Pod webhook, no new pod comes to need one. */
+export async function snapshotTasks(
+  cluster: ListedCluster,
+  namespaces: readonly (string | undefined)[],
+): Promise<Task[]> {
+  const { client, scope } = cluster;
+  const found = new Multimap();
+  for (const namespace of namespaces) {
+    const call = {
+      resource: resources.ConfigMap,
+      namespace,
+      metadataOnly: true,
+      query: { labelSelector: Label.snapshot },
+    };
+    const listed = await listAll<KubeObject>(client, call).catch(tolerate(403));
+    if (!listed) cluster.notes.add('You may not list ConfigMaps, so snapshots are left out.');
+    for (const { metadata } of listed ?? []) found.add(metadata?.namespace ?? '', metadata?.name ?? '');
+  }
+  const tasks: Task[] = [];
+  for (const namespace of [...found.keys()].filter(scope.watches)) {
+    const unused = await unusedByPods(client, { namespace }, found.get(namespace));
+    const kept = found.get(namespace).size - unused.size;
+    if (kept > 0)
+      cluster.notes.add(
+        `Pods in ${namespace} still use ${kept} of its snapshots. Run this again once they have been replaced.`,
+      );
+    for (const name of unused) {
+      const deletion = await snapshotDeletion(client, { namespace, name });
+      const act = async (): Promise<void> =>
+        void (deletion && (await client.request('delete', deletion).catch(tolerate(404))));
+      if (deletion)
+        tasks.push({ who: `configmap/${name} in ${namespace}`, parts: [{ what: 'delete this snapshot', act }] });
+    }
+  }
+  return tasks;
+}
+
 /** Gives whether all of it went through. */
-export async function perform({ workload, parts }: Task, really: boolean): Promise<boolean> {
-  const who = `${workloadLabel(workload)} in ${workload.namespace}`;
+export async function perform({ who, parts }: Task, really: boolean): Promise<boolean> {
   try {
     for (const { what, act } of parts) {
       if (really) await act();

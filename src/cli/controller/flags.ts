@@ -46,7 +46,7 @@ function httpUrl(given: string): URL {
 
 const notifyUrl = optional(
   'url',
-  'POST each rollout that starts, completes, fails or halts; also SWELL_NOTIFY_URL',
+  'POST each rollout that starts, completes, fails, halts or is rolled back; also SWELL_NOTIFY_URL',
   httpUrl,
 );
 
@@ -65,6 +65,7 @@ export const controllerFlags = {
   'update-burst': integer('100', 'rollouts that may start at once under --update-rate', 1),
   'max-in-flight': integer('0', 'config rollouts under way at once; 0 for no cap', 0),
   'sync-period': duration('10h', 'look at every workload again this often'),
+  'snapshot-grace': duration('10m', 'how long a snapshot is kept once nothing names it'),
   'dry-run': toggle('write nothing, and log what would be done'),
   'notify-url': {
     ...notifyUrl,
@@ -113,6 +114,7 @@ export const acceptedFlags = Object.fromEntries(
 export function appSettings(values: Values<typeof controllerFlags>): AppSettings {
   if (values['client-ca-file'] && !values['enable-webhooks'])
     throw new UsageError('--client-ca-file needs --enable-webhooks');
+  if (values.pinning && !values['enable-webhooks']) throw new UsageError('--pinning needs --enable-webhooks');
   const cluster = clusterSettings(values);
   const reloaderNamespace = values.reloader ? process.env.KUBERNETES_NAMESPACE?.trim() : undefined;
   return {
@@ -129,6 +131,7 @@ export function appSettings(values: Values<typeof controllerFlags>): AppSettings
     updateBurst: values['update-burst'],
     maxInFlight: values['max-in-flight'],
     syncPeriod: values['sync-period'],
+    snapshotGrace: values['snapshot-grace'],
     dryRun: values['dry-run'],
     notifyUrl: values['notify-url'],
     shutdownDelay: values['shutdown-delay'],

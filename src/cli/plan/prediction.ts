@@ -6,7 +6,7 @@ import { describeChanges, type ChildChange } from '../../core/decide/compare.ts'
 import { decide } from '../../core/decide/decide.ts';
 import type { Decision } from '../../core/decide/decision.ts';
 import { isHeld } from '../../core/decide/hold.ts';
-import { lowerStages } from '../../core/decide/stages.ts';
+import { isPinned } from '../../core/decide/pinning.ts';
 import {
   childLabel,
   digestChild,
@@ -18,8 +18,9 @@ import {
 } from '../../core/model/child.ts';
 import type { ChildObject } from '../../core/model/objects.ts';
 import { workloadKey, type WorkloadName } from '../../core/model/workload.ts';
+import { parsePins } from '../../core/state/pins.ts';
 import { hasStatus } from '../../kube/api-error.ts';
-import { listSome } from '../../lib/text.ts';
+import { listSome, printable } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
 import { policyIfOptedIn, type Evaluation } from '../shared/evaluate.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
@@ -97,6 +98,7 @@ function actionFor(
       : { action: 'none', reason: `still held: ${reason}`, changes };
   }
   if (phase === 'Blocked') return { action: 'block', reason, changes };
+  if (wait?.cause === 'rejected') return { action: 'none', reason: `it keeps its pins: ${wait.reason}`, changes };
   if (phase && (change?.action === 'roll' || wait)) {
     return { action: 'roll', reason: wait?.cause === 'settle' ? reason.replace(/; settling$/, '') : reason, changes };
   }
@@ -118,7 +120,10 @@ export function predict(evaluation: Evaluation, edited: Children): Item {
   const owned = decision.change?.action === 'record' ? decision.change.owned : workload.owned;
   const references = [...policy.references, ...policyIfOptedIn(workload, situation.options).references];
   const children = new Map(
-    references.map(({ id }) => [id, edited.get(id) ?? situation.children.get(id) ?? 'unreadable']),
+    [...references, ...policy.snapshots].map(({ id }) => [
+      id,
+      edited.get(id) ?? situation.children.get(id) ?? 'unreadable',
+    ]),
   );
   const after = decide({
     ...situation,
@@ -128,6 +133,14 @@ export function predict(evaluation: Evaluation, edited: Children): Item {
     evidence: { pods: situation.evidence?.pods },
   });
   const { action, reason, changes } = actionFor(evaluation, after, children);
+  const unpinned = changes
+    .filter(({ label }) => !isPinned({ pins: parsePins(owned.pins) }, label))
+    .map(({ label }) => label);
+  const ifItFails =
+    unpinned.length > 0
+      ? `; no rollback, since ${printable(listSome(unpinned))} is not pinned`
+      : '; pinned, so it is rolled back if it fails';
+  const pinning = policy.pinned && policy.rollsBack ? ifItFails : '';
   return {
     kind: workload.kind,
     namespace: workload.namespace,
@@ -135,7 +148,7 @@ export function predict(evaluation: Evaluation, edited: Children): Item {
     action,
     order: null,
     stage: policy.stage ?? null,
-    reason,
+    reason: action === 'roll' && changes.length > 0 ? reason + pinning : reason,
     warnings: after.notices.filter((notice) => notice.reason === 'ImmutableReplaced').map(({ message }) => message),
     children: changes.flatMap(({ label, keys }) => {
       const child = references.find((reference) => reference.label === label);
@@ -151,11 +164,8 @@ export function putInOrder(cluster: ClusterView, items: Item[]): void {
     const workload = cluster.workloads.get(workloadKey(item))?.workload;
     if (!workload) continue;
     const changed = item.children.map((child) => childLabel(child, item.namespace));
-    const before = lowerStages(
-      item.stage ?? undefined,
-      changed,
-      stages.peersOf(item.namespace, cluster.policyOf(workload)),
-    );
+    const staged = stages.peersOf(item.namespace, cluster.policyOf(workload));
+    const before = changed.flatMap((label) => (item.stage === null ? [] : staged.below(label, item.stage)));
     item.order = 1 + before.reduce((most, { key }) => Math.max(most, orders.get(key) ?? 0), 0);
     orders.set(workloadKey(item), item.order);
   }

@@ -9,7 +9,7 @@ import { childKindOf } from '../shared/manifests/check.ts';
 import { childrenAmong } from '../shared/manifests/children.ts';
 import { readManifests } from '../shared/manifests/read.ts';
 import { print, printItems, remark, table, tone } from '../shared/output.ts';
-import { planCommand } from './command.ts';
+import type { planCommand } from './command.ts';
 import { applyEdits, predict, putInOrder } from './prediction.ts';
 
 export async function run({ values, operands }: Invocation<typeof planCommand.flags>): Promise<number> {

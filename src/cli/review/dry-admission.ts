@@ -1,3 +1,4 @@
+import { pinnedRevisionsOf } from '../../cluster/revisions.ts';
 import { ClusterView, type ClusterSettings } from '../../cluster/view.ts';
 import { beginReview, requestOf, type AdmissionRequest, type Reviewed } from '../../core/admission/review.ts';
 import { asksForReloader } from '../../core/compat/reloader.ts';
@@ -68,7 +69,8 @@ export async function reviewAll(
     const request = requestFor(object, namespace);
     if (settings.options.reloader && kindOf(request.object ?? {}, cluster.kinds))
       for (const kind of childKinds) await live?.loadNames(kind, request.namespace ?? namespace);
-    const { wanted, finish } = beginReview(request, cluster.admissionContext());
+    const { wanted, revisionsOf, finish } = beginReview(request, cluster.admissionContext());
+    const revisions = live && revisionsOf && (await pinnedRevisionsOf(live.liveSource(), revisionsOf));
     await live?.loadChildren(wanted.filter(({ id }) => !given.has(id)));
     const children = wanted.map(({ id, kind, namespace: where }): [string, ChildState] => {
       const child = given.get(id);
@@ -81,7 +83,7 @@ export async function reviewAll(
             : (live?.children.get(id) ?? 'absent'),
       ];
     });
-    const reviewed = finish(new Map(children));
+    const reviewed = finish({ children: new Map(children), revisions });
     const warnings = isReview(object)
       ? reviewed.warnings
       : [...reviewed.warnings, ...passedOver(object, reviewed, settings)];

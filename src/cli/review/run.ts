@@ -10,7 +10,7 @@ import type { Invocation } from '../shared/flags/flag.ts';
 import { ListedCluster } from '../shared/listed-cluster.ts';
 import { readManifests } from '../shared/manifests/read.ts';
 import { print, printItems, remark, tone, tree } from '../shared/output.ts';
-import { reviewCommand } from './command.ts';
+import type { reviewCommand } from './command.ts';
 import { isReview, reviewAll, type Outcome } from './dry-admission.ts';
 
 interface Item {
@@ -25,7 +25,7 @@ interface Item {
 
 function itemOf({ request, owned, decision, warnings }: Outcome): Item {
   const { kind = '', metadata } = request.object ?? {};
-  const children = reportChildren(decision);
+  const children = reportChildren(decision, owned);
   // A stamp that leaves out a child which the user may not read is not the one that the webhook would give.
   const stamp = children.some(({ state }) => state === 'unknown') ? null : (owned?.stamp ?? null);
   const result = owned && isHeld(owned) ? 'held' : !owned?.record ? 'unchanged' : owned.stamp ? 'stamped' : 'recorded';

@@ -1,6 +1,9 @@
 import type { Decision } from '../../core/decide/decision.ts';
+import { liveSnapshotName, pinOf } from '../../core/decide/pinning.ts';
 import type { ChildName } from '../../core/model/child.ts';
+import type { OwnedFields } from '../../core/model/owned-fields.ts';
 import type { ResolvedReference } from '../../core/policy/resolved-references.ts';
+import { isAbsentPin, parsePins } from '../../core/state/pins.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { tone } from './output.ts';
 
@@ -11,6 +14,11 @@ export interface ChildReport extends ChildName {
   /** Null for all keys. */
   keys: string[] | null;
   missingKeys: string[];
+  /** Set for a pinned ConfigMap: the snapshot that the pod template names, and the name that the live content has. */
+  pin?: string;
+  live?: string;
+  /** Set if the live content was rejected. */
+  rejected?: { keys: string[]; reason: string };
 }
 
 function stateOf(
@@ -25,7 +33,8 @@ function stateOf(
   return typeof child === 'string' ? 'absent' : 'ok';
 }
 
-export function reportChildren(decision: Decision | undefined, keyUnknown = false): ChildReport[] {
+export function reportChildren(decision: Decision | undefined, owned?: OwnedFields, keyUnknown = false): ChildReport[] {
+  const pins = parsePins(owned?.pins);
   return (
     decision?.resolved.map((one) => {
       const { kind, namespace, name, needs, triggers } = one.reference;
@@ -33,6 +42,8 @@ export function reportChildren(decision: Decision | undefined, keyUnknown = fals
       const keys = podReferences.every((use) => use.keys)
         ? [...new Set(podReferences.flatMap((use) => use.keys ?? []))].sort()
         : null;
+      const pin = pinOf({ pins }, one.reference.label);
+      const rejection = decision.waiting?.approved ? undefined : decision.waiting?.rejected?.get(one.reference.label);
       const state = stateOf(one, decision, keyUnknown);
       return {
         kind,
@@ -42,17 +53,23 @@ export function reportChildren(decision: Decision | undefined, keyUnknown = fals
         required: needs.length > 0,
         keys,
         missingKeys: one.missing?.keys ?? one.emptyMounts ?? [],
+        pin,
+        live: pin && liveSnapshotName(one),
+        rejected: rejection && { keys: rejection.keys, reason: rejection.reason },
       };
     }) ?? []
   );
 }
 
 /** The state and how the child is read, as cells of a tree. */
-export function childCells({ state, required, keys, missingKeys }: ChildReport): string[] {
+export function childCells({ name, state, required, keys, missingKeys, pin, live, rejected }: ChildReport): string[] {
+  const show = (snapshot: string): string => (isAbsentPin(name, snapshot) ? 'its absence' : snapshot);
   const notes = [
     keys ? `keys ${listSome(keys)}` : 'all keys',
     !required && 'optional',
     missingKeys.length > 0 && `lacks ${listSome(missingKeys)}`,
+    pin && `pinned to ${show(pin)}`,
+    live && state === 'changed' && `live is ${show(live)}`,
   ];
-  return [tone(state), printable(notes.filter(Boolean).join('; '))];
+  return [tone(rejected ? 'rejected' : state), printable(notes.filter(Boolean).join('; '))];
 }

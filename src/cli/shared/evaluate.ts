@@ -49,7 +49,7 @@ function untilWritten(
   const since = written.since === undefined ? '' : `, since ${formatTime(written.since)}`;
   // The controller knows its own flags and failures, and has written down what it waits for.
   const told =
-    written.reason !== undefined && written.for !== 'child'
+    written.reason !== undefined && written.for !== 'child' && written.approved === undefined
       ? `the controller says: ${written.reason}${since}`
       : undefined;
   if (isHeld(owned) && change?.action === 'release')
@@ -85,15 +85,28 @@ export async function evaluateWorkloads(
     .sort((a, b) => (a.policy.stage ?? 0) - (b.policy.stage ?? 0));
   await cluster.loadChildren(inputs.flatMap(({ policy }) => childrenToRead(policy)));
 
+  await cluster.loadMissedPods(
+    new Set(asked.filter(({ owned }) => owned.pins !== undefined).map(({ namespace }) => namespace)),
+  );
+
   const stages = new StageTracker(cluster.index);
   const evaluations = new Map<string, Evaluation>();
   for (const { key, workload, policy } of inputs) {
     const { options, notes } = inferOptions(cluster, workload);
-    const children = new Map(policy.references.map(({ id }) => [id, cluster.children.get(id) ?? 'unreadable']));
+    const children = new Map(childrenToRead(policy).map(({ id }) => [id, cluster.children.get(id) ?? 'unreadable']));
     const peers = { turn: 'go' as const, staged: stages.peersOf(workload.namespace, policy) };
     const { decision, situation } = await decideWithEvidence(
       cluster.liveSource(),
-      { workload, policy, options, children, peers, now: Date.now(), explain: explain && keys.has(key) },
+      {
+        workload,
+        policy,
+        options,
+        children,
+        peers,
+        missedPods: cluster.missedPodsOf(key),
+        now: Date.now(),
+        explain: explain && keys.has(key),
+      },
       decide,
       (error) => {
         if (!hasStatus(error, 403)) throw error;
@@ -116,7 +129,7 @@ export async function evaluateWorkloads(
       ...untilWritten(workload, decision),
     };
     evaluations.set(key, evaluation);
-    stages.report(key, evaluation.phase);
+    stages.report(key, evaluation.phase, decision.standing);
   }
   return asked.flatMap((workload) => evaluations.get(workloadKey(workload)) ?? []);
 }

@@ -5,10 +5,18 @@ import type { Options } from '../../core/policy/options.ts';
 import { readPolicy, type Policy } from '../../core/policy/policy.ts';
 import { needsGrant } from '../../core/policy/resolved-references.ts';
 import { readRecord } from '../../core/state/record.ts';
+import { readRollout } from '../../core/state/rollout.ts';
 
 /** The controller's flags are not in the cluster, but a record gives some of them away. `notes` says what was assumed. */
 export function inferOptions(cluster: ClusterView, workload: Workload): { options: Options; notes: string[] } {
-  const options = { ...cluster.options, settle: 0 };
+  const { bake, pinning } = cluster.options;
+  const { owned } = workload;
+  const options = {
+    ...cluster.options,
+    settle: 0,
+    bake: readRollout(owned)?.bake?.length ?? bake,
+    pinning: pinning || owned.pins !== undefined,
+  };
   const notes: string[] = [];
   const policyWith = (more?: Partial<Options>): Policy => readPolicy(workload, { ...options, ...more }, () => []);
   const { optedIn, references } = policyWith();

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { readLive, type LiveSource } from '../../cluster/live-children.ts';
+import { missedPodsCall } from '../../cluster/pods-by-owner.ts';
 import { ClusterView, type ClusterSettings } from '../../cluster/view.ts';
 import {
   childId,
@@ -116,6 +117,15 @@ export class ListedCluster extends ClusterView {
       );
     };
     if (!(await read(fresh).catch(tolerate(403)))) await pLimit(16).map(fresh, readAlone);
+  }
+
+  async loadMissedPods(namespaces: Iterable<string>): Promise<void> {
+    for (const namespace of namespaces) {
+      await listInto(this.client, missedPodsCall(namespace), this.missedPods.sink()).catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error;
+        this.notes.add(`You may not list pods in ${namespace}, so whether some have missed their pins is not known.`);
+      });
+    }
   }
 
   /** Gives the refusal, if the user may not list this kind. */

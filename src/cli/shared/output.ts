@@ -4,8 +4,8 @@ import { printable } from '../../lib/text.ts';
 
 const colours = picocolors.createColors(Boolean(process.stdout.isTTY as boolean | undefined) && !process.env.NO_COLOR);
 const tones: [RegExp, (text: string) => string][] = [
-  [/^(Current|stamped|release)$/, colours.green],
-  [/^(Failed|Blocked|Held|held|block|missing)$/, colours.red],
+  [/^(Current|stamped|release|complete)$/, colours.green],
+  [/^(Failed|RolledBack|Blocked|Held|held|block|missing|rejected|failed|rolled-back)$/, colours.red],
   [/^(Pending|Stale|stale|changed|unknown)$/, colours.yellow],
   [/^(Rolling|roll)$/, colours.cyan],
 ];
@@ -13,6 +13,11 @@ const tones: [RegExp, (text: string) => string][] = [
 /** Colours a phase, an action or a child's state, on a terminal. */
 export function tone(word: string): string {
   return tones.find(([pattern]) => pattern.test(word))?.[1](word) ?? word;
+}
+
+export function diffTone(line: string): string {
+  if (/^(---|\+\+\+|@@) /.test(line)) return colours.bold(line);
+  return line.startsWith('-') ? colours.red(line) : line.startsWith('+') ? colours.green(line) : line;
 }
 
 export function print(lines: readonly string[]): void {

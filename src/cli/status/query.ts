@@ -10,6 +10,7 @@ import { evaluateWorkloads, referencesOf, type Evaluation } from '../shared/eval
 import { inferOptions } from '../shared/infer-options.ts';
 import { ListedCluster } from '../shared/listed-cluster.ts';
 import { findWaveLeftovers } from '../shared/wave-leftovers.ts';
+import { nextSteps } from './next-steps.ts';
 import type { StatusItem } from './views.ts';
 
 export interface Query {
@@ -32,12 +33,19 @@ function isAskedFor(cluster: ListedCluster, workload: Workload, { kind, workload
   return (kind ?? workload.kind) === workload.kind && cluster.managed.has(workloadKey(workload));
 }
 
-function itemOf({ situation: { workload }, decision, phase, reason, keyUnknown }: Evaluation): StatusItem {
+function itemOf(evaluation: Evaluation): StatusItem {
+  const {
+    situation: { workload },
+    decision,
+    phase,
+    reason,
+    keyUnknown,
+  } = evaluation;
   // A missing child is the reason already.
   const notices = decision.notices.filter(
     (notice) => eventTypes[notice.reason] === 'Warning' && notice.reason !== 'ChildMissing',
   );
-  const children = reportChildren(decision, keyUnknown);
+  const children = reportChildren(decision, workload.owned, keyUnknown);
   const unknown = children
     .filter(({ state }) => state === 'unknown')
     .map((child) => childLabel(child, workload.namespace));
@@ -51,6 +59,8 @@ function itemOf({ situation: { workload }, decision, phase, reason, keyUnknown }
     reason: (caveat && phase === 'Current' ? 'all pods come from the current template' : reason) + caveat,
     children,
     warnings: notices.map(({ message }) => message),
+    waitingFor: decision.wait?.cause ?? null,
+    next: nextSteps(evaluation),
   };
 }
 

@@ -1,47 +1,20 @@
-import { childLabel, parseChildKind, type ChildName } from '../../core/model/child.ts';
-import { kinds } from '../../core/model/kinds.ts';
-import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
-import { isObjectName, quote } from '../../lib/text.ts';
+import { childLabel } from '../../core/model/child.ts';
+import { workloadLabel } from '../../core/model/workload.ts';
 import { connect } from '../shared/connect.ts';
-import { clusterSettings } from '../shared/flags/decision.ts';
 import { UsageError, type Invocation } from '../shared/flags/flag.ts';
 import { print, printItems, remark } from '../shared/output.ts';
-import { statusCommand } from './command.ts';
+import { parseTarget, settingsFor } from '../shared/targets.ts';
+import type { statusCommand } from './command.ts';
 import { look, type Query } from './query.ts';
 import { mermaid, readerTree, workloadTable, workloadTree } from './views.ts';
 import { waitFor } from './wait.ts';
-
-function parseTarget(operands: readonly string[]): {
-  kind?: WorkloadName['kind'];
-  childKind?: ChildName['kind'];
-  name?: string;
-} {
-  if (operands.length === 0) return {};
-  const [type = '', name, ...rest] = operands
-    .join('/')
-    .toLowerCase()
-    .split('/')
-    .map((part) => part.trim());
-  const word = type.split('.')[0] ?? '';
-  const kind = Object.values(kinds).find((row) => [row.kind.toLowerCase(), row.plural, row.short].includes(word))?.kind;
-  const childKind = parseChildKind(word);
-  const named = name === undefined ? kind !== undefined : isObjectName(name);
-  if ((kind ?? childKind) && named && rest.length === 0) return { kind, childKind, name };
-  throw new UsageError(
-    `${quote(operands.join(' '))} is not TYPE/NAME of a workload, ConfigMap or Secret, such as deploy/web`,
-  );
-}
 
 export async function run({ values, operands }: Invocation<typeof statusCommand.flags>): Promise<number> {
   const { kind, childKind, name } = parseTarget(operands);
   if (name !== undefined && kind && values['all-namespaces'])
     throw new UsageError('a workload cannot be named across all namespaces: use -n');
   if (values.timeout > 0 && !values.wait) throw new UsageError('--timeout needs --wait');
-  const given = clusterSettings(values);
-  const settings = {
-    ...given,
-    argoRollouts: given.argoRollouts || (kind !== undefined && kinds[kind].isArgo === true),
-  };
+  const settings = settingsFor(values, kind);
   const { client, namespace } = connect(values);
   const query: Query = {
     namespace: values['all-namespaces'] ? undefined : namespace,

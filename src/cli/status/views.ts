@@ -1,9 +1,10 @@
 import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
-import type { Phase } from '../../core/model/names.ts';
+import type { Phase, WaitCause } from '../../core/model/names.ts';
 import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
 import { printable } from '../../lib/text.ts';
 import { childCells, type ChildReport } from '../shared/child-report.ts';
 import { table, tone, tree } from '../shared/output.ts';
+import type { NextStep } from './next-steps.ts';
 
 /** One workload, as `swell status -o json` gives it. */
 export interface StatusItem extends WorkloadName {
@@ -12,6 +13,10 @@ export interface StatusItem extends WorkloadName {
   reason: string;
   children: ChildReport[];
   warnings: string[];
+  /** What a due change waits for. */
+  waitingFor: WaitCause | null;
+  /** Commands for a person to choose from, if it needs one. */
+  next: NextStep[];
 }
 
 function phaseCell({ phase }: StatusItem): string {
@@ -25,7 +30,11 @@ export function workloadTable(items: readonly StatusItem[], withNamespace: boole
 
 export function workloadTree(item: StatusItem): string[] {
   const branches = item.children.map((child) => [printable(childLabel(child, item.namespace)), ...childCells(child)]);
-  return tree(`${workloadLabel(item)}   ${phaseCell(item)}   ${printable(item.reason)}`, branches);
+  const next = table(item.next.map(({ command, why }) => [`  ${printable(command)}`, `# ${why}`]));
+  return [
+    ...tree(`${workloadLabel(item)}   ${phaseCell(item)}   ${printable(item.reason)}`, branches),
+    ...(next.length > 0 ? ['', 'Next:', ...next] : []),
+  ];
 }
 
 export function readerTree(child: ChildName, items: readonly StatusItem[]): string[] {

@@ -15,6 +15,8 @@ function outcomeOf(items: readonly StatusItem[], query: Query): string | undefin
   // Or a mistyped name would let a pipeline through.
   if (items.length === 0) return 'there is nothing to wait for';
   if (labels('Failed')) return `${labels('Failed')} failed`;
+  const rejecting = items.filter(({ children }) => children.some(({ rejected }) => rejected)).map(workloadLabel);
+  if (rejecting.length > 0) return `${listSome(rejecting)} was rolled back`;
   if (query.workload && labels(null)) return `swell does not manage ${labels(null)}`;
   if (items.some(({ phase }) => phase && phase !== 'Current' && phase !== 'Stale')) return undefined;
   return labels('Stale') && `${labels('Stale')} will not finish without help`;

@@ -1,18 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import { NOTHING_TO_FOLLOW, readsNothing } from '../decide/adoption.ts';
 import { decide } from '../decide/decide.ts';
-import type { Decision } from '../decide/decision.ts';
+import type { Decision, Situation } from '../decide/decision.ts';
 import { held, isHeld, originalScheduler, released } from '../decide/hold.ts';
-import type { Children, NamesIn } from '../model/child.ts';
 import { Annotation, eventTypes } from '../model/names.ts';
 import type { WorkloadObject } from '../model/objects.ts';
 import { fits, withoutAnnotations, type OwnedFields } from '../model/owned-fields.ts';
 import { canonicalTemplate } from '../model/template.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
-import { childrenToRead, isManageable, readPolicy, type Policy } from '../policy/policy.ts';
+import { childrenToRead, isManageable, readPolicy, snapshotsNamedBy, type Policy } from '../policy/policy.ts';
 import type { Reference } from '../policy/references.ts';
+import { withPins } from '../state/pins.ts';
 import { readRecord } from '../state/record.ts';
+import type { AdmissionContext } from './review.ts';
+import { isRevision, mayBeUndo, undoRefusal } from './undo.ts';
 
 /** A workload as it is in a request: whole, and as swell reads it. */
 export interface Submitted {
@@ -29,8 +31,14 @@ export interface Admitted {
 /** An admission in two steps, with the lookup of `wanted` between them. */
 export interface Admission {
   wanted: Reference[];
-  /** Without children, as after a failed lookup, it only carries the stored fields over. */
-  finish: (children?: Children) => Admitted;
+  /** Set if the revisions of this workload have to be looked up too. */
+  revisionsOf?: Workload;
+  /** Without a lookup, as after one has failed, it only carries the stored fields over. */
+  finish: (lookup?: Lookup) => Admitted;
+}
+
+export interface Lookup extends Pick<Situation, 'children' | 'unavailable'> {
+  revisions?: readonly WorkloadObject[];
 }
 
 function sameTemplate(incoming: Submitted, old: Submitted, owned: OwnedFields): boolean {
@@ -43,17 +51,21 @@ function sameTemplate(incoming: Submitted, old: Submitted, owned: OwnedFields): 
 /** swell's fields as the stored object has them. The request's own are ignored, so a second pass changes nothing. */
 function inheritedFields(incoming: OwnedFields, old: OwnedFields | undefined, policy: Policy): OwnedFields {
   // A copy of a live workload keeps its stamp if the record that comes with it still holds: it may find its pods again.
-  const source = old ?? (readRecord(incoming) ? { ...incoming, rollout: undefined, waiting: undefined } : undefined);
+  const source =
+    old ??
+    (readRecord(incoming) ? { ...incoming, rollout: undefined, waiting: undefined, revisions: undefined } : undefined);
   const ownsStamp = policy.needsStamp || old?.stamp !== undefined;
   const owned: OwnedFields = {
     stamp: ownsStamp ? source?.stamp : incoming.stamp,
     record: source?.record,
     rollout: source?.rollout,
     waiting: source?.waiting,
+    revisions: source?.revisions,
     scheduler: originalScheduler(incoming, old),
     restartAt: incoming.restartAt,
   };
-  return old && isHeld(old) ? held(owned) : owned;
+  const pinned = withPins(owned, (old ?? policy.pinned) ? source?.pins : undefined);
+  return old && isHeld(old) ? held(pinned) : pinned;
 }
 
 function optInWarnings(
@@ -76,6 +88,14 @@ function optInWarnings(
     : ['opting in restarts the pods once, since nobody knows what configuration they read'];
 }
 
+function pinWarnings(policy: Policy, oldPolicy: Policy | undefined, final: OwnedFields, free: boolean): string[] {
+  if (!oldPolicy || free || policy.pinned === oldPolicy.pinned || policy.pinned === (final.pins !== undefined))
+    return [];
+  if (policy.pinned && !policy.references.some(({ pinnable }) => pinnable))
+    return [`${Annotation.pin}: it reads no ConfigMap that could be pinned`];
+  return [`turning pinning ${policy.pinned ? 'on' : 'off'} restarts the pods once`];
+}
+
 function stampWarnings(
   incoming: OwnedFields,
   old: OwnedFields | undefined,
@@ -85,7 +105,7 @@ function stampWarnings(
   if (incoming.stamp === undefined || incoming.stamp === old?.stamp) return [];
   if (!newTemplate && incoming.stamp !== final.stamp) {
     return [
-      `the pod template differs only by ${Annotation.stamp}, which swell keeps as it is. kubectl rollout undo does not bring configuration back: revert the ConfigMap or Secret. If the stamp is in a manifest, remove it`,
+      `the pod template differs only by ${Annotation.stamp}, which swell keeps as it is. kubectl rollout undo does not bring configuration back unless it is pinned: revert the ConfigMap or Secret. If the stamp is in a manifest, remove it`,
     ];
   }
   // With its record, it is swell's own first pass, or a copy of a live object.
@@ -96,37 +116,47 @@ function stampWarnings(
 export function beginAdmission(
   incoming: Submitted,
   old: Submitted | undefined,
-  options: Options,
-  namesIn: NamesIn,
+  { options, namesIn, peersOf }: AdmissionContext,
+  fieldManager?: string,
 ): Admission {
   const given = incoming.workload.owned;
   const before = old?.workload.owned;
-  const policy = readPolicy(incoming.workload, options, namesIn);
+  // The snapshots to look up are those of the stored template, whatever the request has.
+  const policy = readPolicy({ ...incoming.workload, owned: before ?? given }, options, namesIn);
   const oldPolicy = old && readPolicy(old.workload, options, namesIn);
   const concerned =
     policy.optedIn ||
     oldPolicy?.optedIn === true ||
     before?.record !== undefined ||
-    [given, before].some((owned) => owned && isHeld(owned));
+    [given, before].some((owned) => owned && (isHeld(owned) || owned.pins !== undefined));
   const owned = concerned && readRecord(given) !== 'newer' ? inheritedFields(given, before, policy) : given;
   const newTemplate = !old || !sameTemplate(incoming, old, owned);
-  // Opt-outs and workloads over the limit need no children, so they are decided on any update.
+  // Opt-outs and workloads over the limit need no children, so they are decided on any update that leaves no pins behind.
   const needsChildren = isManageable(policy, owned);
+  const isDecidedAnyway = !needsChildren && (newTemplate || policy.optedIn || owned.pins === undefined);
   const carriedBy = old ? 'update' : 'create';
+  const checksUndo = needsChildren && policy.pinned && mayBeUndo(given, before, newTemplate, fieldManager);
 
-  const finish = (children?: Children): Admitted => {
+  const finish = (lookup?: Lookup): Admitted => {
+    const workload = { ...incoming.workload, owned };
+    const situation: Situation = {
+      workload,
+      policy,
+      children: lookup?.children ?? new Map(),
+      unavailable: lookup?.unavailable,
+      options,
+      now: 0,
+      carriedBy,
+      evidence: { pods: null },
+      peers: { staged: peersOf(workload, policy), turn: 'go' },
+    };
+    const isUndo = checksUndo && isRevision(incoming, lookup?.revisions ?? []);
+    const refusal = isUndo ? undoRefusal(situation, given) : undefined;
+    const undo = isUndo && refusal === undefined ? given : undefined;
     const decision =
-      needsChildren && !(newTemplate && children)
-        ? undefined
-        : decide({
-            workload: { ...incoming.workload, owned },
-            policy,
-            children: children ?? new Map(),
-            options,
-            now: 0,
-            carriedBy,
-            evidence: { pods: null },
-          });
+      isDecidedAnyway || (needsChildren && lookup && (newTemplate || undo))
+        ? decide({ ...situation, undo })
+        : undefined;
     const wanted = decision?.change?.owned ?? owned;
     // swell never rejects a write, and the API server would if what is carried over made the annotations too large.
     const final = !concerned || fits(wanted, incoming.workload.room) ? wanted : withoutAnnotations(released(wanted));
@@ -138,11 +168,21 @@ export function beginAdmission(
     ];
     if (final !== wanted && !decision)
       warnings.push('its annotations leave no room for the record, so swell leaves it alone');
+    warnings.push(
+      ...(decision?.warnings ?? []),
+      ...(refusal ? [refusal] : []),
+      ...pinWarnings(policy, oldPolicy, final, newTemplate),
+    );
     if (concerned) warnings.push(...optInWarnings(policy, oldPolicy, final, newTemplate, options));
-    if (policy.needsStamp || (policy.optedIn && final.stamp !== given.stamp)) {
+    if (!isUndo && (policy.needsStamp || (policy.optedIn && final.stamp !== given.stamp))) {
       warnings.push(...stampWarnings(given, before, final, newTemplate));
     }
     return { owned: final, warnings, decision };
   };
-  return { wanted: needsChildren && newTemplate ? childrenToRead(policy) : [], finish };
+  const undone = checksUndo ? snapshotsNamedBy(incoming.workload.namespace, given.pins) : [];
+  return {
+    wanted: needsChildren && (newTemplate || checksUndo) ? [...childrenToRead(policy), ...undone] : [],
+    revisionsOf: checksUndo ? old?.workload : undefined,
+    finish,
+  };
 }

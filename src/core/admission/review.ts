@@ -2,15 +2,16 @@ import { createPatch } from 'rfc6902';
 import { asObject } from '../../lib/json.ts';
 import { printable } from '../../lib/text.ts';
 import { asksForReloader } from '../compat/reloader.ts';
-import type { Children, NamesIn } from '../model/child.ts';
+import type { StagedReaders } from '../decide/stages.ts';
+import type { NamesIn } from '../model/child.ts';
 import { kindOf, type KindRow } from '../model/kinds.ts';
 import { FIELD_MANAGER } from '../model/names.ts';
 import type { WorkloadObject } from '../model/objects.ts';
 import { withOwnedFields } from '../model/owned-fields.ts';
 import { slimWorkload, type Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
-import type { Reference } from '../policy/references.ts';
-import { beginAdmission, type Admitted, type Submitted } from './admit.ts';
+import type { Policy } from '../policy/policy.ts';
+import { beginAdmission, type Admission, type Admitted, type Lookup, type Submitted } from './admit.ts';
 
 export interface AdmissionRequest {
   uid: string;
@@ -20,6 +21,7 @@ export interface AdmissionRequest {
   subResource?: string;
   object?: WorkloadObject | null;
   oldObject?: WorkloadObject | null;
+  dryRun?: boolean;
   options?: { fieldManager?: string } | null;
 }
 
@@ -37,6 +39,7 @@ export interface AdmissionContext {
   namesIn: NamesIn;
   /** Joins a workload to the other half of its `workloadRef` pair, if it has one. */
   linked: (workload: Workload) => Workload;
+  peersOf: (workload: Workload, policy: Policy) => StagedReaders;
 }
 
 export interface Reviewed extends Partial<Admitted> {
@@ -45,9 +48,8 @@ export interface Reviewed extends Partial<Admitted> {
   admitted?: WorkloadObject;
 }
 
-export interface Review {
-  wanted: Reference[];
-  finish: (children?: Children) => Reviewed;
+export interface Review extends Omit<Admission, 'finish'> {
+  finish: (lookup?: Lookup) => Reviewed;
 }
 
 export const MAX_REVIEW_BYTES = 32 * 1024 * 1024;
@@ -85,8 +87,8 @@ export function beginReview(request: AdmissionRequest, around: AdmissionContext)
   const admission = beginAdmission(
     incoming,
     oldObject && operation === 'UPDATE' ? submit(oldObject) : undefined,
-    around.options,
-    around.namesIn,
+    around,
+    request.options?.fieldManager,
   );
   if (!around.watches(namespace)) {
     const asks = admission.wanted.length > 0 && !around.options.autoReloadAll;
@@ -95,17 +97,20 @@ export function beginReview(request: AdmissionRequest, around: AdmissionContext)
       : unchanged();
   }
   return {
-    wanted: admission.wanted,
-    finish: (children) => {
-      const result = admission.finish(children);
+    ...admission,
+    finish: (lookup) => {
+      const result = admission.finish(lookup);
       return { ...result, admitted: withOwnedFields(object, result.owned) };
     },
   };
 }
 
-export function respond(request: AdmissionRequest, { admitted, warnings }: Reviewed): AdmissionResponse {
+export function respond(
+  request: AdmissionRequest,
+  { admitted, warnings }: Reviewed,
+  patch: readonly object[] = admitted ? createPatch(request.object, admitted) : [],
+): AdmissionResponse {
   const response: AdmissionResponse['response'] = { uid: request.uid, allowed: true };
-  const patch = admitted ? createPatch(request.object, admitted) : [];
   if (patch.length > 0) {
     response.patchType = 'JSONPatch';
     response.patch = Buffer.from(JSON.stringify(patch)).toString('base64');

@@ -16,6 +16,8 @@ export interface History {
   /** The record that this leader last found right for this template. It counts if someone replaces or drops it. */
   known?: { template: string; record: string };
   drift?: Drift;
+  /** Since when some new container has been in `CreateContainerConfigError`. */
+  configErrorSince?: number;
 }
 
 interface Written {

@@ -1,6 +1,8 @@
 import { listSome, printable } from '../../lib/text.ts';
-import { parseChildKind, type ChildDigest } from '../model/child.ts';
+import { parseChildKind, type ChildDigest, type ChildState } from '../model/child.ts';
+import { hasPods } from '../model/progress.ts';
 import { MAX_CHILDREN } from '../policy/policy.ts';
+import type { Reference } from '../policy/references.ts';
 import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
 import { currentKey } from '../state/hash-keys.ts';
 import type { Moment } from '../state/moment.ts';
@@ -15,6 +17,8 @@ export interface ChildChange {
   how: ChangeKind;
   /** Empty when they are not known. */
   keys: string[];
+  /** The field manager that wrote it, if that is known. */
+  by?: string;
   /** The two entries, as a record writes them. */
   was?: string;
   is: string;
@@ -42,8 +46,13 @@ export function differingKeys(before: ChildDigest['keys'], after: ChildDigest['k
   return [...new Set([...a.keys(), ...b.keys()])].filter((key) => a.get(key) !== b.get(key)).sort();
 }
 
+/** The child as the template has it, if that is known. */
+export function contentBefore({ frozen, earlier }: Inputs, { id, label }: Reference): ChildState | undefined {
+  return frozen.get(label) ?? earlier?.get(id);
+}
+
 function changedKeys(inputs: Inputs, { reference, keys }: ResolvedReference, was: RecordEntry | undefined): string[] {
-  const before = inputs.earlier?.get(reference.id);
+  const before = contentBefore(inputs, reference);
   if (!was || !keys || typeof before !== 'object') return [];
   const read = selectKeys(reference, before);
   return hasPrint(inputs, reference, read, was) ? differingKeys(read, keys) : [];
@@ -52,7 +61,7 @@ function changedKeys(inputs: Inputs, { reference, keys }: ResolvedReference, was
 /** The entry for pods that start now. */
 function liveEntry(
   { options, workload }: Inputs,
-  { reference, child }: ResolvedReference,
+  { reference, child, pinned }: ResolvedReference,
   is: RecordEntry,
   was?: RecordEntry,
 ): RecordEntry {
@@ -61,9 +70,9 @@ function liveEntry(
   const whole = (digest: ChildDigest): RecordEntry =>
     contentEntry(reference, selectKeys(reference, digest, { unfiltered: true }), currentKey(options.hashKeys));
   // A kubelet forgets what it has cached once no pod on its node names the child.
-  const { desired, updated, old, state } = workload.progress;
-  const cached = state === 'unobserved' || desired + updated + old > 0 ? was?.notes : undefined;
-  const isImmutable = typeof child === 'object' && child.immutable === true;
+  const { progress } = workload;
+  const cached = !pinned && (progress.state === 'unobserved' || hasPods(progress)) ? was?.notes : undefined;
+  const isImmutable = !pinned && typeof child === 'object' && child.immutable === true;
   return withNotes(is, {
     unfiltered: !isFiltered || child === 'unreadable' ? undefined : typeof child === 'string' ? ABSENT : whole(child),
     immutable: reference.triggers.some(({ via }) => via) && (isImmutable || cached?.immutable),
@@ -125,13 +134,14 @@ export function compare(inputs: Inputs): Comparison {
         result.revertedUnseen.set(label, was.notes.differsSince);
       continue;
     }
-    const replacesImmutable = was?.notes?.immutable === true && !one.missing;
+    const replacesImmutable = was?.notes?.immutable === true && !one.missing && !one.pinned;
     note(label, was, withNotes(live, replacesImmutable ? { [workload.overlaps ? 'replaced' : 'assumed']: true } : {}));
     const liveSince = how === 'added' || one.missing ? undefined : lastChange(one.child, now);
     result.changes.push({
       label,
       how,
       keys: changedKeys(inputs, one, was),
+      by: typeof one.child === 'object' ? one.child.changedBy : undefined,
       was: was && format(was),
       is: format(live),
       liveSince,

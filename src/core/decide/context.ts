@@ -1,7 +1,12 @@
 import { listSome, printable } from '../../lib/text.ts';
+import type { ChildState } from '../model/child.ts';
+import type { Phase } from '../model/names.ts';
+import type { OwnedFields } from '../model/owned-fields.ts';
 import type { Pod } from '../model/pod.ts';
+import { hasPods } from '../model/progress.ts';
 import { describeKeys, type ResolvedReference } from '../policy/resolved-references.ts';
 import { currentKey } from '../state/hash-keys.ts';
+import type { Pins } from '../state/pins.ts';
 import { writeRecord, type ConfigRecord } from '../state/record.ts';
 import type { Waiting } from '../state/waiting.ts';
 import type { History } from './back-off.ts';
@@ -16,16 +21,30 @@ export interface Inputs extends Situation {
   record: ConfigRecord | undefined;
   waiting: Waiting;
   resolved: ResolvedReference[];
+  /** The pins of the template, or of the revision that is being brought back. */
+  pins: Pins;
+  /** By label, what those stand for. A snapshot that is gone is left out. */
+  frozen: ReadonlyMap<string, ChildState>;
   ask: Ask;
 }
 
 export interface DecisionContext extends Inputs, Comparison {
   /** Names what keeps new pods from working. It is empty if nothing does. */
   missing: string;
+  /** The comparison with the live content, whatever is withheld. */
+  live: Comparison & Pick<Inputs, 'resolved'>;
+  /** The labels of the pinned children whose live content is withheld. Everywhere else, their snapshots stand in. */
+  withheld: ReadonlySet<string>;
+  /** `swell approve` has let the live content through. */
+  approved: boolean;
 }
 
 /** The part of a decision that differs from branch to branch. */
-export type PartialDecision = Pick<Decision, 'phase' | 'reason'> & Partial<Decision>;
+export type PartialDecision = Pick<Decision, 'phase' | 'reason'> &
+  Partial<Decision> & {
+    /** Set if the phase is down to withheld content alone: what it would otherwise be. */
+    phaseButForWithheld?: Phase;
+  };
 
 /** A `subPath` that never had its key does not block the changes of other children: the pods run without it already. */
 export function describeMissing({ resolved, record }: Inputs, { changes }: Comparison): string {
@@ -37,8 +56,13 @@ export function describeMissing({ resolved, record }: Inputs, { changes }: Compa
   return printable(listSome(names));
 }
 
-export function blocked({ missing, resolved }: DecisionContext): PartialDecision {
-  const effect = resolved.some((one) => one.missing) ? 'cannot start' : 'would get an empty folder at that subPath';
+export function blocked({ missing, resolved, frozen }: DecisionContext): PartialDecision {
+  const lacking = resolved.filter((one) => one.missing ?? one.emptyMounts);
+  const effect = lacking.every(({ reference }) => frozen.has(reference.label))
+    ? 'get its snapshot'
+    : resolved.some((one) => one.missing)
+      ? 'cannot start'
+      : 'would get an empty folder at that subPath';
   const reason = `missing ${missing}`;
   return {
     phase: 'Blocked',
@@ -59,12 +83,11 @@ export function recordFor(
   return writeRecord({ stamp, keyId: currentKey(options.hashKeys).id, children, earlier });
 }
 
-/** The pods that have the template's stamp, or this one. */
+/** The pods that have the template's stamp and pins, or these. */
 export function podsWithStamp(
   { ask, workload }: Inputs,
-  { stamp }: { stamp?: string } = workload.owned,
+  { stamp, pins }: Pick<OwnedFields, 'stamp' | 'pins'> = workload.owned,
 ): Pod[] | undefined {
-  const { desired, updated, old } = workload.progress;
-  if (desired + updated + old === 0 && workload.progress.state !== 'unobserved') return [];
-  return ask('pods')?.filter((pod) => pod.stamp === stamp);
+  if (!hasPods(workload.progress) && workload.progress.state !== 'unobserved') return [];
+  return ask('pods')?.filter((pod) => pod.stamp === stamp && pod.pins === pins);
 }

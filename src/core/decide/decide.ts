@@ -3,23 +3,31 @@ import { fits, sameOwnedFields, withoutAnnotations } from '../model/owned-fields
 import type { Workload } from '../model/workload.ts';
 import { MAX_CHILDREN } from '../policy/policy.ts';
 import { resolveReferences, unavailableNotices } from '../policy/resolved-references.ts';
+import { parsePins } from '../state/pins.ts';
+import { contentId } from '../state/record.ts';
 import { readWaiting } from '../state/waiting.ts';
-import { compare } from './compare.ts';
+import { compare, type Comparison } from './compare.ts';
 import { describeMissing, type DecisionContext, type Inputs, type PartialDecision } from './context.ts';
 import type { Change, Decision, Situation } from './decision.ts';
 import type { Evidence } from './evidence.ts';
 import { isHeld, released, shouldHold } from './hold.ts';
 import { hold, release, stampWithTemplateChange } from './new-pods.ts';
 import { trustedRecord, withOtherWriters } from './other-writers.ts';
+import { frozenContent, recordByPins, snapshotsToMake, standIn } from './pinning.ts';
 import { decideForRunningPods } from './running-pods.ts';
+import { standingOf } from './stages.ts';
+import { reviewWithheld } from './withhold.ts';
 
 /** The one decision: the webhook, the reconciler and the CLI all come here. */
 export function decide(situation: Situation): Decision {
   const { workload, policy, children, options, evidence = {} } = situation;
   const needs = new Set<keyof Evidence>();
-  const conclude = (outcome: PartialDecision, context?: DecisionContext): Decision => ({
-    resolved: context?.resolved ?? [],
-    changes: context?.changes ?? [],
+  const conclude = ({ phaseButForWithheld, ...outcome }: PartialDecision, context?: DecisionContext): Decision => ({
+    resolved: context?.live.resolved ?? [],
+    changes: context?.live.changes ?? [],
+    snapshots: context && snapshotsToMake(context, (outcome.change?.owned ?? workload.owned).pins),
+    standing: context && policy.stage !== undefined ? standingOf(context, phaseButForWithheld) : undefined,
+    waiting: context && { ...context.waiting, content: contentId(context.live.next) },
     history: {},
     ...outcome,
     needs: [...needs],
@@ -33,13 +41,16 @@ export function decide(situation: Situation): Decision {
 
   const record = trustedRecord(situation);
   if (record === 'newer') return conclude(leaveAlone(`its ${Annotation.record} comes from a newer release of swell`));
-  if (!policy.optedIn) return conclude({ reason: 'it has not opted in', change: forget(workload) });
+  // Pins that nobody kept up would freeze its configuration, so taking them off comes first.
+  if (!policy.optedIn && workload.owned.pins === undefined)
+    return conclude({ reason: 'it has not opted in', change: forget(workload) });
   if (policy.references.length > MAX_CHILDREN) {
     return conclude(
       leaveAlone(`it has ${policy.references.length} children, over the limit of ${MAX_CHILDREN}`, workload),
     );
   }
 
+  const pins = parsePins((situation.undo ?? workload.owned).pins);
   const inputs: Inputs = {
     ...situation,
     uptime: situation.uptime ?? situation.now,
@@ -47,18 +58,35 @@ export function decide(situation: Situation): Decision {
     record,
     waiting: readWaiting(workload.owned),
     resolved: resolveReferences(workload.namespace, policy.references, children, options),
+    pins,
+    frozen: frozenContent(situation, pins),
     ask: (name) => {
       if (evidence[name] === undefined) needs.add(name);
       return evidence[name] ?? undefined;
     },
   };
-  const comparison = compare(inputs);
-  const context: DecisionContext = { ...inputs, ...comparison, missing: describeMissing(inputs, comparison) };
+  const context = examine({ ...inputs, record: recordByPins(inputs) });
   const outcome = decideForPods(context);
   if (outcome.change && !fits(outcome.change.owned, workload.room)) {
     return conclude(leaveAlone('its record would not fit in the 256 KiB that annotations may take', workload));
   }
   return withOtherWriters(inputs, conclude(outcome, context), outcome.change?.owned);
+}
+
+/** Compares the record with the live content, and then again with a snapshot in place of all that is withheld. */
+function examine(given: Inputs): DecisionContext {
+  const { workload, policy, options, frozen } = given;
+  const live = { ...compare(given), resolved: given.resolved };
+  const reviewed = reviewWithheld({ ...given, ...live });
+  let [inputs, comparison]: [Inputs, Comparison] = [given, live];
+  if (reviewed.withheld.size > 0) {
+    const children = new Map(given.children);
+    for (const one of given.resolved.filter(({ reference }) => reviewed.withheld.has(reference.label)))
+      children.set(one.reference.id, standIn(one, frozen.get(one.reference.label) ?? 'unreadable'));
+    inputs = { ...given, resolved: resolveReferences(workload.namespace, policy.references, children, options) };
+    comparison = compare(inputs);
+  }
+  return { ...inputs, ...comparison, ...reviewed, live, missing: describeMissing(inputs, comparison) };
 }
 
 function decideForPods(context: DecisionContext): PartialDecision {

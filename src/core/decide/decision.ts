@@ -1,14 +1,18 @@
 import type { Children } from '../model/child.ts';
 import type { Notice, Phase, WaitCause } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
+import type { Pod } from '../model/pod.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { ResolvedReference } from '../policy/resolved-references.ts';
+import type { WantedSnapshot } from '../state/pins.ts';
+import type { Waiting } from '../state/waiting.ts';
 import type { History } from './back-off.ts';
 import type { ChildChange } from './compare.ts';
 import type { Evidence } from './evidence.ts';
 import type { Peers } from './pace.ts';
+import type { StageStanding } from './stages.ts';
 
 export interface Situation {
   workload: Workload;
@@ -28,6 +32,12 @@ export interface Situation {
   earlier?: Children;
   history?: History;
   peers?: Peers;
+  /** The names of its pods that have pins which the Pod webhook did not apply. */
+  missedPods?: readonly string[];
+  /** Set by the webhook if the write brings an earlier revision back: what that has of swell's. */
+  undo?: OwnedFields;
+  /** Snapshots that could not be made. Pods that are coming anyway go without them. */
+  unavailable?: ReadonlySet<string>;
 }
 
 export interface Change {
@@ -35,11 +45,12 @@ export interface Change {
    * - `hold`, `release`: as named. A release also stamps.
    * - `stamp`: stamp and record in a write that makes new pods anyway.
    * - `roll`: restart the pods.
+   * - `rollback`: restore the last good stamp and pins. Nothing delays it.
    * - `record`: the record alone.
    * - `track`: the progress or outcome of a rollout, or what one waits for.
    * - `forget`: take swell's annotations off a workload that has opted out.
    */
-  action: 'hold' | 'release' | 'stamp' | 'roll' | 'record' | 'track' | 'forget';
+  action: 'hold' | 'release' | 'stamp' | 'roll' | 'rollback' | 'record' | 'track' | 'forget';
   owned: OwnedFields;
   /** To emit once the write has succeeded. */
   events: Notice[];
@@ -56,6 +67,8 @@ export interface Wait {
   until?: number;
   /** The key of the workload that it waits for. */
   peer?: string;
+  /** It will not end by itself. */
+  needsPerson?: boolean;
 }
 
 export interface Decision {
@@ -67,13 +80,28 @@ export interface Decision {
   changes: ChildChange[];
   /** What is worth saying for as long as this state lasts. */
   notices: Notice[];
+  /** For whoever makes the write that carries this decision. */
+  warnings?: string[];
   history: History;
   /** Evidence that it lacked. Such a decision is not to be acted on: load that, and decide again. */
   needs: (keyof Evidence)[];
   change?: Change;
+  /** To make before the change is written. */
+  snapshots?: WantedSnapshot[];
+  /** Pods of a rejected revision that keep a rollback from finishing. */
+  deletions?: Pod[];
+  /** Set on a staged workload: what later stages need to know. */
+  standing?: StageStanding;
+  /** The live content that is kept from the pods, and the name of all live content. */
+  waiting?: Waiting;
   wait?: Wait;
   /** When to decide again even if nothing happens, by the wall clock. */
   recheckAt?: number;
+}
+
+/** Waits that end by themselves within moments are not written down, so that a fan-out costs no more writes. */
+export function isWrittenDown(cause: WaitCause): boolean {
+  return cause !== 'settle' && cause !== 'turn' && cause !== 'back-off';
 }
 
 /** Whether it leaves the pod template as it is. */

@@ -1,14 +1,18 @@
 // A container that starts while other content is live gets that content, and keeps it if the edit is reverted.
 import { listSome, printable } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
+import type { OwnedFields } from '../model/owned-fields.ts';
+import type { Pod } from '../model/pod.ts';
 import { earliest } from '../state/moment.ts';
+import { parsePins } from '../state/pins.ts';
 import type { Drift } from '../state/waiting.ts';
-import { podsWithStamp, type DecisionContext, type Inputs } from './context.ts';
+import { podsWithStamp, type DecisionContext } from './context.ts';
 import { lastChange, startedDuring } from './evidence.ts';
+import { isPinned } from './pinning.ts';
 
 const MAX_NAMED_CHILDREN = 10;
 
-export function endOfDrift({ resolved, now }: Inputs, { since, children }: Drift): number {
+export function endOfDrift({ live: { resolved }, now }: DecisionContext, { since, children }: Drift): number {
   const times = resolved
     .filter(({ reference }) => children.includes(reference.label))
     .map(({ child }) => lastChange(child, now).time);
@@ -19,9 +23,11 @@ export function endOfDrift({ resolved, now }: Inputs, { since, children }: Drift
 
 /** The time in which live content has differed from the template's, as far as swell has seen. */
 export function currentDrift(context: DecisionContext): Drift | undefined {
-  const { changes, revertedUnseen, waiting, history } = context;
+  const { revertedUnseen, waiting, history } = context;
   const known = history.drift ?? waiting.drift;
-  const live = changes.flatMap(({ label, liveSince }) => (liveSince ? { label, liveSince } : []));
+  const live = context.live.changes.flatMap(({ label, liveSince }) =>
+    liveSince && (!isPinned(context, label) || context.missedPods?.length) ? { label, liveSince } : [],
+  );
   const since = earliest([
     ...(known ? [known.since] : []),
     ...live.map(({ liveSince }) => liveSince),
@@ -39,9 +45,15 @@ export function currentDrift(context: DecisionContext): Drift | undefined {
 }
 
 /** The names of the pods with this stamp that started during the drift. */
-export function driftedPods(context: DecisionContext, drift: Drift, template?: { stamp?: string }): string[] {
+export function driftedPods(
+  context: DecisionContext,
+  drift: Drift,
+  template?: Pick<OwnedFields, 'stamp' | 'pins'>,
+): string[] {
+  const isExempt = ({ pinned, pins }: Pod): boolean =>
+    pinned && drift.children.every((label) => isPinned({ pins: parsePins(pins) }, label));
   return (podsWithStamp(context, template) ?? [])
-    .filter((pod) => !pod.held && startedDuring(pod, drift))
+    .filter((pod) => !pod.held && !isExempt(pod) && startedDuring(pod, drift))
     .map(({ name }) => name)
     .sort();
 }

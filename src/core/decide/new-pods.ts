@@ -1,16 +1,21 @@
 // The decisions on pods that are yet to be made or scheduled.
 import type { Notice } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
-import type { Workload } from '../model/workload.ts';
-import { contentId } from '../state/record.ts';
+import { workloadLabel, type Workload } from '../model/workload.ts';
+import { withPins, writePins } from '../state/pins.ts';
+import { contentId, readRecord } from '../state/record.ts';
+import { closeRevision } from '../state/revisions.ts';
 import { beginRollout, writeRollout } from '../state/rollout.ts';
 import { waitingFor, writeWaiting } from '../state/waiting.ts';
+import { describeChanges, type ChildChange } from './compare.ts';
 import { blocked, type DecisionContext, type PartialDecision } from './context.ts';
 import type { Change } from './decision.ts';
 import { currentDrift } from './drift.ts';
 import { held, released, releaseNotices } from './hold.ts';
+import { nextPins } from './pinning.ts';
 import { recordForNext, stampForNext, type NextStamp } from './stamps.ts';
 import { configChanged } from './track-rollout.ts';
+import { waitingAfterRollout } from './withhold.ts';
 
 export function hold({ workload, missing, carriedBy, waiting, now }: DecisionContext): PartialDecision {
   const reason = `missing ${missing}`;
@@ -35,6 +40,8 @@ export function hold({ workload, missing, carriedBy, waiting, now }: DecisionCon
 function chooseStamp(context: DecisionContext): NextStamp {
   const { workload, policy, record, changes, next } = context;
   const kept = { stamp: workload.owned.stamp };
+  const undone = context.undo && readRecord(context.undo);
+  if (typeof undone === 'object' && contentId(undone.children) === contentId(next)) return { stamp: undone.stamp };
   if (policy.restartsInPlace || (record ? contentId(next) === contentId(record.children) : !policy.needsStamp))
     return kept;
   const chosen = stampForNext(context);
@@ -45,25 +52,55 @@ function chooseStamp(context: DecisionContext): NextStamp {
   return sameChildren || kept.stamp === undefined ? kept : chosen;
 }
 
+function skippedGates(
+  { policy, options, waiting, peers, approved, undo }: DecisionContext,
+  edits: readonly ChildChange[],
+): string[] {
+  const { stage } = policy;
+  const skipsStages = stage !== undefined && edits.some(({ label }) => peers?.staged.below(label, stage).length);
+  const gate =
+    (edits.some(({ label }) => waiting.halted?.has(label)) && 'it is halted') ||
+    ((policy.paused || options.paused) && 'rollouts are paused') ||
+    (skipsStages && 'the lower stages may not have passed it');
+  return gate && edits.length > 0 && !approved && !undo
+    ? [`${describeChanges(edits)}, and this update takes that with it although ${gate}`]
+    : [];
+}
+
+function withheldWarnings({ waiting, withheld, undo, workload }: DecisionContext): string[] {
+  return [...withheld].map((label) => {
+    const why = waiting.rejected?.has(label) ? 'rejected' : 'halted';
+    return `${label} ${undo ? 'goes back to that revision' : 'keeps its old pin'}, and its live content is ${why}. To let that through, run: swell approve -n ${workload.namespace} ${workloadLabel(workload)}`;
+  });
+}
+
 /** New pods are coming anyway, by a create, a change of template or a release, so they carry the configuration. */
 export function stampWithTemplateChange(context: DecisionContext): PartialDecision {
   const { workload, changes, missing, carriedBy } = context;
   const { stamp, drift } = chooseStamp(context);
   const obstacle = missing ? blocked(context) : undefined;
-  const waiting = waitingFor({ ...context.waiting, drift }, obstacle?.wait?.cause, obstacle?.reason);
+  const left = { ...context.waiting, ...waitingAfterRollout(context), content: undefined, approved: undefined, drift };
+  const waiting = waitingFor(left, obstacle?.wait?.cause, obstacle?.reason);
+  const pins = writePins(new Map([...nextPins(context)].filter(([, name]) => !context.unavailable?.has(name))));
   const owned: OwnedFields = {
-    ...released(workload.owned),
+    ...withPins(released(workload.owned), pins),
     stamp,
     record: recordForNext(context, stamp, currentDrift(context)),
     waiting: writeWaiting(waiting, workload.owned.waiting),
   };
   const edits = carriedBy === 'create' ? [] : changes.filter(({ how }) => how !== 'added');
-  if (edits.length > 0 && !missing) owned.rollout = writeRollout(beginRollout(edits), stamp);
-  else if (stamp !== workload.owned.stamp) owned.rollout = undefined;
+  const isRollout = edits.length > 0 && !missing;
+  if (isRollout || stamp !== workload.owned.stamp) {
+    owned.rollout = isRollout
+      ? writeRollout({ ...beginRollout(edits), goesBack: context.undo && 'undo' }, stamp)
+      : undefined;
+    owned.revisions = carriedBy === 'create' ? undefined : closeRevision(workload.owned);
+  }
 
   const stamped = missing || stamp === workload.owned.stamp ? [] : [configChanged(stamp, 'its children are there')];
   return {
     ...(obstacle ?? { phase: 'Rolling', reason: 'its new pods get the current configuration' }),
+    warnings: carriedBy === 'update' ? [...skippedGates(context, edits), ...withheldWarnings(context)] : [],
     change: carriedBy ? { action: 'stamp', owned, events: [] } : release(workload, owned, ...stamped),
   };
 }

@@ -9,8 +9,8 @@ import { beforeWriting, STAMP_UNDONE, undoneUntil, type History } from './back-o
 import type { Inputs } from './context.ts';
 import { isNote, type Decision, type Situation } from './decision.ts';
 
-function templateOf({ templateDigest }: Workload, { stamp, restartAt }: OwnedFields): string {
-  return [templateDigest, stamp, restartAt].join();
+function templateOf({ templateDigest }: Workload, { stamp, pins, restartAt }: OwnedFields): string {
+  return [templateDigest, stamp, pins, restartAt].join();
 }
 
 /** While the template stays the same, so does what it stands for, whatever someone has done to the annotation. */

@@ -5,7 +5,8 @@ import { Annotation, type Notice, type WaitCause } from '../model/names.ts';
 import { flapping, STAMP_UNDONE, undoneUntil } from './back-off.ts';
 import type { DecisionContext } from './context.ts';
 import type { Wait } from './decision.ts';
-import { stageWait, type StagedReaders } from './stages.ts';
+import { NO_STAGES, stageWait, type StagedReaders } from './stages.ts';
+import { haltWait } from './withhold.ts';
 
 export interface Peers {
   staged: StagedReaders;
@@ -13,7 +14,7 @@ export interface Peers {
   turn: 'go' | 'rate' | 'cap';
 }
 
-export const NO_PEERS: Peers = { staged: () => [], turn: 'go' };
+export const NO_PEERS: Peers = { staged: NO_STAGES, turn: 'go' };
 
 export interface Pace {
   wait?: Wait;
@@ -25,7 +26,12 @@ export interface Pace {
 /** After this long, a wait that is usually short gets an Event too. */
 const LONG_WAIT = 60_000;
 
-function waitNotice(wait: Wait, children: string[], cause: string): Notice {
+export function waitNotice(wait: Wait, children: string[], cause: string): Notice {
+  if (wait.needsPerson)
+    return {
+      reason: 'StageEmpty',
+      message: `A rollout is due (${cause}), but is ${wait.reason}. Scale that up, or use swell approve`,
+    };
   if (wait.cause !== 'halted')
     return { reason: 'RolloutPending', message: `A rollout is due (${cause}), but is ${wait.summary ?? wait.reason}` };
   const message = `The rollout is ${wait.reason}. Fix or revert ${printable(listSome(children)) || 'the change'} to go on`;
@@ -58,16 +64,19 @@ export function pace(context: DecisionContext, children: string[], cause: string
     end !== undefined && end > uptime ? { cause: why, reason, until: now + end - uptime } : undefined;
   const when = (condition: boolean, why: WaitCause, reason: string): Wait | undefined =>
     condition ? { cause: why, reason } : undefined;
+  // These are what `swell approve` passes.
+  const gate = (wait: Wait | undefined): Wait | undefined => (context.approved ? undefined : wait);
   const wait =
-    when(options.paused, 'paused', 'paused for the whole fleet by --paused') ??
-    when(policy.paused, 'paused', `paused by ${Annotation.paused}`) ??
-    when(policy.unreadableGate !== undefined, 'annotation', `waiting, because ${policy.unreadableGate ?? ''}`) ??
+    gate(
+      when(options.paused, 'paused', 'paused for the whole fleet by --paused') ??
+        when(policy.paused, 'paused', `paused by ${Annotation.paused}`) ??
+        when(policy.unreadableGate !== undefined, 'annotation', `waiting, because ${policy.unreadableGate ?? ''}`),
+    ) ??
     timed('back-off', undone, 'backing off, because something keeps undoing the stamp') ??
     timed('back-off', flap?.until, 'backing off, because its configuration keeps changing') ??
     timed('settle', Math.min(quietAt, patienceEnds), 'settling') ??
     timed('settle', since + policy.delay, `waiting out its pause period of ${formatDuration(policy.delay)}`) ??
-    stageWait(policy.stage, children, peers.staged) ??
-    windowWait(context) ??
+    gate(haltWait(context, children) ?? stageWait(context, children) ?? windowWait(context)) ??
     when(
       peers.turn !== 'go',
       'turn',

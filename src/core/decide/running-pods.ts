@@ -1,9 +1,11 @@
 // The decisions on a workload whose pods stay as they are unless swell restarts them.
 import { listSome, printable } from '../../lib/text.ts';
-import { formatTime, parseTime } from '../../lib/time.ts';
-import type { Notice, WaitCause } from '../model/names.ts';
+import { formatTime, parseTime, wholeSecond } from '../../lib/time.ts';
+import type { Notice } from '../model/names.ts';
 import { formatMoment } from '../state/moment.ts';
-import { formatEntry } from '../state/record.ts';
+import { withPins, writePins } from '../state/pins.ts';
+import { contentId, formatEntry } from '../state/record.ts';
+import { closeRevision } from '../state/revisions.ts';
 import { beginRollout, isUnfinished, readRollout, writeRollout } from '../state/rollout.ts';
 import { waitingFor, writeWaiting, type Drift, type Waiting } from '../state/waiting.ts';
 import { adopted, adoptionOf } from './adoption.ts';
@@ -11,17 +13,17 @@ import { afterRollout, observe } from './back-off.ts';
 import { immutableNotice, withCaveats } from './caveats.ts';
 import { describeChanges } from './compare.ts';
 import { blocked, recordFor, type DecisionContext, type PartialDecision } from './context.ts';
-import type { Wait } from './decision.ts';
+import { isWrittenDown, type Wait } from './decision.ts';
 import { currentDrift, describeDrift, driftedPods, endOfDrift } from './drift.ts';
 import { STATUS_LAG } from './evidence.ts';
 import { released } from './hold.ts';
 import { pace } from './pace.ts';
+import { describePinChange, isPinned, nextPins, withPinWarnings } from './pinning.ts';
+import { lastGoodOf, planRollback } from './rollback.ts';
 import { freshStamp, recordForNext, stampForNext, type NextStamp } from './stamps.ts';
 import { findStuckPods, stuckNotices } from './stuck-pods.ts';
 import { configChanged, trackRollout } from './track-rollout.ts';
-
-/** Waits that end by themselves within moments are not written down, so that a fan-out costs no more writes. */
-const unwritten: readonly (WaitCause | undefined)[] = ['settle', 'turn', 'back-off'];
+import { rolledBackNotice, waitingAfterRollout, withheldObstacle } from './withhold.ts';
 
 /** A rollout that is due. */
 interface Due {
@@ -31,12 +33,26 @@ interface Due {
   drift?: Drift;
   /** The content is the template's, and some pods do not have it. */
   driftedPods?: string[];
+  /** The content is the template's, and only the pins change. */
+  pinsAlone?: boolean;
 }
 
 export function decideForRunningPods(given: DecisionContext): PartialDecision {
   // Even while a child is missing: without a record, a change to one of the others would go unnoticed.
   const adoption = given.record ? undefined : adoptionOf(given);
   const context = adoption ? adopted(given, adoption) : given;
+  const decision = rollIfDue(context);
+  // A fix that can go out at once is better than going back first.
+  const rollback =
+    decision.change?.action === 'roll' || decision.change?.events.length ? undefined : planRollback(context);
+  if (typeof rollback === 'object') return { ...decision, wait: undefined, notices: [], ...rollback };
+  const isExplained = rollback !== undefined && decision.phase === 'Failed';
+  return isExplained
+    ? { ...decision, reason: `${decision.reason}; it is not rolled back, because ${rollback}` }
+    : decision;
+}
+
+function rollIfDue(context: DecisionContext): PartialDecision {
   const { record, changes, resolved, missing, now } = context;
   const drift = currentDrift(context);
   if (missing) return stay(context, drift, blocked(context));
@@ -47,75 +63,102 @@ export function decideForRunningPods(given: DecisionContext): PartialDecision {
   }
   if (changes.length > 0)
     return rollOrWait(context, { cause: describeChanges(changes), children: changes.map(({ label }) => label), drift });
-  if (!drift) return stay(context);
+  const pins = nextPins(context);
+  if (writePins(pins) !== context.workload.owned.pins)
+    return rollOrWait(context, { ...describePinChange(context, pins), drift, pinsAlone: true });
+  // While it is open, the live content is withheld, and pods that missed their pins are reported as they are.
+  if (drift?.until === undefined) return stay(context, drift);
 
   const pods = driftedPods(context, drift);
   if (pods.length > 0)
     return rollOrWait(context, { cause: describeDrift(drift), children: drift.children, drift, driftedPods: pods });
   // A clock that is behind the API server's must not keep the drift open.
-  const settledAt = (drift.until ?? now) + STATUS_LAG + 1000;
+  const settledAt = drift.until + STATUS_LAG + 1000;
   if (now >= settledAt || settledAt - now > 2 * STATUS_LAG) return stay(context);
   const decision = stay(context, drift);
   return { ...decision, recheckAt: Math.min(decision.recheckAt ?? Infinity, settledAt) };
 }
 
 function waitingAfter(
-  { waiting, now }: DecisionContext,
+  context: DecisionContext,
   drift: Drift | undefined,
   wait: Wait | undefined,
   reason = '',
 ): Waiting {
-  if (wait && !unwritten.includes(wait.cause)) return waitingFor({ ...waiting, drift }, wait.cause, reason, now);
+  const { now, live } = context;
+  const rejected = [...(context.waiting.rejected ?? [])].map(
+    ([label, one]) => [label, { ...one, at: one.at ?? wholeSecond(now) }] as const,
+  );
+  // An approval is for a change that waits, and ends with the wait.
+  const waiting = {
+    ...context.waiting,
+    rejected: new Map(rejected),
+    content: undefined,
+    approved: wait && context.waiting.approved,
+  };
+  if (wait && isWrittenDown(wait.cause)) {
+    const content = wait.cause === 'child' ? undefined : contentId(live.next);
+    return waitingFor({ ...waiting, drift, content }, wait.cause, reason, now);
+  }
   // A failed write is tried again after a short wait, and has not gone through yet.
   const kept = wait && waiting.for === 'write' ? waiting : waitingFor(waiting, undefined);
   return { ...kept, drift: waiting.drift && drift };
 }
 
 /** No rollout starts. The record, the state of the last rollout and the wait are still kept up to date. */
-function stay(
-  context: DecisionContext,
-  drift?: Drift,
-  obstacle?: PartialDecision,
-  waitReason = obstacle?.reason,
-): PartialDecision {
-  const { workload, record, unknownKey } = context;
-  const { update, ...tracked } = trackRollout(context);
+function stay(context: DecisionContext, drift?: Drift, given?: PartialDecision, waitReason?: string): PartialDecision {
+  const { workload, record, unknownKey, waiting } = context;
+  const { update, configErrorSince, ...tracked } = trackRollout(context);
+  const withheld = given ? undefined : withheldObstacle(context, tracked);
+  const obstacle = given ?? withheld;
   const owned = released(workload.owned);
   if (record) owned.record = recordFor(context, owned.stamp, context.standing);
   if (update) owned.rollout = writeRollout(update.rollout, owned.stamp);
-  owned.waiting = writeWaiting(waitingAfter(context, drift, obstacle?.wait, waitReason), owned.waiting);
+  owned.waiting = writeWaiting(
+    waitingAfter(context, drift, obstacle?.wait, waitReason ?? obstacle?.wait?.reason),
+    owned.waiting,
+  );
   const events = [...(update?.events ?? [])];
+  const undone = new Map([...(waiting.rejected ?? [])].filter(([, { at }]) => at === undefined));
+  if (undone.size > 0) events.push(rolledBackNotice(undone));
   if (unknownKey) {
     const message =
       'Its record was made under a hash key that swell does not have. It is taken over as it is: a change made since may not have reached the pods';
     events.push({ reason: 'UnknownHashKey', message });
   }
   const stuck =
-    context.explain === true || isUnfinished(readRollout(workload.owned)) ? findStuckPods(context) : { pods: [] };
-  return withCaveats(context, {
+    context.explain === true || isUnfinished(readRollout(workload.owned)) ? findStuckPods(context) : undefined;
+  const decision = withCaveats(context, {
     ...tracked,
     ...obstacle,
-    history: { ...(obstacle?.history ?? { ...context.history, due: undefined }), drift },
-    notices: [...(obstacle?.notices ?? []), ...tracked.notices, ...stuckNotices(workload, stuck.pods)],
-    recheckAt: Math.min(tracked.recheckAt ?? Infinity, obstacle?.recheckAt ?? Infinity, stuck.recheckAt ?? Infinity),
+    history: { ...(obstacle?.history ?? { ...context.history, due: undefined }), drift, configErrorSince },
+    notices: [...(obstacle?.notices ?? []), ...tracked.notices, ...stuckNotices(workload, stuck?.pods ?? [])],
+    recheckAt: Math.min(tracked.recheckAt ?? Infinity, obstacle?.recheckAt ?? Infinity, stuck?.recheckAt ?? Infinity),
+    deletions: stuck?.deletions,
+    phaseButForWithheld: withheld && tracked.phase,
     change: { action: owned.record === workload.owned.record ? 'track' : 'record', owned, events },
   });
+  return withPinWarnings(context, decision);
 }
 
 /** The stamp that replaces every pod which does not have the next content, and as few others as can be. */
-function stampForRollout(context: DecisionContext, due: Due): NextStamp {
+function stampForRollout(context: DecisionContext, due: Due, pins: string | undefined): NextStamp {
+  if (due.pinsAlone) return { stamp: context.workload.owned.stamp };
   if (due.driftedPods) return { stamp: freshStamp(context, undefined, due.drift) };
   const { stamp, drift: open } = stampForNext(context);
   const drift = open && { ...open, until: endOfDrift(context, open) };
   const isSpoilt =
-    stamp === context.workload.owned.stamp || (drift && driftedPods(context, drift, { stamp }).length > 0);
+    (stamp === context.workload.owned.stamp && pins === context.workload.owned.pins) ||
+    (drift && driftedPods(context, drift, { stamp, pins }).length > 0);
   return isSpoilt ? { stamp: freshStamp(context, stamp, drift) } : { stamp, drift };
 }
 
 function rollOrWait(context: DecisionContext, due: Due): PartialDecision {
   const { workload, policy, options, now, uptime, changes, next } = context;
   const { cause, children } = due;
+  const pins = writePins(nextPins(context));
   const signature =
+    (pins ?? '') +
     [...next].map(([label, entry]) => label + formatEntry(entry)).join() +
     (due.driftedPods ? (formatMoment(due.drift?.since) ?? '') : '');
   const history = observe(context.history, signature, policy.settle, options, uptime);
@@ -135,22 +178,26 @@ function rollOrWait(context: DecisionContext, due: Due): PartialDecision {
     );
   }
 
-  const owned = released(workload.owned);
+  const owned = withPins(released(workload.owned), pins);
   let drift: Drift | undefined;
   if (policy.restartsInPlace) owned.restartAt = nextRestart(owned.restartAt, now);
   else {
     // The record moved on without the stamp, and the children are now back to what the stamp was made from.
     const isStamped =
-      changes.every(({ how }) => how === 'added') && !due.driftedPods && stampForNext(context).stamp === owned.stamp;
+      changes.every(({ how }) => how === 'added') &&
+      !due.driftedPods &&
+      pins === workload.owned.pins &&
+      stampForNext(context).stamp === owned.stamp;
     if (isStamped && context.record) return stay({ ...context, standing: next });
-    ({ stamp: owned.stamp, drift } = stampForRollout(context, due));
+    ({ stamp: owned.stamp, drift } = stampForRollout(context, due, pins));
   }
   owned.record = recordForNext(context, owned.stamp, due.drift);
-  owned.rollout = writeRollout(beginRollout(changes, now), owned.stamp);
-  owned.waiting = writeWaiting({}, owned.waiting);
+  owned.rollout = writeRollout({ ...beginRollout(changes, now), good: lastGoodOf(context) }, owned.stamp);
+  owned.revisions = closeRevision(workload.owned);
+  owned.waiting = writeWaiting(waitingAfterRollout(context), owned.waiting);
   const changed = context.record ? children : [];
   const events = [
-    configChanged(policy.restartsInPlace ? undefined : owned.stamp, cause, changed),
+    configChanged(policy.restartsInPlace || due.pinsAlone ? undefined : owned.stamp, cause, changed),
     ...revertNotices(context, due),
   ];
   return {
@@ -167,12 +214,15 @@ function nextRestart(last: string | undefined, now: number): string {
   return formatTime(Math.max(Math.ceil(now / 1000) * 1000, (parseTime(last) ?? 0) + 1000));
 }
 
-function revertNotices({ workload, changes }: DecisionContext, { children, driftedPods: pods }: Due): Notice[] {
+function revertNotices(context: DecisionContext, { children, driftedPods: pods }: Due): Notice[] {
+  const { workload, changes } = context;
   const last = readRollout(workload.owned);
   const isCutShort = isUnfinished(last) && workload.progress.state !== 'done';
   const reverted = pods
     ? children
-    : changes.filter(({ label, is }) => isCutShort && last.from[label] === is).map(({ label }) => label);
+    : changes
+        .filter(({ label, is }) => isCutShort && last.from[label] === is && !isPinned(context, label))
+        .map(({ label }) => label);
   if (reverted.length === 0) return [];
   const what = pods ? `after ${listSome(pods)} had started on the other content` : 'during an unfinished rollout';
   return [

@@ -1,48 +1,156 @@
+import { printable } from '../../lib/text.ts';
+import type { ChildState } from '../model/child.ts';
 import type { Phase } from '../model/names.ts';
 import { parseWorkloadKey, workloadLabel } from '../model/workload.ts';
+import type { Reference } from '../policy/references.ts';
+import type { ResolvedReference } from '../policy/resolved-references.ts';
+import { readRollout } from '../state/rollout.ts';
+import { contentBefore, differingKeys } from './compare.ts';
+import type { DecisionContext, Inputs } from './context.ts';
 import type { Wait } from './decision.ts';
 
-/** A staged workload of the same namespace. */
+/** What a staged workload tells the later stages. */
+export interface StageStanding {
+  /** Set if its phase is down to withheld content alone: the phase for its other children. */
+  phase?: Phase;
+  /** From when its pods count as having baked on what they run. Infinity if it has none. */
+  provenAt: number;
+  /** By label. `keys` is unset for all, and `phase` is set for a child whose live content is withheld. */
+  children: ReadonlyMap<string, { version?: string; keys?: readonly string[]; phase?: Phase }>;
+}
+
+/** A staged workload of the same namespace, as it stands towards one child. */
 export interface StagePeer {
   key: string;
   stage: number;
   phase: Phase;
+  provenAt: number;
+  /** The version of the child that the phase is for, and the keys that it reads. */
+  version?: string;
+  keys?: readonly string[];
 }
 
-/** Gives the staged workloads that follow the child with this label. */
-export type StagedReaders = (child: string) => StagePeer[];
-
-/** The one rule for stages: a change to these children has to pass these workloads first. */
-export function lowerStages(
-  stage: number | undefined,
-  children: readonly string[],
-  staged: StagedReaders,
-): StagePeer[] {
-  return stage === undefined ? [] : children.flatMap((child) => staged(child)).filter((peer) => peer.stage < stage);
+/** The staged workloads that follow the child with this label. */
+export interface StagedReaders {
+  below: (child: string, stage: number) => readonly StagePeer[];
+  hasAbove: (child: string, stage: number) => boolean;
 }
 
-/** A failure first, then the lowest stage, then the last by name, which tends to finish last and so wakes nobody early. */
-function precedes(a: StagePeer, b: StagePeer): boolean {
+export const NO_STAGES: StagedReaders = { below: () => [], hasAbove: () => false };
+
+/** Unset for all of them. */
+export function keysRead({ triggers }: Reference): string[] | undefined {
+  return triggers.every(({ keys }) => keys) ? [...new Set(triggers.flatMap(({ keys }) => keys ?? []))] : undefined;
+}
+
+/** The keys of the child that have changed, or failing that, all those that may have. */
+function keysAtStake(inputs: Inputs, { reference, child }: ResolvedReference): readonly string[] | undefined {
+  const before = contentBefore(inputs, reference);
+  const changed = typeof before === 'object' && typeof child === 'object' ? differingKeys(before.keys, child.keys) : [];
+  return changed.length > 0 ? changed : keysRead(reference);
+}
+
+/** The one rule for stages: a change to this child has to pass these workloads first. */
+export function lowerStages(inputs: Inputs, one: ResolvedReference): StagePeer[] {
+  const { stage } = inputs.policy;
+  const peers = stage === undefined ? [] : (inputs.peers?.staged.below(one.reference.label, stage) ?? []);
+  const atStake = peers.some(({ keys }) => keys) ? keysAtStake(inputs, one) : undefined;
+  const changed = atStake && new Set(atStake);
+  const version = versionOf(one.child);
   return (
-    (Number(b.phase === 'Failed') - Number(a.phase === 'Failed') || a.stage - b.stage || (a.key > b.key ? -1 : 1)) < 0
+    peers
+      .filter(({ keys }) => !keys || !changed || keys.some((key) => changed.has(key)))
+      // How it stands on other content than this neither passes nor halts it.
+      .map((peer) =>
+        ['Current', 'Failed'].includes(peer.phase) && peer.version !== version ? { ...peer, phase: 'Pending' } : peer,
+      )
   );
 }
 
-export function stageWait(
-  stage: number | undefined,
-  children: readonly string[],
-  staged: StagedReaders,
-): Wait | undefined {
-  const unfinished = lowerStages(stage, children, staged).filter(({ phase }) => phase !== 'Current');
-  if (unfinished.length === 0) return undefined;
-  const blocker = unfinished.reduce((first, peer) => (precedes(peer, first) ? peer : first));
-  const who = `${workloadLabel(parseWorkloadKey(blocker.key))} (stage ${blocker.stage})`;
-  return blocker.phase === 'Failed'
-    ? { cause: 'halted', reason: `halted, because ${who} failed`, peer: blocker.key }
+export function versionOf(child: ChildState): string | undefined {
+  return typeof child === 'object' ? child.version : undefined;
+}
+
+/** A failure first, then the lowest stage, then the last by name, which tends to finish last and so wakes nobody early. */
+export function firstBlocker(peers: readonly StagePeer[]): StagePeer | undefined {
+  const precedes = (a: StagePeer, b: StagePeer): boolean =>
+    (Number(b.phase === 'Failed') - Number(a.phase === 'Failed') || a.stage - b.stage || (a.key > b.key ? -1 : 1)) < 0;
+  return peers.reduce<StagePeer | undefined>(
+    (first, peer) => (!first || precedes(peer, first) ? peer : first),
+    undefined,
+  );
+}
+
+function describePeer({ key, stage }: Pick<StagePeer, 'key' | 'stage'>): string {
+  return printable(`${workloadLabel(parseWorkloadKey(key))} (stage ${stage})`);
+}
+
+export function haltedBy(peer: Pick<StagePeer, 'key' | 'stage'>): Wait {
+  return { cause: 'halted', reason: `halted, because ${describePeer(peer)} failed`, peer: peer.key };
+}
+
+/** Of each stage in which no pod has baked yet, the workload that will have one first. */
+function unproven(peers: readonly StagePeer[], now: number): StagePeer[] {
+  const best = new Map<number, StagePeer>();
+  for (const peer of peers)
+    if (peer.provenAt <= (best.get(peer.stage)?.provenAt ?? Infinity)) best.set(peer.stage, peer);
+  return [...best.values()].filter(({ provenAt }) => provenAt > now);
+}
+
+export function stageWait(context: DecisionContext, children: readonly string[]): Wait | undefined {
+  const { policy, resolved, changes, now } = context;
+  if (policy.stage === undefined) return undefined;
+  const lower = resolved
+    .filter(({ reference }) => children.includes(reference.label))
+    .map((one) => lowerStages(context, one));
+  const summary = `waiting for the stages below ${policy.stage}`;
+  const blocker = firstBlocker(lower.flat().filter(({ phase }) => phase !== 'Current'));
+  if (blocker?.phase === 'Failed') return haltedBy(blocker);
+  if (blocker)
+    return {
+      cause: 'stage',
+      reason: `waiting for ${describePeer(blocker)}, which is ${blocker.phase}`,
+      summary,
+      peer: blocker.key,
+    };
+
+  // Replacing pods with the content that the template has already needs no proof.
+  const untried = firstBlocker(changes.length > 0 ? lower.flatMap((peers) => unproven(peers, now)) : []);
+  if (!untried) return undefined;
+  return untried.provenAt === Infinity
+    ? {
+        cause: 'stage',
+        reason: `waiting for ${describePeer(untried)}, which has no pods to try the change`,
+        peer: untried.key,
+        needsPerson: true,
+      }
     : {
         cause: 'stage',
-        reason: `waiting for ${who}, which is ${blocker.phase}`,
-        summary: `waiting for the stages below ${stage ?? 0}`,
-        peer: blocker.key,
+        reason: `waiting for ${describePeer(untried)} to bake`,
+        summary,
+        peer: untried.key,
+        until: untried.provenAt,
       };
+}
+
+export function standingOf(
+  { workload, policy, live, waiting, withheld }: DecisionContext,
+  phase: Phase | undefined,
+): StageStanding {
+  const { progress, statusChangedAt, createdAt } = workload;
+  // With no rollout that baked, as when it has just been created, a status that stands still shows the same.
+  const steadyAt = policy.bake === 0 ? 0 : (statusChangedAt ?? createdAt) + policy.bake;
+  const children = live.resolved.map(({ reference, child }) => {
+    const own = !withheld.has(reference.label)
+      ? undefined
+      : waiting.rejected?.has(reference.label)
+        ? 'Failed'
+        : 'Pending';
+    return [reference.label, { version: versionOf(child), keys: keysRead(reference), phase: own }] as const;
+  });
+  return {
+    phase,
+    provenAt: readRollout(workload.owned)?.baked ? 0 : progress.desired > 0 ? steadyAt : Infinity,
+    children: new Map(children),
+  };
 }

@@ -2,8 +2,11 @@ import { listSome } from '../../lib/text.ts';
 import type { Notice } from '../model/names.ts';
 import type { Pod } from '../model/pod.ts';
 import type { Workload } from '../model/workload.ts';
+import { readRollout } from '../state/rollout.ts';
 import type { Inputs } from './context.ts';
 import { STATUS_LAG } from './evidence.ts';
+import { POLL_PODS } from './health.ts';
+import { isFromRejectedRevision } from './rollback.ts';
 
 const STILL_FOR = 30_000;
 
@@ -11,21 +14,27 @@ const STILL_FOR = 30_000;
  * From when an unready pod of an earlier revision may be what stands in a rollout's way. A healthy rollout lacks a pod
  * nearly all the time, so once it has begun, its status has to stand still before the pods are worth listing.
  */
-function stuckFrom({ waitsForReady, progress, statusChangedAt = 0 }: Workload): number {
+function stuckFrom({ waitsForReady, progress, statusChangedAt = 0 }: Workload, goesBack: boolean): number {
   if (!waitsForReady || progress.state !== 'rolling' || progress.available >= progress.desired) return Infinity;
+  if (goesBack) return 0;
   if (progress.updated > 0) return statusChangedAt + STILL_FOR;
   return waitsForReady === 'always' ? 0 : statusChangedAt + STATUS_LAG;
 }
 
 /** A StatefulSet waits for an unready pod to become ready, even if the new template is what would fix it. */
-export function findStuckPods({ workload, now, ask }: Inputs): { pods: Pod[]; recheckAt?: number } {
-  const from = stuckFrom(workload);
-  if (from > now) return { pods: [], recheckAt: from };
-  const pods = ask('pods') ?? [];
+export function findStuckPods(inputs: Inputs): { pods: Pod[]; deletions: Pod[]; recheckAt?: number } {
+  const { workload, now, ask } = inputs;
+  const goesBack = readRollout(workload.owned)?.goesBack !== undefined;
+  const from = stuckFrom(workload, goesBack);
+  if (from > now) return { pods: [], deletions: [], recheckAt: from };
+  const stuck = (ask('pods') ?? []).filter(
+    ({ revision, held, readySince }) => revision !== workload.updateRevision && !held && readySince === undefined,
+  );
+  const deletions = stuck.filter((pod) => pod.pins !== workload.owned.pins && isFromRejectedRevision(inputs, pod));
   return {
-    pods: pods.filter(
-      ({ revision, held, readySince }) => revision !== workload.updateRevision && !held && readySince === undefined,
-    ),
+    pods: stuck.filter((pod) => !deletions.includes(pod)),
+    deletions,
+    recheckAt: goesBack ? now + POLL_PODS : undefined,
   };
 }
 

@@ -27,6 +27,8 @@ export interface KindRow {
   overlaps?: (object: WorkloadObject) => boolean;
   /** Whether pods would go on being made from its first template, so that a hold could never be released. */
   keepsFirstTemplate?: (object: WorkloadObject) => boolean;
+  /** The kind that keeps its earlier templates. Without one, swell could not tell an undo, and does not pin it. */
+  revisionKind?: 'ReplicaSet' | 'ControllerRevision';
   /** Set on a custom resource, whose CRD may be missing: the flag that turns it on. */
   flag?: string;
   /** It has `spec.restartAt`, and may take its template from a Deployment by `workloadRef`. */
@@ -42,11 +44,13 @@ function kindRow(apiVersion: string, kind: WorkloadKind, short: string, progress
 export const kinds: Readonly<Record<WorkloadKind, KindRow>> = {
   Deployment: {
     ...kindRow('apps/v1', 'Deployment', 'deploy', deploymentProgress),
+    revisionKind: 'ReplicaSet',
     failsItself: true,
     overlaps: ({ spec }) => spec?.strategy?.type !== 'Recreate',
   },
   StatefulSet: {
     ...kindRow('apps/v1', 'StatefulSet', 'sts', statefulSetProgress),
+    revisionKind: 'ControllerRevision',
     ownsPods: true,
     // A parallel one waits too, if the cluster has the feature MaxUnavailableStatefulSet.
     waitsForReady: ({ spec }) =>
@@ -57,7 +61,11 @@ export const kinds: Readonly<Record<WorkloadKind, KindRow>> = {
           : 'always',
     keepsFirstTemplate: ({ spec }) => (spec?.updateStrategy?.rollingUpdate?.partition ?? 0) > 0,
   },
-  DaemonSet: { ...kindRow('apps/v1', 'DaemonSet', 'ds', daemonSetProgress), ownsPods: true },
+  DaemonSet: {
+    ...kindRow('apps/v1', 'DaemonSet', 'ds', daemonSetProgress),
+    revisionKind: 'ControllerRevision',
+    ownsPods: true,
+  },
   Rollout: {
     ...kindRow('argoproj.io/v1alpha1', 'Rollout', 'ro', argoRolloutProgress),
     failsItself: true,

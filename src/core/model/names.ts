@@ -8,14 +8,28 @@ export const Annotation = {
   record: 'swell/config',
   rollout: 'swell/rollout',
   waiting: 'swell/waiting',
+  revisions: 'swell/revisions',
+  pins: 'swell/pins',
   hold: 'swell/hold',
   settle: 'swell/settle',
   stage: 'swell/stage',
+  bake: 'swell/bake',
+  pin: 'swell/pin',
+  rollback: 'swell/rollback',
   paused: 'swell/paused',
   window: 'swell/window',
   exclude: 'swell/exclude',
   ignore: 'swell/ignore',
   shareWith: 'swell/share-with',
+  source: 'swell/source',
+  changedAt: 'swell/changed-at',
+  changedBy: 'swell/changed-by',
+} as const;
+
+export const Label = {
+  /** `pending` on a pod template with pins. The Pod webhook turns it to `applied`. */
+  pinned: 'swell/pinned',
+  snapshot: 'swell/snapshot',
 } as const;
 
 export const ReloaderAnnotation = {
@@ -45,6 +59,10 @@ export const eventTypes = {
   RolloutFailed: 'Warning',
   RolloutHalted: 'Warning',
   RolloutStuck: 'Warning',
+  RolledBack: 'Warning',
+  StageEmpty: 'Warning',
+  PinsMissed: 'Warning',
+  SnapshotMissing: 'Warning',
   ChildMissing: 'Warning',
   ChildUnavailable: 'Warning',
   ConfigFlapping: 'Warning',
@@ -68,10 +86,10 @@ export interface Notice {
   reason: EventReason;
   message: string;
   /** Set on the notices that mark a step in a config rollout. */
-  milestone?: { step: 'started' | 'completed' | 'failed' | 'halted'; children: string[] };
+  milestone?: { step: 'started' | 'completed' | 'failed' | 'halted' | 'rolled-back'; children: string[] };
 }
 
-export const phases = ['Held', 'Blocked', 'Pending', 'Rolling', 'Stale', 'Failed', 'Current'] as const;
+export const phases = ['Held', 'Blocked', 'Pending', 'Rolling', 'Stale', 'Failed', 'RolledBack', 'Current'] as const;
 export type Phase = (typeof phases)[number];
 
 /** What can keep a due change from going out. */
@@ -82,6 +100,7 @@ export const waitCauses = [
   'annotation',
   'stage',
   'halted',
+  'rejected',
   'settle',
   'back-off',
   'turn',

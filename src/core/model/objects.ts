@@ -75,8 +75,14 @@ export interface WorkloadObject extends KubeObject {
   };
 }
 
+/** A ReplicaSet has its template in `spec`, and a ControllerRevision in `data`. */
+export interface RevisionObject extends WorkloadObject {
+  data?: WorkloadObject;
+}
+
 export interface ContainerStatus {
   name?: string;
+  ready?: boolean;
   restartCount?: number;
   state?: ContainerState;
   lastState?: ContainerState;

@@ -1,12 +1,17 @@
-import { Annotation, DEFAULT_SCHEDULER, FIELD_MANAGER } from './names.ts';
+import { parseTime } from '../../lib/time.ts';
+import { Annotation, DEFAULT_SCHEDULER, FIELD_MANAGER, Label } from './names.ts';
 import type { FieldSet, WorkloadObject } from './objects.ts';
 
 /** Every field of a workload that swell may write. */
 export interface OwnedFields {
   stamp?: string;
+  pins?: string;
+  /** The label that goes with the pins. */
+  pinned?: string;
   record?: string;
   rollout?: string;
   waiting?: string;
+  revisions?: string;
   scheduler: string;
   savedScheduler?: string;
   restartAt?: string;
@@ -14,9 +19,12 @@ export interface OwnedFields {
 
 const paths: Readonly<Record<keyof OwnedFields, readonly string[]>> = {
   stamp: ['spec', 'template', 'metadata', 'annotations', Annotation.stamp],
+  pins: ['spec', 'template', 'metadata', 'annotations', Annotation.pins],
+  pinned: ['spec', 'template', 'metadata', 'labels', Label.pinned],
   record: ['metadata', 'annotations', Annotation.record],
   rollout: ['metadata', 'annotations', Annotation.rollout],
   waiting: ['metadata', 'annotations', Annotation.waiting],
+  revisions: ['metadata', 'annotations', Annotation.revisions],
   scheduler: ['spec', 'template', 'spec', 'schedulerName'],
   savedScheduler: ['metadata', 'annotations', Annotation.savedScheduler],
   restartAt: ['spec', 'restartAt'],
@@ -26,9 +34,12 @@ const fields = Object.keys(paths) as (keyof OwnedFields)[];
 export function ownedFieldsOf({ metadata, spec }: WorkloadObject): OwnedFields {
   return {
     stamp: spec?.template?.metadata?.annotations?.[Annotation.stamp],
+    pins: spec?.template?.metadata?.annotations?.[Annotation.pins],
+    pinned: spec?.template?.metadata?.labels?.[Label.pinned],
     record: metadata?.annotations?.[Annotation.record],
     rollout: metadata?.annotations?.[Annotation.rollout],
     waiting: metadata?.annotations?.[Annotation.waiting],
+    revisions: metadata?.annotations?.[Annotation.revisions],
     // eslint-disable-next-line @typescript-eslint/prefer-nullish-coalescing -- Kubernetes defaults an empty name too
     scheduler: spec?.template?.spec?.schedulerName || DEFAULT_SCHEDULER,
     savedScheduler: metadata?.annotations?.[Annotation.savedScheduler],
@@ -42,16 +53,16 @@ export function sameOwnedFields(a: OwnedFields, b: OwnedFields): boolean {
 
 /** Whether the annotations that swell keeps on the workload fit in the `room` that the others leave. */
 export function fits(
-  { record = '', rollout = '', waiting = '', savedScheduler = '' }: OwnedFields,
+  { record = '', rollout = '', waiting = '', revisions = '', savedScheduler = '' }: OwnedFields,
   room: number,
 ): boolean {
   // The annotations' names, and what tracking a rollout adds to its state.
-  const overhead = 300;
-  return Buffer.byteLength(record + rollout + waiting + savedScheduler) + overhead <= room;
+  const overhead = 320;
+  return Buffer.byteLength(record + rollout + waiting + revisions + savedScheduler) + overhead <= room;
 }
 
 export function withoutAnnotations(owned: OwnedFields): OwnedFields {
-  return { ...owned, record: undefined, rollout: undefined, waiting: undefined };
+  return { ...owned, record: undefined, rollout: undefined, waiting: undefined, revisions: undefined };
 }
 
 function put(node: unknown, [step, ...rest]: readonly string[], value: unknown): unknown {
@@ -79,6 +90,15 @@ export function ownedFieldsPatch(
   owned: OwnedFields,
 ): object {
   return write({ metadata: { uid: seen.uid, resourceVersion: seen.resourceVersion } }, seen.owned, owned, null);
+}
+
+/** When `kubectl rollout undo` last set the pins. It is the one command of kubectl's that names no field manager of its own. */
+export function pinsUndoneAt({ metadata }: WorkloadObject): number | undefined {
+  const entry = metadata?.managedFields?.find(
+    ({ manager, operation, subresource }) => manager === 'kubectl' && operation === 'Update' && !subresource,
+  );
+  const owns = paths.pins.reduce((node, step) => node?.[`f:${step}`], entry?.fieldsV1);
+  return owns && parseTime(entry?.time);
 }
 
 /** The JSON pointer to remove so that swell no longer owns `schedulerName`, if it does. */

@@ -1,6 +1,6 @@
 import { parseTime } from '../../lib/time.ts';
 import { kinds } from './kinds.ts';
-import { Annotation, HOLD_SCHEDULER } from './names.ts';
+import { Annotation, HOLD_SCHEDULER, Label } from './names.ts';
 import type { ContainerStatus, PodObject } from './objects.ts';
 import { workloadKey } from './workload.ts';
 
@@ -8,6 +8,7 @@ export interface Container {
   name: string;
   /** Unset while it waits to start, or to start again. */
   startedAt?: number;
+  ready: boolean;
   restarts: number;
   waitingReason?: string;
   exitCode?: number;
@@ -19,6 +20,9 @@ export interface Pod {
   uid: string;
   version: number;
   stamp?: string;
+  pins?: string;
+  /** The Pod webhook has swapped in its snapshots. */
+  pinned: boolean;
   revision?: string;
   held: boolean;
   createdAt: number;
@@ -26,10 +30,11 @@ export interface Pod {
   containers: Container[];
 }
 
-function containerOf({ name = '', restartCount = 0, state, lastState }: ContainerStatus): Container {
+function containerOf({ name = '', ready = false, restartCount = 0, state, lastState }: ContainerStatus): Container {
   return {
     name,
     startedAt: parseTime((state?.running ?? state?.terminated)?.startedAt),
+    ready,
     restarts: restartCount,
     waitingReason: state?.waiting?.reason,
     exitCode: (state?.terminated ?? lastState?.terminated)?.exitCode,
@@ -43,6 +48,8 @@ export function slimPod({ metadata, spec, status }: PodObject): Pod {
     uid: metadata?.uid ?? '',
     version: Number(metadata?.resourceVersion),
     stamp: metadata?.annotations?.[Annotation.stamp],
+    pins: metadata?.annotations?.[Annotation.pins],
+    pinned: metadata?.labels?.[Label.pinned] === 'applied',
     revision: metadata?.labels?.['controller-revision-hash'],
     held: spec?.schedulerName === HOLD_SCHEDULER,
     createdAt: parseTime(metadata?.creationTimestamp) ?? 0,

@@ -28,12 +28,12 @@ function report(object: WorkloadObject, counts: Counts, state: ProgressState): P
   return { ...counts, ...(observed ? state : { state: 'unobserved' }) };
 }
 
-function replicaCounts({ spec, status }: WorkloadObject, available = status?.availableReplicas): Counts {
+function replicaCounts({ spec, status }: WorkloadObject): Counts {
   const updated = status?.updatedReplicas ?? 0;
   return {
     desired: spec?.replicas ?? 1,
     updated,
-    available: available ?? 0,
+    available: status?.availableReplicas ?? 0,
     old: Math.max(0, (status?.replicas ?? 0) - updated),
   };
 }
@@ -54,7 +54,7 @@ export function deploymentProgress(object: WorkloadObject): Progress {
 }
 
 export function statefulSetProgress(object: WorkloadObject): Progress {
-  const counts = replicaCounts(object, object.status?.readyReplicas ?? 0);
+  const counts = replicaCounts(object);
   const { desired, updated, available, old } = counts;
   const strategy = object.spec?.updateStrategy;
   const partition = strategy?.rollingUpdate?.partition ?? 0;
@@ -96,6 +96,10 @@ export function argoRolloutProgress(object: WorkloadObject): Progress {
     ['Paused', goesOn ? { state: 'rolling' } : PAUSED],
   ]);
   return report(object, replicaCounts(object), states.get(object.status?.phase) ?? { state: 'rolling' });
+}
+
+export function hasPods({ desired, updated, old }: Progress): boolean {
+  return desired + updated + old > 0;
 }
 
 export function describeCounts({ desired, updated, available, old }: Progress): string {

@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
 import { asObject } from '../../lib/json.ts';
 import { shorten } from '../state/fingerprint.ts';
-import { Annotation } from './names.ts';
+import { Annotation, Label } from './names.ts';
 import type { WorkloadObject } from './objects.ts';
 
-type Template = NonNullable<WorkloadObject['spec']>['template'];
+export type Template = NonNullable<WorkloadObject['spec']>['template'];
 
 const units: Record<string, number> = {
   m: 1e-3,
@@ -18,10 +18,14 @@ const units: Record<string, number> = {
   Ti: 2 ** 40,
 };
 
-/** The pod template without what swell writes into it. */
+/** The pod template without what swell writes into it, or the label that a Deployment adds to each revision. */
 function authoredPart(template: Template): unknown[] {
   const { annotations, labels } = template?.metadata ?? {};
-  return [{ ...annotations, [Annotation.stamp]: undefined }, labels, { ...template?.spec, schedulerName: undefined }];
+  return [
+    { ...annotations, [Annotation.stamp]: undefined, [Annotation.pins]: undefined },
+    { ...labels, [Label.pinned]: undefined, 'pod-template-hash': undefined },
+    { ...template?.spec, schedulerName: undefined },
+  ];
 }
 
 /** Tells whether the API server's template has changed, other than by swell, without keeping it. */

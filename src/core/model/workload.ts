@@ -3,7 +3,7 @@ import { parseTime } from '../../lib/time.ts';
 import { kinds, type WorkloadKind } from './kinds.ts';
 import { Annotation, WAVE_FINALIZER } from './names.ts';
 import type { Annotations, WorkloadObject } from './objects.ts';
-import { ownedFieldsOf, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
+import { ownedFieldsOf, pinsUndoneAt, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
 import { podReferencesOf, type PodReference } from './pod-references.ts';
 import type { Progress } from './progress.ts';
 import { digestTemplate } from './template.ts';
@@ -42,6 +42,7 @@ export interface Workload extends WorkloadName {
   waitsForReady?: 'always' | 'maybe';
   updateRevision?: string;
   schedulerOwnership?: string;
+  pinsUndoneAt?: number;
   /** Set on a Rollout that takes its pod template from a Deployment. */
   workloadRef?: { name: string; observedGeneration: number };
   /** Set on that Deployment: the Rollout that runs its pods. */
@@ -55,6 +56,8 @@ const written = new Set<string>([
   Annotation.record,
   Annotation.rollout,
   Annotation.waiting,
+  Annotation.revisions,
+  Annotation.pins,
   Annotation.savedScheduler,
   Annotation.stamp,
 ]);
@@ -106,6 +109,7 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
     waitsForReady: row.waitsForReady?.(object),
     updateRevision: status?.updateRevision,
     schedulerOwnership: schedulerOwnership(object),
+    pinsUndoneAt: pinsUndoneAt(object),
     workloadRef: spec?.workloadRef && {
       name: spec.workloadRef.kind === 'Deployment' ? (spec.workloadRef.name ?? '') : '',
       observedGeneration: Number(status?.workloadObservedGeneration ?? 0),

@@ -17,6 +17,8 @@ export interface Options {
   flapQuiet: number;
   rolloutDeadline: number;
   paused: boolean;
+  bake: number;
+  pinning: boolean;
 }
 
 export const defaultOptions: Options = {
@@ -33,4 +35,6 @@ export const defaultOptions: Options = {
   flapQuiet: 60_000,
   rolloutDeadline: 600_000,
   paused: false,
+  bake: 30_000,
+  pinning: false,
 };

@@ -4,18 +4,26 @@ import { isObjectName, parseBoolean, printable, quote, splitList } from '../../l
 import { restartsInPlace } from '../compat/argo.ts';
 import { readOptIn, type OptIn } from '../compat/opt-in.ts';
 import { parseChildKind, type NamesIn } from '../model/child.ts';
+import { kinds } from '../model/kinds.ts';
 import { Annotation, ReloaderAnnotation } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import { isUpdatedInPlace } from '../model/pod-references.ts';
 import type { Workload } from '../model/workload.ts';
+import { isAbsentPin, parsePins } from '../state/pins.ts';
 import { readRecord } from '../state/record.ts';
+import { readRollout } from '../state/rollout.ts';
 import type { Options } from './options.ts';
-import { mergeReferences, type Exclusion, type Reference } from './references.ts';
+import { bareReference, mergeReferences, type Exclusion, type Reference } from './references.ts';
 
 /** What a workload's annotations ask of swell, whichever controller they were written for. */
 export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp'> {
   optedIn: boolean;
   references: Reference[];
+  /** The snapshots that its pins name, and those of its last good template. */
+  snapshots: Reference[];
+  pinned: boolean;
+  rollsBack: boolean;
+  bake: number;
   problems: string[];
   restartsInPlace: boolean;
   paused: boolean;
@@ -39,6 +47,9 @@ const onWorkloads = new Set<string>([
   Annotation.hold,
   Annotation.settle,
   Annotation.stage,
+  Annotation.bake,
+  Annotation.pin,
+  Annotation.rollback,
   Annotation.paused,
   Annotation.window,
   Annotation.exclude,
@@ -87,6 +98,12 @@ function pointlessExclusions({ podReferences }: Workload, exclusions: readonly E
   });
 }
 
+function whyNotPinned({ kind, standsFor }: Workload, { pinning }: Options): string | undefined {
+  const row = kinds[standsFor?.kind ?? kind];
+  if (!row.revisionKind) return `swell cannot pin a ${row.kind}`;
+  return pinning ? undefined : 'swell runs without --pinning';
+}
+
 function parseStage(text: string): number | undefined {
   return /^[-+]?\d{1,9}$/.test(text.trim()) ? Number(text) : undefined;
 }
@@ -116,10 +133,23 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
   const exclusions = readExclusions(workload, problems);
   if (optIn) problems.push(...pointlessExclusions(workload, exclusions));
   const inPlace = restartsInPlace(workload, options);
+  const asksForPins = read(Annotation.pin, parseBoolean, boolean) === true;
+  const refusal =
+    asksForPins && !workload.workloadRef && (optIn ? whyNotPinned(workload, options) : 'the workload has not opted in');
+  if (refusal) problems.push(`${Annotation.pin} has no effect, because ${refusal}`);
+  const pinned = asksForPins && !refusal && optIn !== undefined;
+  const { pins } = workload.owned;
 
   return {
     optedIn: optIn !== undefined,
-    references: optIn ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds) : [],
+    references: optIn ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds, pinned) : [],
+    snapshots:
+      pinned && pins !== undefined
+        ? snapshotsNamedBy(workload.namespace, pins, readRollout(workload.owned)?.good?.pins)
+        : [],
+    pinned,
+    rollsBack: read(Annotation.rollback, parseBoolean, boolean) !== false,
+    bake: read(Annotation.bake, parseDuration, duration) ?? options.bake,
     patterns: optIn?.patterns ?? {},
     needsStamp: optIn?.needsStamp ?? false,
     mayHold: read(Annotation.hold, parseBoolean, boolean) !== false && optIn?.mayHold === true && !inPlace,
@@ -134,9 +164,18 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
   };
 }
 
+export function snapshotsNamedBy(namespace: string, ...pins: (string | undefined)[]): Reference[] {
+  const names = pins.flatMap((text) =>
+    [...parsePins(text)].filter(([source, name]) => !isAbsentPin(source, name)).map(([, name]) => name),
+  );
+  return [...new Set(names)].map((name) => bareReference({ kind: 'ConfigMap', namespace, name }, namespace));
+}
+
 /** The children that have to be looked up before a decision. */
 export function childrenToRead(policy: Policy): Reference[] {
-  return policy.references.length > MAX_CHILDREN ? [] : policy.references.filter(({ unread }) => !unread);
+  return policy.references.length > MAX_CHILDREN
+    ? []
+    : [...policy.references.filter(({ unread }) => !unread), ...policy.snapshots];
 }
 
 /** It passes the checks that `decide` makes before it looks at any child. */

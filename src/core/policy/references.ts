@@ -32,6 +32,8 @@ export interface Reference extends ChildName {
   excluded: boolean;
   /** Its kind is in `--resources-to-ignore`: it is never read, and never taken for missing. */
   unread: boolean;
+  /** The workload asks for pins, and this is a ConfigMap that its pods read and that it does not exclude. */
+  pinnable: boolean;
 }
 
 export interface Exclusion {
@@ -46,26 +48,33 @@ export function triggerFor(via: PodReference, namespace: string): Trigger {
   return { kind, namespace, name, keys, via, ignoresCreate: idle, ignoresDelete: idle };
 }
 
+export function bareReference(child: ChildName, home: string): Reference {
+  return {
+    ...child,
+    id: childId(child),
+    label: childLabel(child, home),
+    needs: [],
+    triggers: [],
+    excludedKeys: [],
+    excluded: false,
+    unread: false,
+    pinnable: false,
+  };
+}
+
 export function mergeReferences(
   workload: Workload,
   triggers: readonly Trigger[],
   exclusions: readonly Exclusion[],
   ignoredKinds: readonly ChildKind[],
+  pinned: boolean,
 ): Reference[] {
   const home = workload.namespace;
   const references = new Map<ChildId, Reference>();
   const referenceTo = ({ kind, namespace, name }: ChildName): Reference => {
     const id = childId({ kind, namespace, name });
     const reference = references.get(id) ?? {
-      kind,
-      namespace,
-      name,
-      id,
-      label: childLabel({ kind, namespace, name }, home),
-      needs: [],
-      triggers: [],
-      excludedKeys: [],
-      excluded: false,
+      ...bareReference({ kind, namespace, name }, home),
       unread: ignoredKinds.includes(kind),
     };
     references.set(id, reference);
@@ -81,6 +90,10 @@ export function mergeReferences(
     if (!reference) continue;
     if (key === undefined) reference.excluded = true;
     else reference.excludedKeys.push(key);
+  }
+  for (const { kind, name } of pinned ? workload.podReferences : []) {
+    const reference = kind === 'ConfigMap' ? references.get(childId({ kind, namespace: home, name })) : undefined;
+    if (reference) reference.pinnable = isFollowed(reference) && reference.excludedKeys.length === 0;
   }
   return [...references.values()].sort((a, b) => (a.label < b.label ? -1 : 1));
 }

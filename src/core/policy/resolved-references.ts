@@ -14,6 +14,8 @@ export interface ResolvedReference {
   child: ChildState;
   ignoresCreate: boolean;
   ignoresDelete: boolean;
+  /** New pods are to read a snapshot of it. */
+  pinned: boolean;
   /** The keys read, unless the child is absent or restarts nothing. */
   keys?: ChildDigest['keys'];
   /** What a record written now would say; nothing if that cannot be known. */
@@ -68,7 +70,7 @@ export function selectKeys(
   );
 }
 
-function findMissing({ needs, unread }: Reference, child: ChildState): ResolvedReference['missing'] {
+export function findMissing({ needs, unread }: Reference, child: ChildState): ResolvedReference['missing'] {
   if (unread || child === 'unreadable' || needs.length === 0) return undefined;
   if (typeof child === 'string') return { keys: [], mounted: needs.some(isMount) };
   if (needs.every(({ listed }) => !listed)) return undefined;
@@ -112,8 +114,10 @@ export function resolveReferences(
     const result: ResolvedReference = {
       reference,
       child,
-      ignoresCreate: active.every((trigger) => trigger.ignoresCreate),
-      ignoresDelete: active.every((trigger) => trigger.ignoresDelete),
+      // A pinned pod would never see a child come or go by itself.
+      ignoresCreate: !reference.pinnable && active.every((trigger) => trigger.ignoresCreate),
+      ignoresDelete: !reference.pinnable && active.every((trigger) => trigger.ignoresDelete),
+      pinned: false,
       missing: findMissing(reference, child),
     };
     if (reference.excluded || reference.unread || active.length === 0 || (typeof child !== 'string' && child.ignored))
@@ -122,6 +126,7 @@ export function resolveReferences(
       result.keys = selectKeys(reference, child);
       result.entry = contentEntry(reference, result.keys, currentKey(options.hashKeys));
     } else if (child !== 'unreadable') result.entry = ABSENT;
+    result.pinned = reference.pinnable && result.entry !== IGNORED;
     return result;
   });
   if (references.some(({ needs }) => needs.some(({ subPaths }) => subPaths))) findEmptyMounts(resolved);

@@ -67,7 +67,7 @@ export function withNotes(entry: RecordEntry, notes: ChildNotes | undefined): Re
     : entry;
 }
 
-function parseEntry(text: unknown, recordKeyId: string): RecordEntry | undefined {
+export function parseEntry(text: unknown, recordKeyId: string): RecordEntry | undefined {
   if (text === 'absent' || text === 'ignored') return { state: text };
   const [, print, keyId = recordKeyId] = /^([0-9a-f]{16})(?:@(\w+))?$/.exec(asString(text) ?? '') ?? [];
   return print === undefined ? undefined : { state: 'content', print, keyId };

@@ -1,5 +1,6 @@
-import { asObject, asString, asStrings, parseJsonObject } from '../../lib/json.ts';
+import { asMap, asObject, asString, asStrings, parseJsonObject } from '../../lib/json.ts';
 import { formatTime, parseTime, wholeSecond } from '../../lib/time.ts';
+import { byFirst } from '../model/child.ts';
 import { waitCauses, type WaitCause } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import { formatMoment, parseMoment, type Moment } from './moment.ts';
@@ -14,6 +15,27 @@ export interface Drift {
   children: string[];
 }
 
+/** Live content of one child that is kept from the workload. */
+export interface Withheld {
+  /** The record's entry for the keys that are read. */
+  print: string;
+  /** The name of a ConfigMap's snapshot, which still matches when the keys read or the hash key change. */
+  snapshot?: string;
+}
+
+export interface Rejection extends Withheld {
+  reason: string;
+  keys: string[];
+  /** Unset until it has been announced. */
+  at?: number;
+}
+
+export interface Halt extends Withheld {
+  /** The key of the workload that failed, and its stage. */
+  by: string;
+  stage: number;
+}
+
 /** What a new leader, the webhook and `status` could not otherwise know of a rollout that waits. */
 export interface Waiting {
   for?: WaitCause;
@@ -21,6 +43,32 @@ export interface Waiting {
   /** Unset if the webhook wrote it, which has no clock. */
   since?: number;
   drift?: Drift;
+  /** Names the live content of all children while it waits. `swell approve` copies it to `approved`. */
+  content?: string;
+  approved?: string;
+  /** By label. */
+  rejected?: ReadonlyMap<string, Rejection>;
+  halted?: ReadonlyMap<string, Halt>;
+  /** The latest snapshots that were rolled back, which an undo must not bring back. */
+  failed?: readonly string[];
+}
+
+function parseWithheld<T>(value: unknown, rest: (json: Record<string, unknown>) => T): Map<string, Withheld & T> {
+  return asMap(value, (member) => {
+    const json = asObject(member) ?? {};
+    const print = asString(json.print);
+    return print === undefined ? undefined : { print, snapshot: asString(json.snapshot), ...rest(json) };
+  });
+}
+
+function formatWithheld<T extends Withheld>(
+  entries: ReadonlyMap<string, T> | undefined,
+  rest: (entry: T) => object,
+): object | undefined {
+  const members = [...(entries ?? [])]
+    .sort(byFirst)
+    .map(([label, one]) => [label, { print: one.print, snapshot: one.snapshot, ...rest(one) }] as const);
+  return members.length > 0 ? Object.fromEntries(members) : undefined;
 }
 
 export function readWaiting({ waiting }: OwnedFields): Waiting {
@@ -38,6 +86,15 @@ export function readWaiting({ waiting }: OwnedFields): Waiting {
       wasAway: drift?.wasAway === true || undefined,
       children: asStrings(drift?.children),
     },
+    content: asString(json.content),
+    approved: asString(json.approved),
+    rejected: parseWithheld(json.rejected, ({ reason, keys, at }) => ({
+      reason: asString(reason) ?? '',
+      keys: asStrings(keys),
+      at: parseTime(at),
+    })),
+    halted: parseWithheld(json.halted, ({ by, stage }) => ({ by: asString(by) ?? '', stage: Number(stage) || 0 })),
+    failed: asStrings(json.failed),
   };
 }
 
@@ -57,6 +114,11 @@ export function writeWaiting(waiting: Waiting, stored: string | undefined): stri
       wasAway: drift.wasAway,
       children: drift.children,
     },
+    content: waiting.content,
+    approved: waiting.approved,
+    rejected: formatWithheld(waiting.rejected, ({ reason, keys, at }) => ({ reason, keys, at: formatTime(at) })),
+    halted: formatWithheld(waiting.halted, ({ by, stage }) => ({ by, stage })),
+    failed: waiting.failed?.length ? waiting.failed : undefined,
   });
   return text === '{}' && stored === undefined ? undefined : text;
 }

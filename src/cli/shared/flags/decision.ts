@@ -40,6 +40,11 @@ export const decisionFlags = {
     'a StatefulSet or DaemonSet fails after this long without progress; 0s for never',
   ),
   paused: toggle('start no rollouts: a change freeze'),
+  bake: duration(
+    formatDuration(defaultOptions.bake),
+    "how long a staged or pinned rollout's pods have to stay up; 0s for none",
+  ),
+  pinning: toggle('let workloads with swell/pin read snapshots of their ConfigMaps; needs the webhook'),
   reloader: toggle("also obey Stakater Reloader's annotations"),
   'auto-reload-all': toggle('with --reloader: follow every workload that does not opt out'),
   'reload-on-create': toggle('with --reloader: an optional or named child that appears is a change'),
@@ -51,6 +56,8 @@ export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSe
   if (values['auto-reload-all'] && !values.reloader) throw new UsageError('--auto-reload-all needs --reloader');
   if (values['resources-to-ignore'].length > 1)
     throw new UsageError('--resources-to-ignore names both kinds, which leaves nothing to follow');
+  if (values.pinning && values['resources-to-ignore'].includes('ConfigMap'))
+    throw new UsageError('--pinning needs ConfigMaps, which --resources-to-ignore names');
   return {
     namespaces: values.namespaces,
     ignoredNamespaces: values['namespaces-to-ignore'],
@@ -68,6 +75,8 @@ export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSe
       hashKeys: values['hash-key-file'] ?? [],
       rolloutDeadline: values['rollout-deadline'] || Infinity,
       paused: values.paused,
+      bake: values.bake,
+      pinning: values.pinning,
     },
   };
 }

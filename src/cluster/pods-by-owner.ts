@@ -1,4 +1,4 @@
-import { HOLD_SCHEDULER } from '../core/model/names.ts';
+import { HOLD_SCHEDULER, Label } from '../core/model/names.ts';
 import type { PodObject } from '../core/model/objects.ts';
 import { ownerKeys } from '../core/model/pod.ts';
 import type { Call } from '../kube/client.ts';
@@ -10,8 +10,17 @@ export function heldPodsCall(namespace: string | undefined): Call {
   return { resource: resources.Pod, namespace, query: { fieldSelector: `spec.schedulerName=${HOLD_SCHEDULER}` } };
 }
 
-/** Pods that name the invalid scheduler, by the workloads that may own them. The API server sends no others. */
-export class HeldPods {
+/** Pods with pins that the Pod webhook did not apply. */
+export function missedPodsCall(namespace: string | undefined): Call {
+  const query = {
+    labelSelector: `${Label.pinned}=pending`,
+    fieldSelector: 'status.phase!=Failed,status.phase!=Succeeded',
+  };
+  return { resource: resources.Pod, namespace, metadataOnly: true, query };
+}
+
+/** The few pods that a selector picks, by the workloads that may own them. The API server sends no others. */
+export class PodsByOwner {
   private readonly pods = new Map<string, PodObject>();
   private readonly byOwner = new Multimap();
   private readonly onChange: (owner: string) => void;
@@ -27,8 +36,12 @@ export class HeldPods {
   sink(only?: string): Sink<PodObject> {
     const idOf = ({ metadata }: PodObject): string => `${metadata?.namespace ?? ''}/${metadata?.name ?? ''}`;
     const remove = (pod: PodObject): void => {
-      for (const owner of ownerKeys(this.pods.get(idOf(pod)) ?? {})) this.byOwner.delete(owner, idOf(pod));
+      const owners = ownerKeys(this.pods.get(idOf(pod)) ?? {});
       this.pods.delete(idOf(pod));
+      for (const owner of owners) {
+        this.byOwner.delete(owner, idOf(pod));
+        this.onChange(owner);
+      }
     };
     return {
       put: ({ metadata: { namespace = '', name, uid, ownerReferences, deletionTimestamp } = {}, spec }) => {

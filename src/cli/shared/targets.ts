@@ -1,0 +1,58 @@
+import type { ClusterSettings } from '../../cluster/view.ts';
+import { parseChildKind, type ChildKind } from '../../core/model/child.ts';
+import { kinds, type WorkloadKind } from '../../core/model/kinds.ts';
+import { workloadKey, workloadLabel, type Workload } from '../../core/model/workload.ts';
+import { isObjectName, quote } from '../../lib/text.ts';
+import { connect } from './connect.ts';
+import { clusterSettings, type decisionFlags } from './flags/decision.ts';
+import { UsageError, type Values } from './flags/flag.ts';
+import type { connectionFlags } from './flags/targets.ts';
+import { ListedCluster } from './listed-cluster.ts';
+import { remark } from './output.ts';
+
+export interface NamedTarget {
+  kind?: WorkloadKind;
+  childKind?: ChildKind;
+  name?: string;
+}
+
+/** Reads `TYPE/NAME`, `TYPE NAME`, or a kind of workload alone. */
+export function parseTarget(operands: readonly string[]): NamedTarget {
+  if (operands.length === 0) return {};
+  const [type = '', name, ...rest] = operands
+    .join('/')
+    .toLowerCase()
+    .split('/')
+    .map((part) => part.trim());
+  const word = type.split('.')[0] ?? '';
+  const kind = Object.values(kinds).find((row) => [row.kind.toLowerCase(), row.plural, row.short].includes(word))?.kind;
+  const childKind = parseChildKind(word);
+  const named = name === undefined ? kind !== undefined : isObjectName(name);
+  if ((kind ?? childKind) && named && rest.length === 0) return { kind, childKind, name };
+  throw new UsageError(
+    `${quote(operands.join(' '))} is not TYPE/NAME of a workload, ConfigMap or Secret, such as deploy/web`,
+  );
+}
+
+/** Naming a Rollout is as good as passing `--argo-rollouts`. */
+export function settingsFor(values: Values<typeof decisionFlags>, kind: WorkloadKind | undefined): ClusterSettings {
+  const settings = clusterSettings(values);
+  return { ...settings, argoRollouts: settings.argoRollouts || (kind !== undefined && kinds[kind].isArgo === true) };
+}
+
+/** Reads the namespace of the one workload that the operands name. */
+export async function loadWorkload(
+  values: Values<typeof connectionFlags & typeof decisionFlags>,
+  operands: readonly string[],
+): Promise<{ cluster: ListedCluster; workload: Workload }> {
+  const { kind, name } = parseTarget(operands);
+  if (!kind || name === undefined) throw new UsageError('expected a workload, such as deploy/web');
+  const { client, namespace } = connect(values);
+  const cluster = new ListedCluster(client, settingsFor(values, kind));
+  await cluster.loadWorkloads(namespace);
+  const named = { kind, namespace, name };
+  const workload = cluster.all().find((one) => workloadKey(one) === workloadKey(named));
+  if (workload) return { cluster, workload };
+  cluster.notes.forEach(remark);
+  throw new Error(`there is no ${workloadLabel(named)} in the namespace ${namespace}`);
+}

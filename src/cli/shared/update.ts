@@ -1,0 +1,39 @@
+import type { Writer } from '../../controller/writer.ts';
+import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
+import { slimWorkload, type Workload } from '../../core/model/workload.ts';
+import { hasStatus } from '../../kube/api-error.ts';
+
+const ATTEMPTS = 20;
+
+/** Runs a read and a guarded write until nobody else gets in between. */
+export async function retryOnConflict(attempt: () => Promise<unknown>): Promise<void> {
+  for (let left = ATTEMPTS; ; left--) {
+    try {
+      await attempt();
+      return;
+    } catch (error) {
+      if (hasStatus(error, 404)) return;
+      if (left === 0 || !hasStatus(error, 409)) throw error;
+    }
+  }
+}
+
+/** Sets swell's fields on a workload as it is now. False if it is gone. */
+export async function updateFields(
+  writer: Writer,
+  seen: Workload,
+  wanted: (workload: Workload) => OwnedFields,
+): Promise<boolean> {
+  let isThere = false;
+  await retryOnConflict(async () => {
+    const object = await writer.read(seen);
+    if (object?.metadata?.uid !== seen.uid) return;
+    let workload = slimWorkload(seen.kind, object);
+    const owned = wanted(workload);
+    if (!sameOwnedFields(owned, workload.owned))
+      workload = slimWorkload(seen.kind, await writer.setFields(workload, owned));
+    if (workload.schedulerOwnership) await writer.disownScheduler(workload);
+    isThere = true;
+  });
+  return isThere;
+}

@@ -1,0 +1,40 @@
+import { isPinned } from '../../core/decide/pinning.ts';
+import { parseWorkloadKey, workloadLabel } from '../../core/model/workload.ts';
+import { parsePins } from '../../core/state/pins.ts';
+import { readRollout } from '../../core/state/rollout.ts';
+import type { Evaluation } from '../shared/evaluate.ts';
+
+export interface NextStep {
+  command: string;
+  why: string;
+}
+
+/** What the person on call can do about a workload that will not get further by itself. */
+export function nextSteps({ situation: { workload }, decision, phase }: Evaluation): NextStep[] {
+  const { wait, waiting, changes } = decision;
+  const step = (command: string, why: string): NextStep => ({ command: `${command} -n ${workload.namespace}`, why });
+  const self = workloadLabel(workload);
+  const approve = step(`swell approve ${self}`, 'let the waiting content go out to this workload anyway');
+  const pins = parsePins(workload.owned.pins);
+  const rollout = readRollout(workload.owned);
+  const suspects = wait ? changes.map(({ label }) => label) : Object.keys(rollout?.from ?? {});
+  const pinned = suspects.filter((label) => isPinned({ pins }, label));
+  const reverts = pinned
+    .slice(0, 3)
+    .map((label) => step(`swell revert ${label}`, 'put the last good content back into the source'));
+  const diff = pinned.length > 0 ? [step(`swell diff ${self}`, 'see what differs')] : [];
+  const peer =
+    wait?.peer === undefined
+      ? []
+      : [step(`swell status ${workloadLabel(parseWorkloadKey(wait.peer))}`, 'see the lower stage')];
+
+  if (waiting?.rejected?.size || wait?.cause === 'halted') return [...peer, ...diff, ...reverts, approve];
+  if (wait?.cause === 'stage') return [...peer, approve];
+  if (wait?.cause === 'paused' || wait?.cause === 'window') return [...diff, approve];
+  if (phase !== 'Failed') return [];
+  return [
+    step(`kubectl describe ${self}`, 'see its Events'),
+    step(`swell history ${self}`, 'see what changed'),
+    ...reverts,
+  ];
+}

@@ -1,0 +1,66 @@
+// A pod needs its snapshot each time that a container restarts, so these are read live, and any error keeps it.
+
+import type { KindRow } from '../core/model/kinds.ts';
+import { Annotation } from '../core/model/names.ts';
+import type { ChildObject, PodObject, WorkloadObject } from '../core/model/objects.ts';
+import { podReferencesOf } from '../core/model/pod-references.ts';
+import { slimWorkload, type Workload } from '../core/model/workload.ts';
+import { isGenuineSnapshot, parsePins } from '../core/state/pins.ts';
+import { readRollout } from '../core/state/rollout.ts';
+import type { Call, Client } from '../kube/client.ts';
+import { listEach } from '../kube/list.ts';
+import { resources } from '../kube/resources.ts';
+import { listRevisions } from './revisions.ts';
+
+type Scope = Pick<Call, 'namespace' | 'signal'>;
+
+function namedBy({ metadata, spec }: Pick<PodObject, 'metadata' | 'spec'>): string[] {
+  const read = podReferencesOf({ containers: [], ...spec }).filter(({ kind }) => kind === 'ConfigMap');
+  return [...parsePins(metadata?.annotations?.[Annotation.pins]).values(), ...read.map(({ name }) => name)];
+}
+
+/** The snapshots that the workload's template names, or that it keeps as its last good ones. */
+export function snapshotsKeptBy({ owned, podReferences }: Workload): string[] {
+  const pinned = [owned.pins, readRollout(owned)?.good?.pins].flatMap((pins) => [...parsePins(pins).values()]);
+  return [...pinned, ...podReferences.map(({ name }) => name)];
+}
+
+export async function unusedByPods(client: Client, scope: Scope, names: Iterable<string>): Promise<Set<string>> {
+  const unused = new Set(names);
+  if (unused.size === 0) return unused;
+  await listEach<PodObject>(client, { ...scope, resource: resources.Pod }, (pod) => {
+    for (const name of namedBy(pod)) unused.delete(name);
+  });
+  return unused;
+}
+
+/** Names go from a workload to its revisions and on to its pods, so looking in that order misses none on its way. */
+export async function unusedSnapshots(
+  client: Client,
+  scope: Scope,
+  rows: readonly KindRow[],
+  names: Iterable<string>,
+): Promise<Set<string>> {
+  const unused = new Set(names);
+  const keep = (used: readonly string[]): void => used.forEach((name) => unused.delete(name));
+  for (const row of rows.filter(({ revisionKind }) => revisionKind))
+    await listEach<WorkloadObject>(client, { ...scope, resource: row }, (object) =>
+      keep(snapshotsKeptBy(slimWorkload(row.kind, object))),
+    );
+  for (const resource of [resources.ReplicaSet, resources.ControllerRevision])
+    if (unused.size > 0)
+      await listRevisions(client, { ...scope, resource }, ({ spec }) => keep(namedBy(spec?.template ?? {})));
+  return unusedByPods(client, scope, unused);
+}
+
+/** The call that deletes this very snapshot. Nothing unless its name matches its source and its content. */
+export async function snapshotDeletion(
+  client: Client,
+  target: Scope & { name: string },
+): Promise<(Call & { name: string }) | undefined> {
+  const call = { ...target, resource: resources.ConfigMap };
+  const found = await client.get<ChildObject>(call);
+  return found && isGenuineSnapshot(found)
+    ? { ...call, body: { preconditions: { uid: found.metadata?.uid } } }
+    : undefined;
+}

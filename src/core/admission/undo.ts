@@ -1,0 +1,52 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Situation } from '../decide/decision.ts';
+import { frozenContent } from '../decide/pinning.ts';
+import type { WorkloadObject } from '../model/objects.ts';
+import { ownedFieldsOf, type OwnedFields } from '../model/owned-fields.ts';
+import { canonicalTemplate } from '../model/template.ts';
+import { parsePins } from '../state/pins.ts';
+import { readWaiting } from '../state/waiting.ts';
+import type { Submitted } from './admit.ts';
+
+// `kubectl rollout undo` sends the template of an earlier revision, pins and all.
+
+/** Whether the incoming pins may be an undo, so that the workload's revisions are worth listing. */
+export function mayBeUndo(
+  incoming: OwnedFields,
+  old: OwnedFields | undefined,
+  newTemplate: boolean,
+  fieldManager: string | undefined,
+): boolean {
+  if (incoming.pins === undefined || old?.pins === undefined) return false;
+  // Every patch carries the stored pins along. Only an undo does so without naming a field manager.
+  return incoming.pins !== old.pins || (newTemplate && !fieldManager);
+}
+
+/** Pins in an exported manifest are no undo: one of this workload's own revisions has to have that template. */
+export function isRevision({ object, workload }: Submitted, revisions: readonly WorkloadObject[]): boolean {
+  const wanted = canonicalTemplate(object.spec?.template);
+  return revisions.some((revision) => {
+    const { stamp, pins } = ownedFieldsOf(revision);
+    return (
+      stamp === workload.owned.stamp &&
+      pins === workload.owned.pins &&
+      isDeepStrictEqual(canonicalTemplate(revision.spec?.template), wanted)
+    );
+  });
+}
+
+/** Why the stored pins stay although the write is an undo. */
+export function undoRefusal(situation: Situation, incoming: OwnedFields): string | undefined {
+  const { owned } = situation.workload;
+  const { failed = [], rejected } = readWaiting(owned);
+  const [stored, pins] = [parsePins(owned.pins), parsePins(incoming.pins)];
+  const frozen = frozenContent(situation, pins);
+  for (const [source, name] of pins) {
+    const label = `configmap/${source}`;
+    if (name === stored.get(source)) continue;
+    if (failed.includes(name) || rejected?.get(label)?.snapshot === name)
+      return `that revision has rejected content of ${label}, so the pins stay as they are`;
+    if (!frozen.has(label)) return `that revision's snapshot of ${label} is gone, so the pins stay as they are`;
+  }
+  return undefined;
+}

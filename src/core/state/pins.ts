@@ -1,0 +1,84 @@
+import { hash } from 'node:crypto';
+import { asMap, asString, parseJsonObject } from '../../lib/json.ts';
+import { isObjectName } from '../../lib/text.ts';
+import { formatTime } from '../../lib/time.ts';
+import { byFirst, digestChild, type ChildDigest, type ChildState } from '../model/child.ts';
+import { Annotation, Label } from '../model/names.ts';
+import type { ChildObject } from '../model/objects.ts';
+import type { OwnedFields } from '../model/owned-fields.ts';
+
+/** The name of each pinned ConfigMap, with that of the snapshot that stands for it. */
+export type Pins = ReadonlyMap<string, string>;
+
+/** A snapshot that has to exist. */
+export interface WantedSnapshot {
+  namespace: string;
+  source: string;
+  name: string;
+}
+
+const MAX_PINS = 1000;
+
+/** Named after its source and its content. An optional ConfigMap that is absent gets a name too, which is never made. */
+export function snapshotName(source: string, content: Pick<ChildDigest, 'keys' | 'binaryKeys'> | 'absent'): string {
+  const digest = hash(
+    'sha256',
+    JSON.stringify([source, content === 'absent' ? null : [content.keys, content.binaryKeys ?? []]]),
+  );
+  return `${source.slice(0, 230).replace(/[-.]+$/, '')}-${digest.slice(0, 12)}`;
+}
+
+export function isAbsentPin(source: string, name: string): boolean {
+  return name === snapshotName(source, 'absent');
+}
+
+/** Anyone who may write a template can write these, so all that is no name is dropped. */
+export function parsePins(text: string | undefined): Pins {
+  const pins = [...asMap(parseJsonObject(text), asString)].slice(0, MAX_PINS);
+  return new Map(pins.filter((names) => names.every(isObjectName)));
+}
+
+export function writePins(pins: Pins): string | undefined {
+  return pins.size === 0 ? undefined : JSON.stringify(Object.fromEntries([...pins].sort(byFirst)));
+}
+
+export function withPins(owned: OwnedFields, pins: string | undefined): OwnedFields {
+  return { ...owned, pins, pinned: pins && 'pending' };
+}
+
+/** None of the source's labels, annotations or owners are copied, since other tools select on them. */
+export function snapshotOf(source: ChildObject): ChildObject {
+  const { name = '', namespace } = source.metadata ?? {};
+  const digest = digestChild('ConfigMap', source);
+  return {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: {
+      namespace,
+      name: snapshotName(name, digest),
+      labels: { [Label.snapshot]: 'true' },
+      annotations: {
+        [Annotation.source]: name,
+        [Annotation.changedAt]: formatTime(digest.changedAt),
+        [Annotation.changedBy]: digest.changedBy,
+      },
+    },
+    immutable: true,
+    data: source.data,
+    binaryData: source.binaryData,
+  };
+}
+
+/** Whether it is immutable and has the content that its name stands for. */
+export function isSnapshotOf(source: string, name: string, child: ChildState | undefined): child is ChildDigest {
+  return typeof child === 'object' && child.immutable === true && snapshotName(source, child) === name;
+}
+
+/** A ConfigMap that only has the label is someone else's. */
+export function isGenuineSnapshot(object: ChildObject): boolean {
+  const { name = '', labels, annotations } = object.metadata ?? {};
+  return (
+    labels?.[Label.snapshot] !== undefined &&
+    isSnapshotOf(annotations?.[Annotation.source] ?? '', name, digestChild('ConfigMap', object))
+  );
+}
