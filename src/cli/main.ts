@@ -1,17 +1,30 @@
 import { mapStack } from '../lib/source-maps.ts';
 import { messageOf, printable } from '../lib/text.ts';
 import { VERSION } from '../version.ts';
+import { approveCommand } from './approve/command.ts';
 import { cleanupCommand } from './cleanup/command.ts';
 import { dispatch, type CommandSpec } from './command-line.ts';
 import { controllerCommand } from './controller/command.ts';
 import { controllerFlags } from './controller/flags.ts';
+import { diffCommand } from './diff/command.ts';
+import { historyCommand } from './history/command.ts';
 import { planCommand } from './plan/command.ts';
+import { revertCommand } from './revert/command.ts';
 import { reviewCommand } from './review/command.ts';
 import { UsageError, type Flags, type Invocation } from './shared/flags/flag.ts';
 import { connectionFlags } from './shared/flags/targets.ts';
 import { statusCommand } from './status/command.ts';
 
-const commands: CommandSpec[] = [reviewCommand, planCommand, statusCommand, cleanupCommand];
+const commands: CommandSpec[] = [
+  reviewCommand,
+  planCommand,
+  statusCommand,
+  historyCommand,
+  diffCommand,
+  revertCommand,
+  approveCommand,
+  cleanupCommand,
+];
 
 /** `kubectl swell` has no controller: a slip at kubectl must never start one with an administrator's rights. */
 const plugin: CommandSpec = {

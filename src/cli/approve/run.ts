@@ -1,0 +1,39 @@
+import { Writer } from '../../controller/writer.ts';
+import { describeChanges } from '../../core/decide/compare.ts';
+import { workloadLabel } from '../../core/model/workload.ts';
+import { readWaiting, writeWaiting } from '../../core/state/waiting.ts';
+import { evaluateWorkloads, type Evaluation } from '../shared/evaluate.ts';
+import type { Invocation } from '../shared/flags/flag.ts';
+import { print } from '../shared/output.ts';
+import { loadWorkload } from '../shared/targets.ts';
+import { updateFields } from '../shared/update.ts';
+import type { approveCommand } from './command.ts';
+
+/** Without the hash key or the right to read a child, only the controller can name the content. */
+function contentToApprove({ situation: { workload }, decision, keyUnknown }: Evaluation): string {
+  const isKnown = !keyUnknown && decision.resolved.every(({ entry }) => entry);
+  const written = readWaiting(workload.owned);
+  const isDue = decision.wait !== undefined || decision.change?.action === 'roll';
+  const content = isKnown && isDue ? decision.waiting?.content : written.content;
+  if (decision.wait?.cause === 'child' || !decision.phase)
+    throw new Error(`an approval cannot help ${workloadLabel(workload)}: ${decision.reason}`);
+  if (content === undefined || (isKnown && !isDue))
+    throw new Error(`no change is waiting for ${workloadLabel(workload)}, which is ${decision.phase}`);
+  return content;
+}
+
+export async function run({ values, operands }: Invocation<typeof approveCommand.flags>): Promise<number> {
+  const { cluster, workload } = await loadWorkload(values, operands);
+  const [evaluation] = await evaluateWorkloads(cluster, [workload]);
+  if (!evaluation) return 1;
+  const approved = contentToApprove(evaluation);
+  // It writes as the field manager `swell`, whose annotations the webhook lets pass and a GitOps sync leaves alone.
+  const isWritten = await updateFields(new Writer(cluster.client), workload, ({ owned }) => ({
+    ...owned,
+    waiting: writeWaiting({ ...readWaiting(owned), approved }, owned.waiting),
+  }));
+  if (!isWritten) throw new Error(`${workloadLabel(workload)} has been deleted meanwhile`);
+  const what = describeChanges(evaluation.decision.changes) || 'the change that is waiting';
+  print([`${workloadLabel(workload)}: approved: ${what}`]);
+  return 0;
+}

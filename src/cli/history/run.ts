@@ -1,0 +1,64 @@
+import { workloadLabel } from '../../core/model/workload.ts';
+import { describeKeys } from '../../core/policy/resolved-references.ts';
+import { parsePins } from '../../core/state/pins.ts';
+import { readRevisions, type ConfigRevision } from '../../core/state/revisions.ts';
+import { listSome, printable } from '../../lib/text.ts';
+import { formatTime, wholeSecond } from '../../lib/time.ts';
+import type { Invocation } from '../shared/flags/flag.ts';
+import { print, printItems, remark, table, tone } from '../shared/output.ts';
+import { loadWorkload } from '../shared/targets.ts';
+import type { historyCommand } from './command.ts';
+
+interface Item {
+  revision: number;
+  /** Null for the template that was there before the first rollout. */
+  started: string | null;
+  cause: 'change' | 'rollback' | 'undo' | 'template';
+  /** `keys` is empty, and `manager` null, if they are not known. */
+  changes: { child: string; keys: string[]; manager: string | null }[];
+  outcome: string | null;
+  failure: string | null;
+  pins: Record<string, string>;
+}
+
+function itemOf({ number, started, changes, outcome, failure, goesBack, pins }: ConfigRevision): Item {
+  const isRollout = started !== undefined || Object.keys(changes).length > 0;
+  return {
+    revision: number,
+    started: started === undefined ? null : formatTime(wholeSecond(started)),
+    cause: goesBack === 'rollback' || goesBack === 'undo' ? goesBack : isRollout ? 'change' : 'template',
+    changes: Object.entries(changes).map(([child, { keys = [], by }]) => ({
+      child,
+      keys,
+      manager: goesBack ? null : (by ?? null),
+    })),
+    outcome: outcome ?? (isRollout ? 'rolling' : null),
+    failure: failure ?? null,
+    pins: Object.fromEntries(parsePins(pins)),
+  };
+}
+
+function cellsOf({ revision, started, cause, changes, outcome, failure }: Item): string[] {
+  const changed = listSome(
+    changes.map(({ child, keys }) => describeKeys(child, keys)),
+    3,
+  );
+  const what = {
+    change: changed || 'no content',
+    rollback: `rollback of ${changed}`,
+    undo: `undo of ${changed}`,
+    template: 'as deployed',
+  }[cause];
+  const managers = new Set(changes.flatMap(({ manager }) => manager ?? []));
+  const result = tone(printable(outcome ?? '-')) + (failure ? `: ${printable(failure)}` : '');
+  return [String(revision), started ?? '-', printable(what), printable(listSome([...managers], 3)) || '-', result];
+}
+
+export async function run({ values, operands }: Invocation<typeof historyCommand.flags>): Promise<number> {
+  const { workload } = await loadWorkload(values, operands);
+  const items = readRevisions(workload.owned).map(itemOf);
+  if (values.output) printItems(items);
+  else if (items.length === 0) remark(`${workloadLabel(workload)} has had no config rollout.`);
+  else print(table([['REVISION', 'STARTED', 'CHANGE', 'BY', 'OUTCOME'], ...items.map(cellsOf)]));
+  return 0;
+}

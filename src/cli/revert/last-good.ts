@@ -1,0 +1,69 @@
+import { digestChild } from '../../core/model/child.ts';
+import { Annotation } from '../../core/model/names.ts';
+import { workloadLabel, type Workload } from '../../core/model/workload.ts';
+import type { Reference } from '../../core/policy/references.ts';
+import { selectKeys } from '../../core/policy/resolved-references.ts';
+import { parsePins } from '../../core/state/pins.ts';
+import { readRollout } from '../../core/state/rollout.ts';
+import { listSome } from '../../lib/text.ts';
+import { parseTime } from '../../lib/time.ts';
+import { snapshotSide, type Side } from '../shared/content-diff.ts';
+import type { ListedCluster } from '../shared/listed-cluster.ts';
+import { remark } from '../shared/output.ts';
+
+/** What one pinned reader takes for good. */
+interface Opinion {
+  workload: Workload;
+  reference: Reference;
+  snapshot: string;
+}
+
+function opinionsOn(cluster: ListedCluster, source: string): Opinion[] {
+  return cluster.all().flatMap((workload) => {
+    const rollout = readRollout(workload.owned);
+    const snapshot = parsePins(rollout?.good?.pins ?? workload.owned.pins).get(source);
+    const reference = cluster.policyOf(workload).references.find(({ label }) => label === `configmap/${source}`);
+    return snapshot !== undefined && reference ? { workload, reference, snapshot } : [];
+  });
+}
+
+function readBy({ reference }: Opinion, { object }: Side): string {
+  return JSON.stringify(
+    object
+      ? selectKeys(
+          { ...reference, triggers: reference.triggers.map((one) => ({ ...one, appliesTo: undefined })) },
+          digestChild('ConfigMap', object),
+        )
+      : null,
+  );
+}
+
+/**
+ * The snapshot that all pinned readers take for good. Each keeps its pin while the keys that it reads stay the same, so
+ * their snapshots may differ without their disagreeing. Nothing if the live content is as good.
+ */
+export async function lastGoodSnapshot(
+  cluster: ListedCluster,
+  namespace: string,
+  live: Side,
+): Promise<Side | undefined> {
+  const source = live.name;
+  const opinions = opinionsOn(cluster, source);
+  if (opinions.length === 0)
+    throw new Error(`no workload pins configmap/${source} in ${namespace}, so no earlier content was kept`);
+  const sides = new Map<string, Side>();
+  for (const { snapshot: name } of opinions)
+    if (!sides.has(name)) sides.set(name, await snapshotSide(cluster.client, { namespace, source, name }));
+  const suits = (side: Side): boolean =>
+    opinions.every((one) => readBy(one, side) === readBy(one, sides.get(one.snapshot) ?? side));
+  if (suits(live)) return undefined;
+
+  const changedAt = ({ object }: Side): number => parseTime(object?.metadata?.annotations?.[Annotation.changedAt]) ?? 0;
+  const agreed = [...sides.values()].sort((a, b) => changedAt(b) - changedAt(a)).find(suits);
+  if (agreed) return agreed;
+  for (const name of sides.keys()) {
+    const readers = opinions.filter(({ snapshot }) => snapshot === name).map(({ workload }) => workloadLabel(workload));
+    remark(`  --revision ${name}   # good for ${listSome(readers)}`);
+  }
+  throw new Error('its readers disagree on what was good: pass one of these revisions');
+}

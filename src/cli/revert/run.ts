@@ -1,0 +1,97 @@
+import { workloadKey, workloadLabel } from '../../core/model/workload.ts';
+import { hasStatus } from '../../kube/api-error.ts';
+import type { Client } from '../../kube/client.ts';
+import { resources } from '../../kube/resources.ts';
+import { isObjectName } from '../../lib/text.ts';
+import { connect } from '../shared/connect.ts';
+import { diffConfigMaps, liveSide, pinsAt, snapshotSide, type Side } from '../shared/content-diff.ts';
+import { clusterSettings } from '../shared/flags/decision.ts';
+import { UsageError, type Invocation } from '../shared/flags/flag.ts';
+import { whoWouldUndo } from '../shared/gitops.ts';
+import { ListedCluster } from '../shared/listed-cluster.ts';
+import { print, remark } from '../shared/output.ts';
+import { parseTarget, type NamedTarget } from '../shared/targets.ts';
+import type { revertCommand } from './command.ts';
+import { lastGoodSnapshot } from './last-good.ts';
+
+/** Not one of kubectl's names, since Flux undoes the changes of those even when it is told to leave them. */
+const REVERT_MANAGER = 'swell-revert';
+
+function snapshotNamed(cluster: ListedCluster, namespace: string, source: string, revision: string): string {
+  const [target = '', number] = revision.split(':');
+  if (number === undefined && isObjectName(target) && !/^\d+$/.test(target)) return target;
+  const { kind, name = '' } = number === undefined ? ({} as NamedTarget) : parseTarget([target]);
+  if (!kind || number === undefined)
+    throw new UsageError("--revision takes a snapshot's name, or a workload and a number, such as deploy/api:3");
+  const workload = cluster.workloads.get(workloadKey({ kind, namespace, name }))?.workload;
+  if (!workload)
+    throw new Error(`there is no ${workloadLabel({ kind, namespace, name })} in the namespace ${namespace}`);
+  const snapshot = pinsAt(workload, number).get(source);
+  if (snapshot === undefined) throw new Error(`that revision does not pin configmap/${source}`);
+  return snapshot;
+}
+
+/** Each write is refused if the ConfigMap has changed since its diff was made. */
+function restore(
+  client: Client,
+  namespace: string,
+  { name, object: live }: Side,
+  { object: good }: Side,
+): Promise<unknown> {
+  const call = { resource: resources.ConfigMap, namespace, query: { fieldManager: REVERT_MANAGER } };
+  const { uid, resourceVersion } = live?.metadata ?? {};
+  if (!good)
+    return client.request('delete', {
+      resource: call.resource,
+      namespace,
+      name,
+      body: { preconditions: { uid, resourceVersion } },
+    });
+  const content = { data: good.data, binaryData: good.binaryData };
+  if (live) return client.request('update', { ...call, name, body: { ...live, ...content } });
+  return client.request('create', { ...call, body: { metadata: { name }, ...content } });
+}
+
+export async function run({ values, operands }: Invocation<typeof revertCommand.flags>): Promise<number> {
+  const { childKind, name: source } = parseTarget(operands);
+  if (childKind === 'Secret') throw new UsageError('swell keeps no copy of a Secret, so it cannot revert one');
+  if (!childKind || source === undefined) throw new UsageError('expected a ConfigMap, such as configmap/api');
+  const { client, namespace } = connect(values);
+  const cluster = new ListedCluster(client, clusterSettings(values));
+  await cluster.loadWorkloads(namespace);
+  const live = await liveSide(client, namespace, source);
+  const good =
+    values.revision === undefined
+      ? await lastGoodSnapshot(cluster, namespace, live)
+      : await snapshotSide(client, {
+          namespace,
+          source,
+          name: snapshotNamed(cluster, namespace, source, values.revision),
+        });
+  const label = `configmap/${source}`;
+  const lines = good ? diffConfigMaps(live, good) : [];
+  if (!good || (lines.length === 0 && !good.object === !live.object)) {
+    remark(
+      good
+        ? `${label} has that content already.`
+        : `${label} has the last good content already. To go further back, pass --revision.`,
+    );
+    return 0;
+  }
+
+  print(lines);
+  if (!good.object) remark(`${label} did not exist then, so this deletes it.`);
+  const undoer = live.object && whoWouldUndo(live.object);
+  if (undoer) remark(`Warning: ${label}: ${undoer}.`);
+  if (!values.yes) {
+    remark('Nothing was changed. Pass --yes to do this.');
+    return 0;
+  }
+  await restore(client, namespace, live, good).catch((error: unknown) => {
+    throw hasStatus(error, 409)
+      ? new Error(`${label} has changed meanwhile, so nothing was written. Run this again`)
+      : error;
+  });
+  remark(`${label} is back to ${good.object ? `the content of ${good.name}` : 'not existing'}.`);
+  return 0;
+}

@@ -1,0 +1,143 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { succeed } from '../../scripts/control-plane/processes.ts';
+import type { App } from '../fixtures/app.ts';
+import { install, PINNING, sharedPlane } from '../fixtures/installation.ts';
+import {
+  base64,
+  childManifest,
+  envFrom,
+  fromConfigMap,
+  PAUSED,
+  PINNED,
+  pinsOf,
+  rolloutOf,
+  waitingOf,
+  type Shape,
+} from '../fixtures/manifests.ts';
+
+// history, diff, revert and approve, and what the other commands say of pins.
+
+const swell = await install(t, await sharedPlane(t), { values: PINNING });
+t.jobs = 4;
+
+const SECRET_VALUE = 'hunter2-hunter2';
+const pinned = (shape: Shape = {}): Shape => ({ ...shape, annotations: { ...PINNED, ...shape.annotations } });
+const dataOf = async ({ configMap }: App) => (await swell.api.call('GET', configMap.path)).data;
+
+t.test('from a rollback to the fix', async (t) => {
+  const app = swell.app();
+  await app.deploy(app.readingBoth(pinned({ pods: 1, spec: { progressDeadlineSeconds: 3 } })));
+  await app.running();
+  await app.rollsOn(() => app.secret.edit({ a: SECRET_VALUE }));
+  await app.settlesOn('1');
+  const edit = childManifest('ConfigMap', app.namespace, app.configMap.name, {
+    a: 'broken',
+    b: '1',
+    new: 'one\n\u001b[2Jtwo\n',
+  });
+  const plan = async () => succeed(swell.command(['plan', '-f', '-'], JSON.stringify(edit)));
+  t.match(await plan(), /roll .*pinned, so it is rolled back if it fails/);
+  await swell.api.call('PATCH', `${app.configMap.path}?fieldManager=argocd-controller`, edit);
+  await app.until('gone back', (object) => rolloutOf(object).goesBack && rolloutOf(object).outcome);
+  t.match(await plan(), /none .*it keeps its pins/);
+
+  const outputs = await Promise.all(
+    ['status', 'history', 'diff'].map((command) => succeed(swell.run(command, app.label))),
+  );
+  const [status, history, diff] = outputs;
+  t.match(
+    status,
+    /RolledBack.*\n.*rejected .*pinned to app\d+-config-\w{12}; live is app\d+-config-\w{12}\n[^]*Next:\n +swell diff .*\n +swell revert configmap/,
+  );
+  t.match(history, /\n3 .*\(key a, new\) +argocd-controller +rolled-back: .*is not ready\n4 .*rollback of configmap/);
+  t.match(
+    diff,
+    /^--- app\d+-config-\w{12}\/a\n\+\+\+ app\d+-config\/a\n@@ -1,1 \+1,1 @@\n-1\n\+broken\n--- \/dev\/null\n.*\n@@ -0,0 \+1,2 @@\n\+one\n\+\\u001b\[2Jtwo\n$/,
+  );
+  t.notMatch(outputs.join(), new RegExp(`${SECRET_VALUE}|${base64(SECRET_VALUE)}`));
+  t.match(JSON.parse(await succeed(swell.run('history', app.label, '-o', 'json'))).items, [
+    { revision: 1, cause: 'template' },
+    { revision: 2, changes: [{ child: app.secret.label, keys: ['a'], manager: 'tester' }], outcome: 'complete' },
+    { revision: 3, outcome: 'rolled-back' },
+    { revision: 4, cause: 'rollback', outcome: 'complete' },
+  ]);
+  t.match(await swell.run('diff', app.label, '3', '4', '--exit-code'), { status: 1, stdout: /-broken\n\+1/ });
+  t.match(await swell.run('diff', app.label, '9'), { status: 1, stderr: /has no revision "9"/ });
+
+  t.match(await swell.run('revert', app.configMap.label), {
+    status: 0,
+    stdout: /-broken\n\+1/,
+    stderr: /Argo CD manages it[^]*Nothing was changed/,
+  });
+  t.equal((await dataOf(app)).a, 'broken');
+  await succeed(swell.run('revert', app.configMap.label, '--yes'));
+  t.same(await dataOf(app), { a: '1', b: '1' });
+  await succeed(swell.run('status', app.label, '--wait'));
+  t.equal(await app.rollouts(), 3);
+  t.match(await swell.run('approve', app.label), { status: 1, stderr: /no change is waiting/ });
+});
+
+t.test('revert asks for a revision if the readers disagree, and needs the right to write', async (t) => {
+  const [ahead, behind] = [await swell.app().deploy(pinned({ pods: 1 })), swell.app()];
+  const { configMap } = ahead;
+  await behind.create(pinned({ ...envFrom(fromConfigMap(configMap.name)), annotations: PAUSED }));
+  await configMap.edit({ a: '2' });
+  await ahead.settlesOn('2');
+  const old = pinsOf(await behind.get())[configMap.name];
+  t.match(await swell.run('revert', configMap.label, '--yes'), {
+    status: 1,
+    stderr: new RegExp(`--revision ${old} .*${behind.label}[^]*disagree`),
+  });
+  t.match(await swell.run('revert', configMap.label, '--revision', old, '--yes', '--kubeconfig', swell.kubeconfig), {
+    status: 1,
+    stderr: /forbidden/,
+  });
+  await succeed(swell.run('revert', configMap.label, '--revision', `${ahead.label}:1`, '--yes'));
+  t.equal((await dataOf(ahead)).a, '1');
+});
+
+t.test('what has no snapshots says so', async (t) => {
+  const app = await swell.app().deploy();
+  for (const [args, status, stderr] of [
+    [['diff', app.label], 1, /is not pinned/],
+    [['revert', app.configMap.label], 1, /no workload pins/],
+    [['revert', app.secret.label], 2, /no copy of a Secret/],
+    [['history', app.label], 0, /no config rollout/],
+    [['approve', 'deploy/none'], 1, /there is no deployment\/none/],
+  ] as const)
+    t.match(await swell.run(...args), { status, stderr }, args.join(' '));
+});
+
+t.test("approve needs neither the controller's hash key nor its flags", async (t) => {
+  const own = await install(t, swell.plane, { values: { paused: true }, start: false });
+  const keys = join(own.folder, 'keys');
+  writeFileSync(keys, 'k'.repeat(16));
+  await own.start([`--hash-key-file=${keys}`]);
+  await own.registerWebhook();
+  const app = await own.app().deploy();
+  await app.configMap.edit({ a: '2' });
+  await app.until('a wait', (object) => waitingOf(object).content);
+  await app.rollsOn(() => succeed(own.run('approve', app.label)));
+  t.same(waitingOf(await app.get()), {});
+});
+
+t.test('review shows the pins, and cleanup removes the snapshots that no pod uses', async (t) => {
+  const own = await install(t, swell.plane, { values: PINNING });
+  const app = await own.app().deploy(pinned({ pods: 1 }));
+  const files = [
+    app.manifest(pinned()),
+    childManifest('ConfigMap', app.namespace, app.configMap.name, { a: '1', b: '1' }),
+  ];
+  const review = await succeed(
+    own.command(['review', '--pinning', '-f', '-'], files.map((one) => JSON.stringify(one)).join('\n---\n')),
+  );
+  t.match(review, `pinned to ${pinsOf(await app.get())[app.configMap.name]}`);
+
+  await app.configMap.edit({ a: '2' });
+  await app.settlesOn('2');
+  await own.swell.stop();
+  t.match(await own.run('cleanup', '--yes', '--force'), { status: 0, stderr: /still use 1 of its snapshots/ });
+  t.same([(await own.snapshots()).map(({ data }) => data.a), await app.rollouts()], [['2'], 1]);
+});
