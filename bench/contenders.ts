@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathTo, type Json } from '../scripts/control-plane/api.ts';
-import { findKind } from '../scripts/control-plane/chart.ts';
+import { containerOf, findKind } from '../scripts/control-plane/chart.ts';
 import { end, freePort, launch } from '../scripts/control-plane/processes.ts';
 import { ROOT } from '../scripts/control-plane/programs.ts';
 import { registerWebhook } from '../scripts/control-plane/swell-process.ts';
@@ -43,9 +43,10 @@ export function swell(program: string): Contender {
         '--health-probe-bind-address=127.0.0.1:0',
         '--metrics-bind-address=127.0.0.1:0',
       ];
+      const pinning = containerOf(chart).args.filter((arg: string) => arg.startsWith('--pinning'));
       return {
         program: process.execPath,
-        args: [program, '--settle=0s', '--update-rate=0', '--enable-webhooks', ...listening],
+        args: [program, '--settle=0s', '--update-rate=0', '--enable-webhooks', ...pinning, ...listening],
         kubeconfig: kubeconfigs.swell,
         webhook: { configuration: findKind(chart, 'MutatingWebhookConfiguration'), port },
       };

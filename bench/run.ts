@@ -9,6 +9,7 @@ import { floor, reloader, swell, wave } from './contenders.ts';
 import { admission, admissionUnderLoad } from './loads/admission.ts';
 import { churn } from './loads/churn.ts';
 import { failover } from './loads/failover.ts';
+import { pinning } from './loads/pinning.ts';
 import { fanOut, oneEdit, unread } from './loads/reaction.ts';
 import { reported, tenth } from './loads/reported.ts';
 import { scale } from './loads/scale.ts';
@@ -46,6 +47,7 @@ const loads = new Map<string, (bench: Bench) => Promise<void>>([
   ['unread', unread],
   ['admission', admission],
   ['busy', admissionUnderLoad],
+  ['pinning', pinning],
   ['scale', scale],
   ['failover', () => failover(bench, program)],
   ['churn', () => churn(bench, program, Number(values.minutes))],

@@ -77,10 +77,10 @@ export class Site {
     this.plane = plane;
   }
 
-  static async start(bare: boolean): Promise<Site> {
+  static async start(bare: boolean, values: object = {}): Promise<Site> {
     const site = new Site(await startControlPlane({ bare }));
     const { plane, folder } = site;
-    site.chart = await renderChart('swell', 'default');
+    site.chart = await renderChart('swell', 'default', values);
     const other = await plane.api.create({ kind: 'ServiceAccount', metadata: { namespace: 'default', name: 'other' } });
     const subjects = [{ kind: 'ServiceAccount', namespace: 'default', name: 'other' }];
     await plane.api.create({

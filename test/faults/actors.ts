@@ -2,7 +2,7 @@ import { pathTo, type Api, type Json } from '../../scripts/control-plane/api.ts'
 import { childManifest, fromSecret } from '../fixtures/manifests.ts';
 import { restartPatch } from '../fixtures/restart.ts';
 import { NOTICE_TIME } from './stale-pods.ts';
-import { CHANGE } from './workloads.ts';
+import { BAD, CHANGE } from './workloads.ts';
 
 // What a user does to one child or one workload.
 
@@ -32,6 +32,10 @@ export class ChildActor {
   /** Writes a value that has never been used. With no key, only a label changes. */
   edit(key?: 'a' | 'b') {
     return this.write(key ? { ...this.data, [key]: fresh() } : this.data);
+  }
+
+  spoil() {
+    return this.write({ a: BAD, b: fresh() });
   }
 
   revert() {

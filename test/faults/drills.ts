@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../../scripts/control-plane/processes.ts';
-import { isHeld } from '../fixtures/manifests.ts';
+import { isHeld, waitingOf } from '../fixtures/manifests.ts';
 import { LINGER, type WorkloadActor } from './actors.ts';
 import type { Fleet } from './fleet.ts';
 import { startsOf } from './starts.ts';
@@ -49,8 +49,18 @@ async function inTurn(...steps: (() => Promise<unknown>)[]) {
   for (const step of steps) await step().then(() => sleep(LINGER));
 }
 
+/** Bad content, with the fleet scaled and restarted meanwhile, and then its revert. */
+async function rollBack({ configMap, canary, fleet }: Fleet['pinned'][number]) {
+  await configMap.spoil();
+  await startOne(fleet, () => fleet.restartContainer());
+  await fleet.scale(4);
+  await until('a rollback', async () => waitingOf(await canary.get()).rejected);
+  await configMap.revert();
+  await fleet.scale(1);
+}
+
 /** In heavy traffic some change can excuse any rollout, so these start from quiet. */
-export async function runDrills({ workloads, secrets, staged }: Fleet) {
+export async function runDrills({ workloads, secrets, staged, pinned }: Fleet) {
   const app = (n: number) => workloads[n]!;
   // These go alone, since in a burst the webhook may run out of time. That also leaves earlier starts well behind.
   await startOne(app(6), () => app(6).upgrade(secrets[11]!.name));
@@ -74,5 +84,6 @@ export async function runDrills({ workloads, secrets, staged }: Fleet) {
     // One reader takes all of its keys, and another `a` alone.
     secrets[9]!.edit('b'),
     staged[0]!.configMap.edit('a'),
+    ...pinned.map(rollBack),
   ]);
 }

@@ -4,10 +4,12 @@ import { createInterface } from 'node:readline';
 import { until } from '../../scripts/control-plane/processes.ts';
 import { base64, RECORD } from '../fixtures/manifests.ts';
 import type { Judge } from './judge.ts';
+import { PINNED_PREFIX } from './workloads.ts';
 
-const judged = /^\/registry\/(configmap|secret|pod|deployment|statefulset|daemonset)s\/([^/]+)\/(.+)$/;
+const judged =
+  /^\/registry\/(configmap|secret|pod|deployment|statefulset|daemonset|replicaset|controllerrevision)s\/([^/]+)\/(.+)$/;
 // The judge keeps every version, so what it must not or need not read is dropped here.
-const unread = new Set([RECORD, 'swell/rollout', 'managedFields', 'ownerReferences', 'tolerations']);
+const unread = new Set([RECORD, 'swell/rollout', 'swell/revisions', 'managedFields', 'ownerReferences', 'tolerations']);
 
 /** Shows the judge every write, straight from etcd, which unlike the API server skips nothing. */
 export class EtcdFeed {
@@ -55,6 +57,8 @@ export class EtcdFeed {
       history.revision = Number(kv.mod_revision);
       if (where !== this.namespace) continue;
       const text = type === 'DELETE' ? undefined : Buffer.from(kv.value, 'base64').toString();
+      // Of revisions, only those that may name a snapshot matter.
+      if (/^(replicaset|controllerrevision)$/.test(kind) && !name.startsWith(PINNED_PREFIX)) continue;
       const object = text && JSON.parse(text, (key, value) => (unread.has(key) ? undefined : value));
       history.add(kind, name, { revision: history.revision, at: Date.now(), object });
     }

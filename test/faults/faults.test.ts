@@ -1,3 +1,6 @@
+import { writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t, { type Test } from 'tap';
 import { startControlPlane } from '../../scripts/control-plane/control-plane.ts';
@@ -5,6 +8,7 @@ import { succeed, until } from '../../scripts/control-plane/processes.ts';
 import { install } from '../fixtures/installation.ts';
 import { hold, prepareDrills, runDrills } from './drills.ts';
 import { EtcdFeed } from './etcd-feed.ts';
+import { evidenceFor } from './evidence.ts';
 import { startReplicas, type FaultName } from './faults.ts';
 import { Fleet } from './fleet.ts';
 import { Judge, type Claim } from './judge.ts';
@@ -22,6 +26,8 @@ t.setTimeout(timeout);
 async function setUp(t: Test, webhook: boolean) {
   const plane = await startControlPlane({ storeJson: true });
   t.teardown(plane.stop);
+  // A build from before pinning can be judged on the rest.
+  const isPinning = webhook && !process.env.SWELL_TEST_BUILD;
   const values = {
     namespaces: [],
     replicas: 2,
@@ -31,13 +37,14 @@ async function setUp(t: Test, webhook: boolean) {
     updateRate: isLong ? 2 : 50,
     maxInFlight: 25,
     reloader: { enabled: true },
+    ...(isPinning && { pinning: { enabled: true, snapshotGrace: '2s' } }),
     webhooks: { enabled: webhook, timeoutSeconds: 1 },
   };
   const installation = await install(t, plane, { values, start: false });
   const judge = new Judge();
   const feed = await new EtcdFeed(plane.etcd, installation.namespace, judge).start();
   t.teardown(() => feed.stop());
-  const fleet = new Fleet(plane.api, installation.namespace, isLong ? 30 : 12);
+  const fleet = new Fleet(plane.api, installation.namespace, isLong ? 30 : 12, isPinning ? 2 : 0);
   const seed = SEED + (webhook ? 0 : 1000);
   const traffic = new Traffic(fleet, seed, isLong ? 0.015 : 0.3);
   const scene = { plane, installation, fleet, traffic, feed, history: judge.history, seed: seed + 1 };
@@ -98,7 +105,13 @@ async function judgeRun(t: Test, webhook: boolean, shortDeck: FaultName[]) {
   const random = seeded(run.seed + 1);
   const struck: Record<string, number> = {};
   // Each check ends in quiet, so that a lost change cannot be covered up by a later one.
-  const check = async (what: string) => t.same(await whatIsWrong(run), [], `${what}, seed ${SEED}`);
+  const check = async (what: string) => {
+    const findings = await whatIsWrong(run);
+    const evidence = join(tmpdir(), `swell-faults-${run.installation.namespace}.txt`);
+    if (findings.length > 0)
+      writeFileSync(evidence, evidenceFor(findings, judge.history, run.installation.output()).join('\n'));
+    t.same(findings, [], `${what}, seed ${SEED}`, { evidence });
+  };
 
   await check('a new fleet');
   for (let round = 1; round <= rounds && t.passing(); round++) {
@@ -117,6 +130,10 @@ async function judgeRun(t: Test, webhook: boolean, shortDeck: FaultName[]) {
 
   const figures = judge.figures();
   t.ok(figures.rollouts > 20 && (figures.releases > 0 || !webhook), 'the run had rollouts and releases to judge');
+  t.ok(
+    figures.rollbacks >= fleet.pinned.length && figures.snapshotsDeleted >= fleet.pinned.length,
+    'and rollbacks and collections',
+  );
   const seconds = Math.round((Date.now() - began) / 1000);
   const all = { webhook, seed: SEED, changes: traffic.changes, rounds, ...figures, faults: struck, seconds };
   t.comment(`figures: ${JSON.stringify(all)}`);

@@ -77,7 +77,9 @@ export async function startReplicas(t: Test, scene: Scene) {
     await blind(async () => {
       await traffic.pauseFor(async () => {
         await Promise.all([feed.followRestore(snapshot.revision), plane.restoreEtcd(snapshot)]);
-        await Promise.all(fleet.children.map((child) => child.reread()));
+        await Promise.all(
+          [...fleet.children, ...fleet.pinned.map(({ configMap }) => configMap)].map((child) => child.reread()),
+        );
         // Its revision is one that swell believes it has seen.
         await fleet.sentinel.configMap.reread();
         await fleet.sentinel.configMap.edit('a');

@@ -2,12 +2,14 @@ import type { Api } from '../../scripts/control-plane/api.ts';
 import {
   fromConfigMap,
   fromSecret,
+  PINNED,
   secretKey,
   workloadKinds,
   workloadManifest,
   type Shape,
 } from '../fixtures/manifests.ts';
 import { ChildActor, WorkloadActor } from './actors.ts';
+import { PINNED_PREFIX } from './workloads.ts';
 
 /** Workload `n` reads ConfigMap `n` in one of three ways, all of Secret `n`, and one key of the next Secret. */
 function shapeOf(n: number, size: number): Shape {
@@ -40,8 +42,10 @@ export class Fleet {
   /** No traffic touches it, so a change to it shows whether swell is watching. */
   readonly sentinel: WorkloadActor;
   readonly children: ChildActor[];
+  /** A canary and its fleet for each ConfigMap. Pinning takes the webhook. */
+  readonly pinned: { configMap: ChildActor; canary: WorkloadActor; fleet: WorkloadActor }[];
 
-  constructor(api: Api, namespace: string, size: number) {
+  constructor(api: Api, namespace: string, size: number, pinnedGroups: number) {
     const range = (length: number) => [...Array(length).keys()];
     const configMap = (name: string) => new ChildActor(api, 'ConfigMap', namespace, name);
     const workload = (n: number, name: string, config: ChildActor, shape: Shape) => {
@@ -58,6 +62,19 @@ export class Fleet {
         return workload(n, `staged${group}-${n}`, shared, { annotations });
       });
     });
+    this.pinned = range(pinnedGroups).map((group) => {
+      const shared = configMap(`${PINNED_PREFIX}${group}`);
+      const member = (n: number, stage: string) =>
+        workload(n, `${PINNED_PREFIX}${group}-${stage}`, shared, {
+          annotations: { ...PINNED, 'swell/stage': stage, 'swell/bake': '1s' },
+          spec: { revisionHistoryLimit: 1 },
+        });
+      return {
+        configMap: shared,
+        canary: member(group % 2 === 0 ? 0 : 2, '1'),
+        fleet: member(group % 2 === 0 ? 1 : 0, '2'),
+      };
+    });
     this.sentinel = workload(0, 'sentinel', configMap('sentinel'), {});
     const configMaps = [...this.workloads, ...this.staged].map((one) => one.configMap);
     this.children = [...this.secrets, ...new Set(configMaps)];
@@ -65,6 +82,10 @@ export class Fleet {
 
   async populate() {
     await Promise.all([...this.children, this.sentinel.configMap].map((child) => child.create()));
+    for (const { configMap, canary, fleet } of this.pinned) {
+      await configMap.create();
+      await Promise.all([canary.create(), fleet.create()]);
+    }
     for (const workload of [...this.staged, ...this.workloads, this.sentinel]) await workload.create();
   }
 
@@ -72,6 +93,7 @@ export class Fleet {
   async mend() {
     const gone = this.children.filter(({ exists }) => !exists);
     await Promise.all(gone.map((child) => child.create(!child.hasLingered)));
+    await Promise.all(this.pinned.map(({ configMap }) => configMap.edit('a')));
     for (const workload of this.workloads) {
       const object = await workload.get();
       if (!object) await workload.create();

@@ -86,6 +86,10 @@ export class History {
     return writes.slice(Math.min(first, last), last + 1);
   }
 
+  ids() {
+    return [...this.writes.keys()];
+  }
+
   workloads() {
     return [...this.workloadIds];
   }

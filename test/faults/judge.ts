@@ -1,6 +1,7 @@
 import { INVALID_SCHEDULER, isHeld } from '../fixtures/manifests.ts';
 import { needlessDeletions } from './deletions.ts';
 import { History, type Write } from './history.ts';
+import { auditPins, leftoverSnapshots } from './pins.ts';
 import { auditRollouts } from './rollouts.ts';
 import { stalePods } from './stale-pods.ts';
 
@@ -17,15 +18,25 @@ export class Judge {
   readonly history = new History();
   // Sets, because each audit goes over all that a restore has not erased.
   private readonly found = new Set<string>();
-  private readonly seen = { rollouts: new Set<Write>(), holds: new Set<Write>(), releases: new Set<Write>() };
+  private readonly seen = {
+    rollouts: new Set<Write>(),
+    holds: new Set<Write>(),
+    releases: new Set<Write>(),
+    rollbacks: new Set<Write>(),
+    deletions: new Set<Write>(),
+  };
+  private readonly missedPods = new Set<string>();
   private readonly unknowable = new Set<string>();
   private podsJudged = 0;
 
   /** Broken rules that no later write can mend. */
   offences(): string[] {
-    const findings = auditRollouts(this.history);
-    for (const offence of [...findings.offences, ...needlessDeletions(this.history)]) this.found.add(offence);
-    for (const what of ['rollouts', 'holds', 'releases'] as const)
+    const [rollouts, pins] = [auditRollouts(this.history), auditPins(this.history)];
+    const findings = { ...rollouts, ...pins };
+    for (const uid of pins.missedPods) this.missedPods.add(uid);
+    for (const offence of [...rollouts.offences, ...pins.offences, ...needlessDeletions(this.history)])
+      this.found.add(offence);
+    for (const what of ['rollouts', 'holds', 'releases', 'rollbacks', 'deletions'] as const)
       for (const write of findings[what]) this.seen[what].add(write);
     return [...this.found];
   }
@@ -43,6 +54,7 @@ export class Judge {
     );
     return [
       ...held.map((id) => `${id} is still held`),
+      ...leftoverSnapshots(history),
       ...notCurrent.map((id) => `${id} is ${claimOf(id)?.phase ?? 'not managed'}: ${claimOf(id)?.reason ?? ''}`),
       ...stale.map(({ workload, pod, what }) => `${workload} is called Current, but ${pod} ${what}`),
     ];
@@ -63,8 +75,15 @@ export class Judge {
   }
 
   figures() {
-    const { rollouts, holds, releases } = this.seen;
-    const counts = { rollouts: rollouts.size, holds: holds.size, releases: releases.size };
+    const { rollouts, holds, releases, rollbacks, deletions } = this.seen;
+    const counts = {
+      rollouts: rollouts.size,
+      holds: holds.size,
+      releases: releases.size,
+      rollbacks: rollbacks.size,
+      snapshotsDeleted: deletions.size,
+      podsThatMissedPins: this.missedPods.size,
+    };
     return { ...counts, podsJudged: this.podsJudged, podsExcusedAsUnknowable: this.unknowable.size };
   }
 

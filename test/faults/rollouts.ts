@@ -10,6 +10,7 @@ import {
   CHANGE,
   isExcluded,
   isGap,
+  isPinnedId,
   isReloaderStyle,
   podStampOf,
   templateReadsOf,
@@ -217,7 +218,8 @@ class Audit {
 
 export function auditRollouts(history: History): Findings {
   const findings: Findings = { offences: [], rollouts: [], holds: [], releases: [] };
-  for (const id of history.workloads()) {
+  // pins.ts has the rules for the others.
+  for (const id of history.workloads().filter((one) => !isPinnedId(one))) {
     let audit: Audit | undefined;
     for (const write of history.writesOf(id)) {
       if (!write.object) audit = undefined;

@@ -2,6 +2,8 @@ import type { ChildActor, WorkloadActor } from './actors.ts';
 import type { Fleet } from './fleet.ts';
 import { seeded } from './random.ts';
 
+const PINNED_EVERY = 1500;
+
 /** Seeded random changes to a fleet. */
 export class Traffic {
   changes = 0;
@@ -9,6 +11,7 @@ export class Traffic {
   private readonly inFlight = new Set<Promise<unknown>>();
   private gate: Promise<unknown> = Promise.resolve();
   private readonly random;
+  private pinnedChangedAt = 0;
 
   /** A change to a workload costs the control plane many times what one to a child does, hence their share. */
   constructor(
@@ -24,11 +27,17 @@ export class Traffic {
     const { pick, next } = this.random;
     const { children, workloads, staged } = this.fleet;
     const [child, workload] = [pick(children), pick([...workloads, ...staged])];
-    const actor = next() < this.workloadShare ? workload : child;
+    // A rollout has to have time to fail or to bake, so these go by the clock.
+    const group = Date.now() - this.pinnedChangedAt > PINNED_EVERY ? pick(this.fleet.pinned) : undefined;
+    const actor = group ?? (next() < this.workloadShare ? workload : child);
     if (this.busy.has(actor)) return;
     this.busy.add(actor);
     this.changes++;
-    const change = actor === child ? this.changeChild(child, next()) : this.changeWorkload(workload, next());
+    const change = group
+      ? this.changePinned(group, next())
+      : actor === child
+        ? this.changeChild(child, next())
+        : this.changeWorkload(workload, next());
     this.inFlight.add(change);
     await change;
     this.inFlight.delete(change);
@@ -38,6 +47,14 @@ export class Traffic {
   /** Stops for as long as `outage` takes, so that the traffic always knows whether its own writes went through. */
   async pauseFor(outage: () => Promise<unknown>) {
     await (this.gate = Promise.all(this.inFlight).then(outage));
+  }
+
+  private changePinned({ configMap, fleet }: Fleet['pinned'][number], dice: number): Promise<unknown> {
+    this.pinnedChangedAt = Date.now();
+    if (dice < 0.2) return configMap.spoil();
+    if (dice < 0.4) return configMap.edit('a');
+    if (dice < 0.5) return configMap.revert();
+    return dice < 0.75 ? fleet.restartContainer() : fleet.scale(this.random.pick([1, 2, 3]));
   }
 
   private changeChild(child: ChildActor, dice: number): Promise<unknown> {

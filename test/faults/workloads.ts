@@ -7,9 +7,13 @@ import { ABSENT, MISSING, readsOf, type Read } from './reads.ts';
 /** Every write of the traffic sets this label to `VERB-N`. A write that leaves it alone is not the user's. */
 export const CHANGE = 'change';
 
+/** The names of all that is pinned start with this. On the simulated node, `BAD` makes a container exit. */
+export const [PINNED_PREFIX, BAD] = ['pinned', 'fatal'];
+
 export const annotationOf = (workload: Json, name: string): string | undefined => workload.metadata.annotations?.[name];
 export const podStampOf = (pod: Json): string | undefined => pod.metadata.annotations?.[STAMP];
 export const isReloaderStyle = (workload: Json) => annotationOf(workload, OPT_IN) === undefined;
+export const isPinnedId = (id: string) => id.includes(`/${PINNED_PREFIX}`);
 export const templateReadsOf = (workload: Json) => readsOf(workload.spec.template.spec);
 
 /** The traffic excludes only whole children. */

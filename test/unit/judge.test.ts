@@ -1,7 +1,7 @@
 import t from 'tap';
 import type { Json } from '../../scripts/control-plane/api.ts';
 import { Judge } from '../faults/judge.ts';
-import { CHANGE } from '../faults/workloads.ts';
+import { BAD, CHANGE } from '../faults/workloads.ts';
 import {
   configMapKey,
   envFrom,
@@ -248,5 +248,32 @@ t.test('pauses, missing children, stages and holds', (t) => {
   t.equal(staged().roll('y').roll('y', 'fleet').verdict(), '');
   t.match(staged().roll('y', 'fleet').roll('y').verdict(), /fleet rolled before its lower stage/);
   t.match(run({ pod: { schedulerName: INVALID_SCHEDULER } }).verdict(), /deployment\/web is still held\npod\/web is/);
+  t.end();
+});
+
+t.test('pins: bad content stays in the first stage, and a snapshot lasts as long as something names it', (t) => {
+  const snapshot = (a: string) => ({ metadata: { labels: { 'swell/snapshot': 'true' } }, data: { a } });
+  const pinnedTo = (name: string, stage = '2') =>
+    workloadManifest('Deployment', 'shop', 'pinned-web', {
+      ...envFrom(fromConfigMap('pinned')),
+      annotations: { 'swell/stage': stage },
+      templateAnnotations: { 'swell/pins': JSON.stringify({ pinned: name }) },
+    });
+  const verdictOn = (...writes: [string, string, Json][]) => {
+    const judge = new Judge();
+    const all: typeof writes = [
+      ['configmap', 'pinned', { metadata: {}, data: { a: BAD } }],
+      ['configmap', 'pinned-x', snapshot(BAD)],
+      ...writes,
+    ];
+    all.forEach(([kind, name, object], n) => judge.history.add(kind, name, { revision: n + 1, at: n + 1, object }));
+    return [...judge.offences(), ...judge.outstanding()].join();
+  };
+  const canary = ['deployment', 'pinned-web', pinnedTo('pinned-x', '1')] as [string, string, Json];
+  t.equal(verdictOn(canary), '');
+  t.match(verdictOn(['deployment', 'pinned-web', pinnedTo('pinned-x')]), /bad content past the first stage/);
+  t.match(verdictOn(canary, ['configmap', 'pinned-x', undefined]), /deleted while deployment\/pinned-web named it/);
+  t.match(verdictOn(canary, ['deployment', 'pinned-web', undefined]), /is left, though nothing names it/);
+  t.match(verdictOn(['deployment', 'pinned-web', pinnedTo('pinned-y', '1')]), /does not exist/);
   t.end();
 });

@@ -1,0 +1,88 @@
+// The rules for pinned workloads. Their groups have two stages, read one ConfigMap, and get no template change.
+
+import type { Json } from '../../scripts/control-plane/api.ts';
+import type { History, Write } from './history.ts';
+import { startedOn } from './starts.ts';
+import { annotationOf, BAD, isPinnedId, templateReadsOf } from './workloads.ts';
+
+/** The longest from swell's reading of a source until its write is stored. */
+const WRITE_TIME = 20_000;
+
+const templateOf = (object: Json) => object.spec?.template ?? object.data?.spec?.template ?? object;
+const snapshotsIn = (object: Json): string[] =>
+  Object.values(JSON.parse(templateOf(object).metadata?.annotations?.['swell/pins'] ?? '{}'));
+const isSnapshot = (object: Json) => object?.metadata.labels?.['swell/snapshot'] !== undefined;
+const pinnedIds = (history: History) => history.ids().filter(isPinnedId);
+const snapshotIds = (history: History) =>
+  pinnedIds(history).filter((id) => history.writesOf(id).some(({ object }) => isSnapshot(object)));
+
+/** What names the snapshot just before this revision. */
+function userOf(history: History, snapshot: string, revision: number) {
+  return pinnedIds(history).find((id) => {
+    const { object } = history.writesOf(id)[history.indexAt(id, revision)]!;
+    return object && !id.startsWith('configmap/') && snapshotsIn(object).includes(snapshot.slice('configmap/'.length));
+  });
+}
+
+function valueOf(history: History, snapshot: string | undefined): string | undefined {
+  return history.writesOf(`configmap/${snapshot}`).find(({ object }) => object)?.object.data.a;
+}
+
+export function auditPins(history: History) {
+  const found = {
+    offences: [] as string[],
+    rollbacks: [] as Write[],
+    deletions: [] as Write[],
+    missedPods: new Set<string>(),
+  };
+  for (const id of snapshotIds(history)) {
+    for (const write of history
+      .writesOf(id)
+      .slice(1)
+      .filter(({ object }) => !object)) {
+      const user = userOf(history, id, write.revision);
+      found.deletions.push(write);
+      if (user) found.offences.push(`${id} was deleted while ${user} named it, at revision ${write.revision}`);
+    }
+  }
+
+  for (const id of history.workloads().filter(isPinnedId)) {
+    const writes = history.writesOf(id).filter(({ object }) => object);
+    const isCanary = annotationOf(writes[0]!.object, 'swell/stage') === '1';
+    const source = templateReadsOf(writes[0]!.object)[0]!.child;
+    const had = new Set<string | undefined>();
+    writes.forEach((write, n) => {
+      const [[pin], [before] = []] = [snapshotsIn(write.object), writes[n - 1] && snapshotsIn(writes[n - 1]!.object)];
+      const offend = (what: string) => found.offences.push(`${id} ${what}, at revision ${write.revision}`);
+      if (pin === before) return;
+      const live = history
+        .liveDuring(source, { revision: 0, at: write.at - WRITE_TIME }, write.revision)
+        .map(({ object }) => object?.data.a);
+      if (pin && !history.writesOf(`configmap/${pin}`)[history.indexAt(`configmap/${pin}`, write.revision)]!.object)
+        offend('names a snapshot that does not exist');
+      if (valueOf(history, before) === BAD && had.has(pin)) found.rollbacks.push(write);
+      else if (!live.includes(valueOf(history, pin)) && !had.has(pin)) offend('rolled to content that was not live');
+      if (valueOf(history, pin) === BAD && !isCanary) offend('got bad content past the first stage');
+      had.add(pin);
+    });
+
+    for (const podId of history.podsOf(id)) {
+      for (const { object: pod, revision } of history.writesOf(podId).filter(({ object }) => object)) {
+        // The label shows whether the webhook answered.
+        if (pod.metadata.labels['swell/pinned'] !== 'applied') found.missedPods.add(pod.metadata.uid);
+        else if (
+          !isCanary &&
+          templateReadsOf(writes[0]!.object).some((read) => startedOn(history, pod, read)?.content.includes(BAD))
+        )
+          found.offences.push(`${podId} started on bad content outside the first stage, at revision ${revision}`);
+      }
+    }
+  }
+  return found;
+}
+
+export function leftoverSnapshots(history: History): string[] {
+  return snapshotIds(history)
+    .filter((id) => history.latest(id) && !userOf(history, id, history.revision))
+    .map((id) => `${id} is left, though nothing names it`);
+}
