@@ -12,22 +12,28 @@ process.chdir(ROOT);
 console.log('Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback.');
 console.log('The node is simulated: pods are really scheduled and replaced, but no container runs.');
 const plane = await startControlPlane();
-const { ports } = await startSwell(plane, { args: [`--kubeconfig=${plane.kubeconfig}`, '--enable-webhooks'] });
-const webhooks = ['deployment', 'statefulset', 'daemonset'].map((kind) => ({
+const args = [`--kubeconfig=${plane.kubeconfig}`, '--enable-webhooks', '--pinning'];
+const { ports } = await startSwell(plane, { args });
+const hook = (kind: string, group: string, operations: string[], more = {}): object => ({
   name: `${kind}s.swell.invalid`,
   admissionReviewVersions: ['v1'],
   failurePolicy: 'Ignore',
-  sideEffects: 'None',
-  clientConfig: { service: { path: `/mutate-apps-v1-${kind}` } },
-  rules: [{ apiGroups: ['apps'], apiVersions: ['v1'], resources: [`${kind}s`], operations: ['CREATE', 'UPDATE'] }],
-}));
+  sideEffects: 'NoneOnDryRun',
+  clientConfig: { service: { path: `/mutate-${group && `${group}-`}v1-${kind}` } },
+  rules: [{ apiGroups: [group], apiVersions: ['v1'], resources: [`${kind}s`], operations }],
+  ...more,
+});
+const webhooks = [
+  ...['deployment', 'statefulset', 'daemonset'].map((kind) => hook(kind, 'apps', ['CREATE', 'UPDATE'])),
+  hook('pod', '', ['CREATE'], { objectSelector: { matchExpressions: [{ key: 'swell/pinned', operator: 'Exists' }] } }),
+];
 const configuration = { kind: 'MutatingWebhookConfiguration', metadata: { name: 'swell' }, webhooks };
 await registerWebhook(plane, plane.api, configuration, ports.webhook ?? 0, 'default');
 
 function run(line: string): Promise<Finished> {
-  const [program, ...args] = line.split(' ').map((word) => word.replace(/^'|'$/g, ''));
-  if (program === 'kubectl') return kubectl(plane, args);
-  return execute(process.execPath, [SWELL, ...args], { env: { KUBECONFIG: plane.kubeconfig } });
+  const [program, ...words] = line.split(' ').map((word) => word.replace(/^'|'$/g, ''));
+  if (program === 'kubectl') return kubectl(plane, words);
+  return execute(process.execPath, [SWELL, ...words], { env: { KUBECONFIG: plane.kubeconfig } });
 }
 
 /** Runs a command and shows it, and ends the demo unless it gives what it should. One that only looks is repeated until then. */
@@ -82,17 +88,25 @@ await show(
 );
 await show('kubectl get deployments', /^NAME.*\nweb.*\n$/);
 
-step('A bad change halts at the first stage');
+step('A bad change reaches one canary, and is taken back');
 await show('kubectl apply -f examples/stages/api.yaml', /created/);
 await show('swell status cm/api --wait --timeout 2m', /Current/);
 await show('swell plan -f examples/edits/api-broken.yaml', /1 +roll .*api-canary.*\n2 +roll .*api /);
 await show('kubectl apply -f examples/edits/api-broken.yaml', /configured/);
-await show('swell status cm/api --wait --timeout 2m', /halted, because deployment\/api-canary/, 1);
-await show('kubectl events --for deployment/api --types Warning', /RolloutHalted/);
+await show('swell status cm/api --wait --timeout 2m', /restarted \d times/, 1);
+await show('swell status deploy/api-canary', /RolledBack/);
+await show('swell status deploy/api', /halted, because deployment\/api-canary/);
+await show('kubectl get pods -l app=api', /^NAME.*\n(.*1\/1 +Running +0 .*\n){2}$/);
 
-step('The fix resumes the sequence');
+step('The person on call sees what happened, and reverts the source');
+await show('swell history deploy/api-canary', /key MODE.*rolled-back/);
+await show('swell diff deploy/api-canary', /-good\n\+crash/);
+await show('swell revert configmap/api --yes', /-crash\n\+good/);
+await show('swell status cm/api --wait --timeout 2m', /(Current.*\n[^]*){2}$/);
+
+step('A good change goes through all stages');
 await show('kubectl apply -f examples/edits/api-fixed.yaml', /configured/);
-await show('swell status --wait --timeout 2m', /(Current.*\n[^]*){3}$/);
+await show('swell status --wait --timeout 2m', /baking[^]*(Current.*\n[^]*){3}$/);
 
 console.log('\nEvery step happened.');
 if (!keep) process.exit(0);

@@ -1,7 +1,7 @@
-# On the demo's simulated node, a pod that reads the value `broken` never becomes ready.
+# On the demo's simulated node, a pod that reads the value `crash` becomes Ready, and exits a second later.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: api
 data:
-  MODE: broken
+  MODE: crash

@@ -1,4 +1,5 @@
-# A change to the ConfigMap reaches `api` only after `api-canary` has rolled out on it.
+# A change to the ConfigMap reaches `api` only after `api-canary` has baked on it. Both are pinned, which takes
+# --pinning, so a bad change is taken back and no pod of `api` ever sees it.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -12,11 +13,12 @@ metadata:
   name: api-canary
   annotations:
     wave.pusher.com/update-on-config-change: 'true'
+    swell/pin: 'true'
     swell/stage: '1'
+    # Short, so that the demo need not wait. The default is 30s.
+    swell/bake: 5s
 spec:
   replicas: 1
-  # Short, so that the demo need not wait. Give real pods time to start.
-  progressDeadlineSeconds: 8
   selector:
     matchLabels: { app: api-canary }
   template:
@@ -35,7 +37,9 @@ metadata:
   name: api
   annotations:
     wave.pusher.com/update-on-config-change: 'true'
+    swell/pin: 'true'
     swell/stage: '2'
+    swell/bake: 5s
 spec:
   replicas: 2
   selector:
