@@ -13,6 +13,7 @@ import { pinning } from './loads/pinning.ts';
 import { fanOut, oneEdit, unread } from './loads/reaction.ts';
 import { reported, tenth } from './loads/reported.ts';
 import { scale } from './loads/scale.ts';
+import { stagedReaders, unreadBulk, wideChildren } from './loads/tenants.ts';
 import { resultsChart, resultsTable } from './report.ts';
 import type { Results } from './results.ts';
 
@@ -49,6 +50,9 @@ const loads = new Map<string, (bench: Bench) => Promise<void>>([
   ['busy', admissionUnderLoad],
   ['pinning', pinning],
   ['scale', scale],
+  ['bulk', unreadBulk],
+  ['wide', wideChildren],
+  ['staged', () => stagedReaders(bench, program)],
   ['failover', () => failover(bench, program)],
   ['churn', () => churn(bench, program, Number(values.minutes))],
 ]);

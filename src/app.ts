@@ -7,7 +7,9 @@ import { WatchedCluster } from './cluster/watched-cluster.ts';
 import { LeaderElection } from './controller/leader-election.ts';
 import type { SessionSettings } from './controller/leader-session.ts';
 import { Notifier } from './controller/notifier.ts';
+import { OptionsPublisher } from './controller/options-publisher.ts';
 import { awaitRights, neededRights } from './controller/rights.ts';
+import type { Publication } from './core/state/publication.ts';
 import { Client } from './kube/client.ts';
 import { Connection } from './kube/connection.ts';
 import { serveEndpoints, type Address, type Routes } from './telemetry/endpoints.ts';
@@ -18,8 +20,10 @@ import type { WebhookSettings } from './webhook/server.ts';
 export interface AppSettings extends ClusterSettings, SessionSettings {
   kubeconfig?: string;
   webhook?: WebhookSettings;
-  /** The namespace defaults to the pod's own. */
-  lease?: { name: string; namespace?: string };
+  /** Names the installation, and its Lease. The namespace defaults to the pod's own. */
+  identity: { name: string; namespace?: string };
+  electsLeader: boolean;
+  publishedFlags: Publication['flags'];
   probeAddress?: Address;
   metricsAddress?: Address;
   notifyUrl?: URL;
@@ -31,15 +35,15 @@ export interface App {
 }
 
 const LAST_WAIT = 5000;
+/** A deploy sends its workloads one after another, so after each request the next is likely within this time. */
+const ADMISSION_ECHO = 500;
 
 function readout(cluster: WatchedCluster, { session }: LeaderElection): Readout {
   return {
     leading: session !== undefined,
-    phases: session?.phaseCounts() ?? new Map(),
+    standings: session?.standings() ?? [],
     queueDepth: session?.queueDepth ?? 0,
     activeReconciles: session?.activeReconciles ?? 0,
-    waits: session?.waits() ?? [],
-    rejections: session?.rejections() ?? [],
     inFlight: cluster.inFlight.size,
     watches: cluster.reflectors.map(({ resource, state }) => ({
       resource,
@@ -68,12 +72,29 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
   });
   const cluster = new WatchedCluster(client, settings, log);
   const notifier = notifyUrl && new Notifier(notifyUrl, log, (result) => metrics.notifications.inc({ result }));
-  const lease =
-    settings.lease && !dryRun
-      ? { name: settings.lease.name, namespace: settings.lease.namespace ?? connection.namespace }
-      : undefined;
+  const home = { name: settings.identity.name, namespace: settings.identity.namespace ?? connection.namespace };
+  const lease = settings.electsLeader && !dryRun ? home : undefined;
+  const id = `${home.namespace}/${home.name}`;
+  // With namespaced Roles, a user may be able to read nothing outside their own namespace.
+  const namespaces = settings.namespaces.length > 0 ? settings.namespaces : [home.namespace];
+  const publisher = dryRun
+    ? undefined
+    : new OptionsPublisher(
+        client,
+        {
+          id,
+          namespaces,
+          flags: settings.publishedFlags,
+          lease: lease && id,
+          readsNamespaces: () => cluster.namespaces.of(home.namespace) !== 'unknown',
+        },
+        log,
+      );
+  let admittedAt = -Infinity;
+  const isAdmitting = (): boolean => performance.now() - admittedAt < ADMISSION_ECHO;
+  const onWorkload = (): void => void (admittedAt = performance.now());
   const election = new LeaderElection(
-    { client, cluster, notifier, metrics, log, now: Date.now, uptime: () => performance.now() },
+    { client, cluster, notifier, publisher, isAdmitting, metrics, log, now: Date.now, uptime: () => performance.now() },
     settings,
     lease,
   );
@@ -96,7 +117,9 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
   };
   const webhook =
     settings.webhook &&
-    (await (await import('./webhook/server.ts')).startWebhook({ cluster, metrics, log, dryRun }, settings.webhook));
+    (await (
+      await import('./webhook/server.ts')
+    ).startWebhook({ cluster, metrics, log, dryRun, onWorkload }, settings.webhook));
   const probeServer = probeAddress && (await serveEndpoints('--health-probe-bind-address', probeAddress, probes));
   const metricsServer = metricsAddress && (await serveEndpoints('--metrics-bind-address', metricsAddress, scrape));
   const ports = { webhook: webhook?.port, probes: portOf(probeServer), metrics: portOf(metricsServer) };

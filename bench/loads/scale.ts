@@ -1,30 +1,9 @@
-import type { Json } from '../../scripts/control-plane/api.ts';
-import { childId, digestChild, type ChildKind } from '../../src/core/model/child.ts';
-import { decide } from '../../src/core/decide/decide.ts';
-import { withOwnedFields } from '../../src/core/model/owned-fields.ts';
-import { defaultOptions } from '../../src/core/policy/options.ts';
-import { readPolicy } from '../../src/core/policy/policy.ts';
-import { slimWorkload } from '../../src/core/model/workload.ts';
 import type { Bench } from '../bench.ts';
 import { residentMiB } from '../process-stats.ts';
 import { quantile } from '../results.ts';
-import { childObject, deployment, Site, times, type Child } from '../site.ts';
+import { childObject, Site, times, type Child } from '../site.ts';
+import { stamped } from '../stamped.ts';
 import { reactionTimes } from './reaction.ts';
-
-/** As swell's webhook would have admitted it, which saves minutes of setting up. */
-function stamped(place: Child, reads: readonly Child[]): Json {
-  const object = deployment(place, reads);
-  const workload = slimWorkload('Deployment', object);
-  const children = new Map(
-    reads.map((child) => {
-      const name = { ...child, kind: child.kind as ChildKind };
-      return [childId(name), digestChild(name.kind, childObject(child))];
-    }),
-  );
-  const policy = readPolicy(workload, defaultOptions, () => []);
-  const { change } = decide({ workload, policy, children, options: defaultOptions, now: 0, carriedBy: 'create' });
-  return withOwnedFields(object, change?.owned ?? workload.owned);
-}
 
 export async function scale(bench: Bench): Promise<void> {
   const site = await Site.start(true);

@@ -33,6 +33,7 @@ dryRun: false
 paused: false
 adoptExisting: false
 allowCrossNamespaceSecrets: false
+saltSecrets: true
 settle: 2s
 settleMax: 30s
 flapQuiet: 1m
@@ -53,6 +54,10 @@ pinning:
   enabled: false
   # How long a snapshot is kept once nothing names it.
   snapshotGrace: 10m
+
+# Who may read the options that the controller publishes, so that the commands need no flags. They hold no key or URL.
+optionsReaders:
+  - { kind: Group, name: system:authenticated, apiGroup: rbac.authorization.k8s.io }
 
 hashKey:
   # A Secret in this namespace with one key on each line, the current one first. See docs/security.md.
@@ -96,6 +101,10 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+# A ConfigMap with the dashboard, labelled for Grafana's sidecar.
+grafanaDashboard:
+  enabled: false
+  labels: { grafana_dashboard: '1' }
 networkPolicy:
   enabled: false
   # NetworkPolicy peers. An empty list admits everyone to that port.

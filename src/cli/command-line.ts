@@ -44,7 +44,7 @@ async function invoke(spec: CommandSpec, given: ReadonlyMap<string, string[]>, o
       throw new UsageError(`--${name}${flag.secret ? '' : ` ${quote(texts.join())}`}: ${messageOf(error)}`);
     }
   });
-  const invocation = { values: Object.fromEntries(values), operands, given: new Set(given.keys()) };
+  const invocation = { values: Object.fromEntries(values), operands, given };
   return (await spec.load()).run(invocation as never);
 }
 

@@ -8,6 +8,7 @@ import { controllerCommand } from './controller/command.ts';
 import { controllerFlags } from './controller/flags.ts';
 import { diffCommand } from './diff/command.ts';
 import { historyCommand } from './history/command.ts';
+import { pauseCommand, resumeCommand } from './pause/command.ts';
 import { planCommand } from './plan/command.ts';
 import { revertCommand } from './revert/command.ts';
 import { reviewCommand } from './review/command.ts';
@@ -23,6 +24,8 @@ const commands: CommandSpec[] = [
   diffCommand,
   revertCommand,
   approveCommand,
+  pauseCommand,
+  resumeCommand,
   cleanupCommand,
 ];
 

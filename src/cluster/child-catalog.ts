@@ -8,9 +8,14 @@ export interface Listing {
   /** This is the version that the watch saw being created. */
   unchangedSinceCreate: boolean;
   isSnapshot: boolean;
+  /** Kept for a Secret, whose fingerprint it may salt. */
+  uid?: string;
 }
 
 export type CatalogChange = 'appeared' | 'changed' | 'vanished';
+
+/** `formerUid` is set if a Secret has gone, or been replaced by another of its name. */
+export type CatalogListener = (child: ChildName, how: CatalogChange, formerUid?: string) => void;
 
 /** Which children exist, and at what version. It is fed metadata alone, so a child that nobody reads costs little. */
 export class ChildCatalog {
@@ -18,9 +23,9 @@ export class ChildCatalog {
     ConfigMap: new Map(),
     Secret: new Map(),
   };
-  private readonly onChange: (child: ChildName, how: CatalogChange) => void;
+  private readonly onChange: CatalogListener;
 
-  constructor(onChange: ChildCatalog['onChange']) {
+  constructor(onChange: CatalogListener) {
     this.onChange = onChange;
   }
 
@@ -39,7 +44,8 @@ export class ChildCatalog {
       for (const [name, { isSnapshot }] of byName) if (isSnapshot) yield { namespace, name };
   }
 
-  readonly countIn = (kind: ChildKind, namespace: string): number => this.byNamespace[kind].get(namespace)?.size ?? 0;
+  readonly contentsOf = (kind: ChildKind, namespace: string): ReadonlyMap<string, unknown> | undefined =>
+    this.byNamespace[kind].get(namespace);
 
   /** For a child that is in a file, and not in the cluster. */
   add({ kind, namespace, name }: ChildName): void {
@@ -50,11 +56,12 @@ export class ChildCatalog {
     const byNamespace = this.byNamespace[kind];
     const remove = (namespace: string, name: string): void => {
       const byName = byNamespace.get(namespace);
+      const uid = byName?.get(name)?.uid;
       if (byName?.delete(name) && byName.size === 0) byNamespace.delete(namespace);
-      this.onChange({ kind, namespace, name }, 'vanished');
+      this.onChange({ kind, namespace, name }, 'vanished', uid);
     };
     return {
-      put: ({ metadata: { namespace = '', name = '', resourceVersion: version = '', labels } = {} }, arrival) => {
+      put: ({ metadata: { namespace = '', name = '', resourceVersion: version = '', labels, uid } = {} }, arrival) => {
         const byName = byNamespace.get(namespace) ?? new Map<string, Listing>();
         const known = byName.get(name);
         if (known?.version === version) return;
@@ -64,9 +71,14 @@ export class ChildCatalog {
             version,
             unchangedSinceCreate: arrival === 'ADDED',
             isSnapshot: kind === 'ConfigMap' && labels?.[Label.snapshot] !== undefined,
+            uid: kind === 'Secret' ? uid : undefined,
           }),
         );
-        this.onChange({ kind, namespace, name }, known ? 'changed' : 'appeared');
+        this.onChange(
+          { kind, namespace, name },
+          known ? 'changed' : 'appeared',
+          known?.uid === uid ? undefined : known?.uid,
+        );
       },
       remove: ({ metadata }) => remove(metadata?.namespace ?? '', metadata?.name ?? ''),
       prune: (exists) => {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
 import {
+  childId,
   digestChild,
   type ChildDigest,
   type ChildId,
@@ -12,6 +12,7 @@ import {
 import type { Client } from '../kube/client.ts';
 import { wholeSecond } from '../lib/time.ts';
 import type { ChildCatalog } from './child-catalog.ts';
+import { DigestBudget } from './digest-budget.ts';
 import { fetchChildren } from './fetch-children.ts';
 
 export type WantedChild = ChildName & { id: ChildId };
@@ -23,6 +24,7 @@ interface Entry extends ChildName {
   /** When the watch last had news of it. */
   changedAt: number;
   deletedAt: number;
+  formerUids?: string[];
   reading?: { began: number; done: Promise<void> };
 }
 
@@ -34,11 +36,12 @@ export interface DigestCacheHost {
 }
 
 const WATCH_LAG = 1000;
+const MAX_FORMER_UIDS = 8;
 
 /** Corrects the time that managedFields gives by what swell has seen itself. */
 function dated(digest: ChildDigest, before: ChildDigest | undefined): ChildDigest {
   if (before?.createdAt !== digest.createdAt) return digest;
-  if (isDeepStrictEqual([digest.keys, digest.binaryKeys], [before.keys, before.binaryKeys]))
+  if (digest.keys.identity() === before.keys.identity())
     return { ...digest, changedAt: before.changedAt, changedBy: before.changedBy };
   if (digest.changedAt > before.changedAt) return digest;
   const changedAt = Math.max(before.changedAt, wholeSecond(Date.now()));
@@ -48,6 +51,7 @@ function dated(digest: ChildDigest, before: ChildDigest | undefined): ChildDiges
 /** Digests of the children that some workload reads. Each is fetched when it is first needed after a change. */
 export class DigestCache {
   private readonly entries = new Map<ChildId, Entry>();
+  private readonly budget = new DigestBudget();
   private readonly client: Client;
   private readonly catalog: ChildCatalog;
   private readonly host: DigestCacheHost;
@@ -58,13 +62,16 @@ export class DigestCache {
     this.host = host;
   }
 
-  invalidate(child: WantedChild, deleted: boolean): void {
+  invalidate(child: WantedChild, deleted: boolean, formerUid?: string): void {
     const entry = this.entryFor(child);
     entry.changedAt = performance.now();
     if (deleted) entry.deletedAt = entry.changedAt;
+    if (formerUid !== undefined) entry.formerUids = [formerUid, ...(entry.formerUids ?? [])].slice(0, MAX_FORMER_UIDS);
   }
 
   forget(id: ChildId): void {
+    const entry = this.entries.get(id);
+    if (entry) this.budget.adjust(entry.namespace, -(entry.digest?.keys.bytes ?? 0));
     this.entries.delete(id);
   }
 
@@ -130,15 +137,32 @@ export class DigestCache {
     if (!entry.digest) return 'absent';
     const unchangedSinceCreate =
       this.catalog.find(entry)?.unchangedSinceCreate && this.agreesWithWatch(entry) && entry.deletedAt < recordSeenAt;
-    return unchangedSinceCreate ? { ...entry.digest, unchangedSinceCreate } : entry.digest;
+    // A read may find a Secret's successor before the watch has said that it went.
+    const salts = entry.digest.salts && [
+      ...new Set([...entry.digest.salts, this.catalog.find(entry)?.uid ?? [], ...(entry.formerUids ?? [])].flat()),
+    ];
+    return unchangedSinceCreate || (salts?.length ?? 0) > 1
+      ? { ...entry.digest, unchangedSinceCreate, salts }
+      : entry.digest;
   }
 
   private refresh(stale: ReadonlyMap<ChildId, Entry>, signal: AbortSignal): Promise<void> {
     const began = performance.now();
+    const reserved: [namespace: string, bytes: number][] = [];
+    const reduce: typeof digestChild = (kind, object) => {
+      const { namespace = '', name = '', resourceVersion } = object.metadata ?? {};
+      const known = stale.get(childId({ kind, namespace, name }))?.digest;
+      if (known && known.version === resourceVersion) return known;
+      const digest = digestChild(kind, object);
+      const growth = Math.max(0, digest.keys.bytes - (known?.keys.bytes ?? 0));
+      this.budget.take(namespace, growth);
+      reserved.push([namespace, growth]);
+      return digest;
+    };
     const fetchAll = async (): Promise<void> => {
       const found = await fetchChildren(this.client, [...stale.values()], {
-        reduce: digestChild,
-        countIn: this.catalog.countIn,
+        reduce,
+        contentsOf: this.catalog.contentsOf,
         signal,
       });
       // Only the watch can tell whether a child that is this new has changed since it was created.
@@ -153,11 +177,14 @@ export class DigestCache {
         entry.readAt = began;
         if (digest?.version === entry.digest?.version) continue;
         const expected = entry.changedAt <= began && digest?.version === this.catalog.find(entry)?.version;
+        if (this.entries.get(id) === entry)
+          this.budget.adjust(entry.namespace, (digest?.keys.bytes ?? 0) - (entry.digest?.keys.bytes ?? 0));
         entry.digest = digest && dated(digest, entry.digest);
         if (!expected) this.host.onNews(id);
       }
     };
     const done = fetchAll().finally(() => {
+      for (const [namespace, bytes] of reserved) this.budget.adjust(namespace, -bytes);
       for (const entry of stale.values()) if (entry.reading === reading) entry.reading = undefined;
     });
     const reading = { began, done };

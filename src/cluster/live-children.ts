@@ -13,10 +13,11 @@ import type { Options } from '../core/policy/options.ts';
 import type { Reference } from '../core/policy/references.ts';
 import { visibleTo } from '../core/policy/resolved-references.ts';
 import type { Client } from '../kube/client.ts';
+import { DigestBudget, LimitError } from './digest-budget.ts';
 import { fetchChildren, type Fetch } from './fetch-children.ts';
 
 /** Where and how to read children past any cache. */
-export interface LiveSource extends Pick<Fetch<unknown>, 'countIn' | 'signal'> {
+export interface LiveSource extends Pick<Fetch<unknown>, 'contentsOf' | 'signal'> {
   client: Client;
   watches: (namespace: string) => boolean;
 }
@@ -27,11 +28,19 @@ export async function readLive(
   reduce = digestChild,
 ): Promise<Children> {
   const watched = wanted.filter(({ namespace }) => source.watches(namespace));
-  const found = await fetchChildren(source.client, watched, { ...source, reduce });
+  const budget = new DigestBudget();
+  const within: typeof reduce = (kind, object) => {
+    const digest = reduce(kind, object);
+    budget.take(object.metadata?.namespace ?? '', digest.keys.bytes);
+    return digest;
+  };
+  const found = await fetchChildren(source.client, watched, { ...source, reduce: within });
   const stateOf = (child: ChildName): ChildState =>
     source.watches(child.namespace) ? (found.get(childId(child)) ?? 'absent') : 'unwatched';
   return new Map(wanted.map((child) => [childId(child), stateOf(child)]));
 }
+
+const MAX_WAVE_BYTES = 16 * 1024 * 1024;
 
 /** Wave's hash needs the values. The digests come from the same reads, so the record stands for what was checked. */
 export async function readWithWaveHash(
@@ -40,10 +49,17 @@ export async function readWithWaveHash(
   wanted: readonly Reference[],
   options: Options,
 ): Promise<{ children: Children; waveHash: string }> {
+  let bytes = 0;
   const values = new Map<ChildId, Map<string, Buffer>>();
   const children = await readLive(source, wanted, (kind, object) => {
     const { namespace = '', name = '' } = object.metadata ?? {};
-    values.set(childId({ kind, namespace, name }), valuesOf(kind, object));
+    const own = valuesOf(kind, object);
+    bytes += [...own.values()].reduce((sum, value) => sum + value.length, 0);
+    if (bytes > MAX_WAVE_BYTES)
+      throw new LimitError(
+        `checking Wave's stamp would take over ${MAX_WAVE_BYTES / 2 ** 20} MiB of values. Remove the stamp to have it roll once`,
+      );
+    values.set(childId({ kind, namespace, name }), own);
     return digestChild(kind, object);
   });
   for (const one of wanted)

@@ -28,6 +28,10 @@ export class ReaderIndex {
     return this.stagedByChild.get(`${namespace} ${id}`) ?? new Map();
   }
 
+  stageOf(key: string): Reader['staged'] {
+    return this.readers.get(key)?.staged;
+  }
+
   readsFrom(key: string, namespace: string): boolean {
     return this.readers.get(key)?.children.some((id) => id.includes(`/${namespace}/`)) ?? false;
   }

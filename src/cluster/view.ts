@@ -1,17 +1,18 @@
 import type { AdmissionContext } from '../core/admission/review.ts';
 import { isHeld } from '../core/decide/hold.ts';
-import type { ChildId, ChildName } from '../core/model/child.ts';
+import type { ChildId } from '../core/model/child.ts';
 import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
 import { isActive } from '../core/model/pod.ts';
-import { parseWorkloadKey, type Workload } from '../core/model/workload.ts';
+import { namespaceOfKey, type Workload } from '../core/model/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import { isManageable, readPolicy, type Policy } from '../core/policy/policy.ts';
 import { isInFlight } from '../core/state/rollout.ts';
-import { ChildCatalog, type CatalogChange } from './child-catalog.ts';
+import { ChildCatalog, type CatalogListener } from './child-catalog.ts';
+import { NamespaceCache } from './namespace-cache.ts';
 import { PodsByOwner } from './pods-by-owner.ts';
 import { ReaderIndex } from './reader-index.ts';
 import { Scope, type ScopeSettings } from './scope.ts';
-import { StageTracker } from './stage-tracker.ts';
+import { stagesByIndex } from './stage-tracker.ts';
 import { WorkloadCache } from './workload-cache.ts';
 
 export interface ClusterSettings extends ScopeSettings {
@@ -31,7 +32,8 @@ export class ClusterView {
   readonly kinds: readonly KindRow[];
   readonly scope: Scope;
   readonly index = new ReaderIndex();
-  readonly catalog = new ChildCatalog((child, how) => this.childChanged(child, how));
+  readonly catalog = new ChildCatalog((...change) => this.childChanged(...change));
+  readonly namespaces = new NamespaceCache((namespace) => this.rescope(namespace, false));
   readonly workloads: WorkloadCache;
   readonly heldPods = new PodsByOwner((owner) => this.listener?.heldPodsChanged(owner));
   readonly missedPods = new PodsByOwner((owner) => this.managed.has(owner) && this.listener?.touched(owner));
@@ -45,7 +47,7 @@ export class ClusterView {
     this.options = settings.options;
     this.kinds = enabledKinds(settings.argoRollouts);
     this.scope = new Scope(settings, (namespace) => this.rescope(namespace));
-    this.workloads = new WorkloadCache(settings.options, this.reindex);
+    this.workloads = new WorkloadCache(settings.options, this.namespaces.of, this.reindex);
   }
 
   policyOf(workload: Workload): Policy {
@@ -54,9 +56,8 @@ export class ClusterView {
 
   admissionContext(): AdmissionContext {
     const { options, kinds, scope, catalog, workloads } = this;
-    // Only the leader knows how the stages stand, so here none of them has passed.
     const peersOf: AdmissionContext['peersOf'] = ({ namespace }, policy) =>
-      new StageTracker(this.index).peersOf(namespace, policy);
+      stagesByIndex(this.index, namespace, policy);
     return { options, kinds, watches: scope.watches, namesIn: catalog.namesIn, linked: workloads.linked, peersOf };
   }
 
@@ -73,17 +74,22 @@ export class ClusterView {
     for (const key of this.workloads.keys()) this.reindex(key);
   }
 
-  protected childChanged(child: ChildName, how: CatalogChange): void {
+  protected childChanged(...[child, how]: Parameters<CatalogListener>): void {
     if (how !== 'changed') this.index.matching(child).forEach(this.reindex);
   }
 
   /** Told of each child that no workload reads any more. */
   protected onUnread?: (id: ChildId) => void;
 
-  private readonly rescope = (namespace: string): void => {
+  /** `namespace` is unset for all. */
+  private readonly rescope = (namespace: string | undefined, withReaders = true): void => {
     if (!this.indexing) return;
     for (const key of this.workloads.keys()) {
-      if (parseWorkloadKey(key).namespace === namespace || this.index.readsFrom(key, namespace)) this.reindex(key);
+      const isConcerned =
+        namespace === undefined ||
+        namespaceOfKey(key) === namespace ||
+        (withReaders && this.index.readsFrom(key, namespace));
+      if (isConcerned) this.reindex(key);
     }
   };
 
@@ -94,6 +100,7 @@ export class ClusterView {
     const read = live ? { workload, policy: this.policyOf(workload) } : undefined;
     for (const id of this.index.set(key, read)) this.onUnread?.(id);
 
+    if (!read?.policy.optedIn) this.workloads.forgetPast(key);
     const wasManaged = this.managed.has(key);
     const isManaged =
       read !== undefined && (read.policy.optedIn || read.policy.problems.length > 0 || hasOwnedFields(read.workload));

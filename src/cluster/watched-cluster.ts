@@ -1,11 +1,13 @@
 import type { Logger } from 'pino';
-import { childId, childKinds, type ChildId, type ChildName } from '../core/model/child.ts';
+import { childId, childKinds, type ChildId } from '../core/model/child.ts';
+import { Label } from '../core/model/names.ts';
+import { slimNamespace, type NamespaceSettings } from '../core/model/namespace.ts';
 import type { KubeObject } from '../core/model/objects.ts';
 import type { Call, Client } from '../kube/client.ts';
 import type { Sink } from '../kube/list.ts';
-import { Reflector } from '../kube/reflector.ts';
+import { Reflector, type ReflectorSettings } from '../kube/reflector.ts';
 import { resources } from '../kube/resources.ts';
-import type { CatalogChange } from './child-catalog.ts';
+import type { CatalogListener } from './child-catalog.ts';
 import { DigestCache } from './digest-cache.ts';
 import type { LiveSource } from './live-children.ts';
 import { heldPodsCall, missedPodsCall } from './pods-by-owner.ts';
@@ -34,18 +36,22 @@ export class WatchedCluster extends ClusterView {
     this.snapshots = new SnapshotStore(client, this.catalog);
     this.onUnread = (id) => this.digests.forget(id);
 
-    const reflect = <T extends KubeObject>(call: Call, sink: Sink<T>, mayBeUnknown = false): number =>
-      this.reflectors.push(new Reflector(client, { call, mayBeUnknown }, sink, log));
+    const reflect = <T extends KubeObject>(call: Call, sink: Sink<T>, more: Partial<ReflectorSettings> = {}): number =>
+      this.reflectors.push(new Reflector(client, { call, ...more }, sink, log));
     for (const namespace of this.scope.targets()) {
       for (const kind of childKinds.filter((one) => !settings.options.ignoredKinds.includes(one))) {
         const sink = this.catalog.sink(kind, namespace, () => this.digests.recheck(kind));
         reflect({ resource: resources[kind], namespace, metadataOnly: true }, sink);
       }
       for (const row of this.kinds)
-        reflect({ resource: row, namespace }, this.workloads.sink(row.kind, namespace), row.flag !== undefined);
+        reflect({ resource: row, namespace }, this.workloads.sink(row.kind, namespace), {
+          mayBeUnknown: row.flag !== undefined,
+        });
     }
     for (const namespace of settings.options.pinning ? this.scope.targets() : [])
       reflect(missedPodsCall(namespace), this.missedPods.sink(namespace));
+    const ifForbidden = `swell may not read Namespaces, so the label ${Label.enabled} and the annotations on them have no effect`;
+    reflect({ resource: resources.Namespace, metadataOnly: true }, this.namespaces.sink, { ifForbidden });
     if (this.scope.call) reflect(this.scope.call, this.scope.sink);
     this.synced = Promise.all(this.reflectors.map(({ synced }) => synced)).then(() => this.startIndexing());
     for (const namespace of this.scope.targets()) reflect(heldPodsCall(namespace), this.heldPods.sink(namespace));
@@ -59,15 +65,22 @@ export class WatchedCluster extends ClusterView {
     return this.indexing && this.reflectors.every(({ established, state }) => established && state !== 'forbidden');
   }
 
-  liveSource(signal: AbortSignal): LiveSource {
-    return { client: this.client, watches: this.scope.watches, countIn: this.catalog.countIn, signal };
+  /** The Namespace as it is now. It is not cached: the watch might then take it back in time. */
+  async readNamespace(name: string, signal: AbortSignal): Promise<NamespaceSettings | undefined> {
+    return slimNamespace(
+      (await this.client.get<KubeObject>({ resource: resources.Namespace, name, metadataOnly: true, signal })) ?? {},
+    );
   }
 
-  protected override childChanged(child: ChildName, how: CatalogChange): void {
+  liveSource(signal: AbortSignal): LiveSource {
+    return { client: this.client, watches: this.scope.watches, contentsOf: this.catalog.contentsOf, signal };
+  }
+
+  protected override childChanged(...[child, how, formerUid]: Parameters<CatalogListener>): void {
     super.childChanged(child, how);
     const id = childId(child);
     if (!this.isWanted(id)) return;
-    this.digests.invalidate({ ...child, id }, how === 'vanished');
+    this.digests.invalidate({ ...child, id }, how === 'vanished', formerUid);
     this.touchReaders(id);
   }
 

@@ -5,8 +5,9 @@ import type { WorkloadObject } from '../core/model/objects.ts';
 import type { OwnedFields } from '../core/model/owned-fields.ts';
 import { slimWorkload, workloadKey, type Workload } from '../core/model/workload.ts';
 import type { Options } from '../core/policy/options.ts';
-import type { Sink } from '../kube/list.ts';
+import type { Arrival, Sink } from '../kube/list.ts';
 import { Multimap } from '../lib/multimap.ts';
+import type { NamespaceCache } from './namespace-cache.ts';
 
 export interface CachedWorkload {
   workload: Workload;
@@ -16,15 +17,17 @@ export interface CachedWorkload {
   unwritten?: OwnedFields;
 }
 
-/** Slim workloads by key, with each Rollout joined to the Deployment that its `workloadRef` names. */
+/** Slim workloads by key, each joined to its Namespace, and a Rollout to the Deployment that its `workloadRef` names. */
 export class WorkloadCache {
   private readonly entries = new Map<string, CachedWorkload>();
   private readonly rolloutsByDeployment = new Multimap();
   private readonly options: Options;
+  private readonly namespaceOf: NamespaceCache['of'];
   private readonly onChange: (key: string) => void;
 
-  constructor(options: Options, onChange: (key: string) => void) {
+  constructor(options: Options, namespaceOf: NamespaceCache['of'], onChange: (key: string) => void) {
     this.options = options;
+    this.namespaceOf = namespaceOf;
     this.onChange = onChange;
   }
 
@@ -45,6 +48,12 @@ export class WorkloadCache {
     };
   }
 
+  /** For one that has not opted in: if it does so later, that is a first adoption. */
+  forgetPast(key: string): void {
+    const workload = this.entries.get(key)?.workload;
+    if (workload?.unrecorded) workload.unrecorded = undefined;
+  }
+
   keepUnwritten(key: string, unwritten: OwnedFields): void {
     const entry = this.entries.get(key);
     if (entry && entry.workload.owned.stamp === unwritten.stamp) this.replace(key, { ...entry, unwritten });
@@ -53,18 +62,20 @@ export class WorkloadCache {
   readonly linked = (workload: Workload): Workload => {
     const [partner] = this.partnersOf(workload);
     const other = partner === undefined ? undefined : this.entries.get(partner)?.workload;
-    return other ? link(workload, other, this.options) : workload;
+    const joined = other ? link(workload, other, this.options) : workload;
+    const inNamespace = this.namespaceOf(workload.namespace);
+    return inNamespace ? { ...joined, inNamespace } : joined;
   };
 
   /** For the answer to a write or a read, which may be overtaken by the watch, or overtake it. */
   update(kind: WorkloadKind, object: WorkloadObject): void {
     const workload = slimWorkload(kind, object);
-    if (this.entries.get(workloadKey(workload))?.workload.uid === workload.uid) this.put(workload, false);
+    if (this.entries.get(workloadKey(workload))?.workload.uid === workload.uid) this.put(workload, 'MODIFIED');
   }
 
   sink(kind: WorkloadKind, only?: string): Sink<WorkloadObject> {
     return {
-      put: (object, arrival) => this.put(slimWorkload(kind, object), arrival === 'LISTED'),
+      put: (object, arrival) => this.put(slimWorkload(kind, object), arrival),
       remove: ({ metadata }) =>
         this.remove(workloadKey({ kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' })),
       prune: (exists) => {
@@ -82,15 +93,22 @@ export class WorkloadCache {
   }
 
   /** A list is believed even if it goes back in time, as it does after etcd is restored. */
-  private put(workload: Workload, listed: boolean): void {
+  private put(workload: Workload, arrival: Arrival): void {
     const key = workloadKey(workload);
     const entry = this.entries.get(key);
     const old = entry?.workload.uid === workload.uid ? entry : undefined;
     const age = parseInt(old?.workload.resourceVersion ?? '') - parseInt(workload.resourceVersion);
-    if (age >= 0 && !listed) return;
+    if (age >= 0 && arrival !== 'LISTED') return;
     const { owned } = workload;
     // An undo that the webhook missed brings the invalid scheduler back without the name of the real one.
     if (old && isHeld(owned)) owned.savedScheduler = originalScheduler(owned, old.workload.owned);
+    if (owned.record === undefined) {
+      const since = Number(workload.resourceVersion);
+      const isLost = old?.workload.owned.record !== undefined && old.workload.owned.stamp !== owned.stamp;
+      const isNew = !old && arrival === 'ADDED';
+      workload.unrecorded =
+        isLost || isNew ? { since, formerRecord: old?.workload.owned.record } : old?.workload.unrecorded;
+    }
     const sameRecord =
       old &&
       old.workload.owned.record === owned.record &&

@@ -110,7 +110,7 @@ export class DecisionLoader {
       const turn = limiter.ask(key);
       if (turn !== 'go') decision = decide({ ...situation, peers: { staged, turn } });
     } else if (!settlesSoon(decision, situation)) limiter.leave(key, false);
-    stages.waitFor(key, decision.wait?.peer);
+    stages.waitFor(key, decision.wait);
     return decision;
   }
 }

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { Notice } from '../core/model/names.ts';
 import { workloadLabel, type WorkloadName } from '../core/model/workload.ts';
+import { FairLimit } from '../lib/fair-queue.ts';
 
-const MAX_QUEUED = 1000;
+const MAX_QUEUED = { inNamespace: 1000, inAll: 5000 };
 const TIMEOUT = 5000;
 const ATTEMPTS = 4;
 const FIRST_RETRY = 500;
@@ -26,7 +26,7 @@ export class Notifier {
   private readonly log: Logger;
   private readonly onResult: (result: 'sent' | 'failed' | 'dropped') => void;
   // One at a time, so that "completed" never overtakes "started".
-  private readonly limit = pLimit(1);
+  private readonly limit = new FairLimit({ shared: () => 1, most: 1 });
 
   constructor(url: URL, log: Logger, onResult: (result: 'sent' | 'failed' | 'dropped') => void) {
     this.url = new URL(url);
@@ -39,16 +39,17 @@ export class Notifier {
   }
 
   send(workload: WorkloadName, notice: Notice): void {
-    if (this.limit.pendingCount >= MAX_QUEUED) {
+    const { queue } = this.limit;
+    if (queue.sizeOf(workload.namespace) >= MAX_QUEUED.inNamespace || queue.size >= MAX_QUEUED.inAll) {
       this.onResult('dropped');
       return;
     }
     const body = JSON.stringify(notificationBody(this.url, workload, notice, new Date()));
-    void this.limit(() => this.deliver(body));
+    void this.limit.run(workload.namespace, () => this.deliver(body));
   }
 
   flush(): Promise<void> {
-    return this.limit(() => undefined);
+    return this.limit.idle();
   }
 
   private async deliver(body: string): Promise<void> {

@@ -1,17 +1,18 @@
 import type { Logger } from 'pino';
+import { LimitError } from '../cluster/digest-budget.ts';
 import type { Decided } from '../cluster/evidence.ts';
 import { isNote, type Change, type Decision } from '../core/decide/decision.ts';
 import { isHeld, releaseNotices } from '../core/decide/hold.ts';
 import type { Notice, WaitCause } from '../core/model/names.ts';
 import type { WorkloadObject } from '../core/model/objects.ts';
 import type { OwnedFields } from '../core/model/owned-fields.ts';
-import { parseWorkloadKey, type Workload } from '../core/model/workload.ts';
+import type { Workload } from '../core/model/workload.ts';
 import type { WantedSnapshot } from '../core/state/pins.ts';
 import { readWaiting, waitingFor, writeWaiting, type Waiting } from '../core/state/waiting.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { messageOf, printable } from '../lib/text.ts';
-import type { Metrics, RejectedChild } from '../telemetry/metrics.ts';
+import type { Metrics, WorkloadStanding } from '../telemetry/metrics.ts';
 import type { Announcer } from './announcer.ts';
 import { DecisionLoader, type LoaderMemory, type LoaderParts } from './decision-loader.ts';
 import { checkNote, safetyAfter, WRITES_RESTART_PODS, type NoteSafety } from './note-guard.ts';
@@ -32,6 +33,8 @@ interface Memory extends LoaderMemory {
   /** In a dry run: what would have been written, so that later changes are judged as a real run would judge them. */
   pretended?: OwnedFields;
   notes?: NoteSafety;
+  /** By `uptime`, since when this leader has seen it Failed or RolledBack. */
+  failingSince?: number;
   rejected?: Waiting['rejected'];
   /** What keeps a due change from going out, and since when by `uptime`. */
   wait?: { cause: WaitCause; since: number };
@@ -50,8 +53,11 @@ const wouldDo: Record<Change['action'], string> = {
   stamp: 'would stamp',
 };
 
+const failureReasons = { limit: 'LeftAlone', write: 'WriteFailed', read: 'ReadFailed' } as const;
+
 /** One failure may be a lost connection. This many in a row are worth telling the owner. */
 const PERSISTENT_FAILURES = 2;
+const RETRY_PAST_LIMIT = 600_000;
 
 /** Takes one workload's key, decides, and carries the decision out. */
 export class Reconciler {
@@ -64,14 +70,14 @@ export class Reconciler {
     this.loader = new DecisionLoader(parts);
   }
 
-  *waits(): Iterable<{ cause: WaitCause; seconds: number }> {
-    for (const { wait } of this.memories.values())
-      if (wait) yield { cause: wait.cause, seconds: (this.parts.uptime() - wait.since) / 1000 };
-  }
-
-  *rejections(): Iterable<RejectedChild> {
-    for (const [key, { rejected }] of this.memories)
-      for (const [label, rejection] of rejected ?? []) yield { workload: parseWorkloadKey(key), label, rejection };
+  troubleOf(key: string): Omit<WorkloadStanding, 'key' | 'phase'> {
+    const { wait, failingSince, rejected } = this.memories.get(key) ?? {};
+    const ageOf = (since: number): number => (this.parts.uptime() - since) / 1000;
+    return {
+      wait: wait && { cause: wait.cause, seconds: ageOf(wait.since) },
+      failingFor: failingSince && ageOf(failingSince),
+      rejected,
+    };
   }
 
   /** Gives the time after which to look again, if nothing happens before. */
@@ -114,6 +120,7 @@ export class Reconciler {
       // It keeps its turn after a conflict, which is retried at once, and after a write that may have gone through.
       if (!loaded || !hasStatus(error, 0, 409)) limiter.leave(key, false);
       await this.reportFailure(key, workload, loaded?.decision, error, memory, ticket);
+      if (error instanceof LimitError) return RETRY_PAST_LIMIT;
       throw error;
     }
     const { decision, situation } = loaded;
@@ -123,6 +130,8 @@ export class Reconciler {
       this.noteWait(memory, workload, decision.wait?.cause);
     }
     memory.rejected = decision.waiting?.rejected?.size ? decision.waiting.rejected : undefined;
+    const isFailing = decision.phase === 'Failed' || decision.phase === 'RolledBack';
+    memory.failingSince = isFailing ? (memory.failingSince ?? this.parts.uptime()) : undefined;
     stages.report(key, decision.phase, decision.standing, ticket);
     const failing = memory.failures?.notice;
     announcer.update(workload, [
@@ -227,11 +236,12 @@ export class Reconciler {
     if (hasStatus(error, 404, 409) || signal.aborted) return;
 
     const failures = (memory.failures ??= { count: 0 });
-    if (++failures.count < PERSISTENT_FAILURES && !hasStatus(error, 400, 403, 413, 422)) return;
-    const cause = decision ? 'write' : 'read';
-    const message = `swell will keep trying, but ${printable(messageOf(error))}`;
+    const isPastLimit = error instanceof LimitError;
+    if (++failures.count < PERSISTENT_FAILURES && !isPastLimit && !hasStatus(error, 400, 403, 413, 422)) return;
+    const cause = isPastLimit ? 'limit' : decision ? 'write' : 'read';
+    const message = `swell ${isPastLimit ? 'leaves this workload alone, because' : 'will keep trying, but'} ${printable(messageOf(error))}`;
     if (memory.wait?.cause !== cause) failures.notice = undefined;
-    failures.notice ??= { reason: decision ? 'WriteFailed' : 'ReadFailed', message };
+    failures.notice ??= { reason: failureReasons[cause], message };
     this.noteWait(memory, workload, cause);
     announcer.update(workload, [...(decision?.notices ?? []), failures.notice]);
 

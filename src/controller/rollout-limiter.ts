@@ -1,4 +1,5 @@
 import type { Peers } from '../core/decide/pace.ts';
+import { namespaceOfKey } from '../core/model/workload.ts';
 import { TokenBucket } from '../lib/token-bucket.ts';
 
 export interface Limits {
@@ -8,22 +9,35 @@ export interface Limits {
 }
 
 export interface LimiterHost {
-  /** The workloads whose config rollout is under way. */
-  inFlight: ReadonlySet<string>;
   /** The workload's turn has come. */
   wake: (key: string) => void;
   now: () => number;
+  /** The longest that a rollout holds a place, however it goes and however often it is renewed. */
+  placeTime: number;
 }
 
-/** The fleet-wide limits on starting rollouts. Workloads wait in line, first come, first served. */
+/** The workloads of one namespace that wait. Fixes have a place already: in line, they would wait for themselves. */
+interface Line {
+  fixes: Set<string>;
+  others: Set<string>;
+}
+
+/** A turn that is not used within this time, as when a write hangs, holds no place any more. */
+const GRANT_TIME = 5000;
+const MAX_TIMER = 60_000;
+
+/** The fleet-wide limits on starting rollouts. Namespaces take turns, and within one it is first come, first served. */
 export class RolloutLimiter {
   private readonly limits: Limits;
   private readonly host: LimiterHost;
   private readonly bucket: TokenBucket;
-  private readonly line = new Set<string>();
-  /** These have a place already, and skip the line: in it, the fix for a bad rollout would wait for that rollout. */
-  private readonly alreadyRolling = new Set<string>();
-  private readonly granted = new Set<string>();
+  private readonly lines = new Map<string, Line>();
+  private readonly underWay = new Set<string>();
+  /** Each with when it ends. */
+  private readonly places = new Map<string, number>();
+  private readonly grants = new Map<string, { lapsesAt: number; isFix: boolean }>();
+  private readonly lastTurns = new Map<string, number>();
+  private turns = 0;
   private timer?: NodeJS.Timeout;
 
   /** `earlierStarts` are replayed, so that a new leader does not begin with a full bucket. */
@@ -36,58 +50,102 @@ export class RolloutLimiter {
     }
   }
 
+  /** The limit that keeps workloads waiting now, if one does. */
+  get holdingBack(): Exclude<Peers['turn'], 'go'> | undefined {
+    return this.lines.size === 0 ? undefined : this.isFull() ? 'cap' : 'rate';
+  }
+
+  /** Told whether each workload's config rollout is under way. One that had no turn gets a place only if it is spare. */
+  track(key: string, isUnderWay: boolean, startedAt = Infinity): void {
+    if (isUnderWay === this.underWay.has(key)) return;
+    this.underWay[isUnderWay ? 'add' : 'delete'](key);
+    if (this.grants.has(key)) return;
+    if (isUnderWay && this.lines.size === 0 && !this.isFull())
+      this.takePlace(key, Math.min(startedAt, this.host.now()) + this.host.placeTime);
+    if (!isUnderWay && this.places.delete(key)) this.advance();
+  }
+
   /** Joins the line, or keeps the place in it. After `go`, the caller has to `leave`. */
   ask(key: string): Peers['turn'] {
-    if (!this.granted.has(key)) {
-      (this.host.inFlight.has(key) && !this.line.has(key) ? this.alreadyRolling : this.line).add(key);
+    if ((this.grants.get(key)?.lapsesAt ?? Infinity) <= this.host.now()) this.leave(key, false);
+    if (!this.grants.has(key)) {
+      const line = this.lines.get(namespaceOfKey(key)) ?? { fixes: new Set(), others: new Set() };
+      this.lines.set(namespaceOfKey(key), line);
+      if (!line.others.has(key)) (this.places.has(key) ? line.fixes : line.others).add(key);
       this.advance(key);
     }
-    if (this.granted.has(key)) return 'go';
-    return this.isFull() && !this.alreadyRolling.has(key) ? 'cap' : 'rate';
+    if (this.grants.has(key)) return 'go';
+    return this.isFull() && !this.places.has(key) ? 'cap' : 'rate';
   }
 
   leave(key: string, tokenSpent: boolean): void {
-    this.line.delete(key);
-    this.alreadyRolling.delete(key);
-    if (this.granted.delete(key) && !tokenSpent) this.bucket.giveBack();
+    const grant = this.grants.get(key);
+    if (!this.stepOut(key) && !grant) return;
+    this.grants.delete(key);
+    if (grant && !tokenSpent) this.bucket.giveBack();
+    if (grant && !(grant.isFix && this.underWay.has(key))) {
+      this.places.delete(key);
+      if (tokenSpent && this.underWay.has(key) && !this.isFull())
+        this.takePlace(key, this.host.now() + this.host.placeTime);
+    }
     this.advance();
   }
 
   stop(): void {
-    this.line.clear();
-    this.alreadyRolling.clear();
+    this.lines.clear();
     clearTimeout(this.timer);
   }
 
+  private stepOut(key: string): boolean {
+    const line = this.lines.get(namespaceOfKey(key));
+    if (!line || !(line.fixes.delete(key) || line.others.delete(key))) return false;
+    if (line.fixes.size + line.others.size === 0) this.lines.delete(namespaceOfKey(key));
+    return true;
+  }
+
+  private takePlace(key: string, until: number): void {
+    if (this.limits.maxInFlight > 0) this.places.set(key, until);
+    if (!this.lastTurns.has(namespaceOfKey(key))) this.lastTurns.set(namespaceOfKey(key), ++this.turns);
+  }
+
   private isFull(): boolean {
-    const { inFlight } = this.host;
-    if (this.limits.maxInFlight === 0) return false;
-    return inFlight.size + [...this.granted].filter((key) => !inFlight.has(key)).length >= this.limits.maxInFlight;
+    const now = this.host.now();
+    for (const [key, until] of this.places) if (until <= now) this.places.delete(key);
+    return this.limits.maxInFlight > 0 && this.places.size >= this.limits.maxInFlight;
+  }
+
+  /** From the namespace whose last turn is longest ago. */
+  private next(): string | undefined {
+    const isFull = this.isFull();
+    let best: { key: string; turn: number } | undefined;
+    for (const [namespace, { fixes, others }] of this.lines) {
+      for (const key of fixes) if (!this.places.has(key) && fixes.delete(key)) others.add(key);
+      const [key] = fixes.size > 0 || isFull ? fixes : others;
+      const turn = this.lastTurns.get(namespace) ?? 0;
+      if (key !== undefined && turn < (best?.turn ?? Infinity)) best = { key, turn };
+    }
+    return best?.key;
   }
 
   private advance(asker?: string): void {
-    for (const key of this.alreadyRolling) {
-      if (!this.host.inFlight.has(key)) this.line.add(key);
-      else if (!this.grant(key, asker)) return;
-      this.alreadyRolling.delete(key);
+    clearTimeout(this.timer);
+    for (let key; this.lines.size > 0;) {
+      const now = this.host.now();
+      key = this.next();
+      const wait = key === undefined ? Math.min(...this.places.values()) - now : this.bucket.waitAt(now);
+      if (key === undefined || wait > 0) {
+        this.timer = setTimeout(() => this.advance(), Math.min(Math.ceil(wait), MAX_TIMER));
+        return;
+      }
+      this.bucket.take(now);
+      this.stepOut(key);
+      const isFix = this.places.has(key);
+      this.grants.set(key, { lapsesAt: now + GRANT_TIME, isFix });
+      if (!isFix) this.takePlace(key, now + GRANT_TIME);
+      this.lastTurns.set(namespaceOfKey(key), ++this.turns);
+      if (key !== asker) this.host.wake(key);
     }
-    for (const key of this.line) {
-      if (this.isFull() || !this.grant(key, asker)) return;
-      this.line.delete(key);
-    }
-  }
-
-  private grant(key: string, asker: string | undefined): boolean {
-    const now = this.host.now();
-    const wait = this.bucket.waitAt(now);
-    if (wait > 0) {
-      clearTimeout(this.timer);
-      this.timer = setTimeout(() => this.advance(), Math.min(Math.ceil(wait), 60_000));
-      return false;
-    }
-    this.bucket.take(now);
-    this.granted.add(key);
-    if (key !== asker) this.host.wake(key);
-    return true;
+    // With nobody waiting and no place taken, no namespace is owed a turn.
+    if (this.places.size === 0) this.lastTurns.clear();
   }
 }

@@ -13,6 +13,10 @@ export interface Call extends Target {
   /** An array is sent as a JSON Patch, and an object in a patch as a merge patch. */
   body?: object;
   metadataOnly?: boolean;
+  /** Makes a patch a server-side apply, which also creates. */
+  apply?: boolean;
+  /** A longer answer is cut off, and is an error with the status 413. */
+  maxBytes?: number;
   signal?: AbortSignal;
   /** How long the connection may stay silent. */
   timeout?: number;
@@ -38,10 +42,17 @@ const DEFAULT_TIMEOUT = 15_000;
 const MAX_ATTEMPTS = 5;
 const MAX_RETRY_AFTER_SECONDS = 60;
 
-function readBody(response: IncomingMessage): Promise<string> {
+/** Nothing if it is too long. */
+function readBody(response: IncomingMessage, maxBytes = Infinity): Promise<string | undefined> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
-    response.on('data', (chunk: Buffer) => chunks.push(chunk));
+    let bytes = 0;
+    response.on('data', (chunk: Buffer) => {
+      chunks.push(chunk);
+      if ((bytes += chunk.length) <= maxBytes) return;
+      resolve(undefined);
+      response.destroy();
+    });
     response.on('error', reject);
     response.on('end', () => resolve(Buffer.concat(chunks).toString()));
   });
@@ -71,9 +82,10 @@ export class Client {
 
   async measuredRequest(verb: Verb, call: Call): Promise<{ body: unknown; size: number }> {
     const response = await this.open(verb, call);
-    const text = await readBody(response).catch((error: unknown) => {
+    const text = await readBody(response, call.maxBytes).catch((error: unknown) => {
       throw this.failure(verb, call, 0, messageOf(error));
     });
+    if (text === undefined) throw new ApiError(verb, call, 413, 'the answer is too long');
     // The parser's own message would quote the body.
     const body = parseJsonObject(text);
     if (!body) throw this.failure(verb, call, 0, 'the answer is not JSON');
@@ -116,7 +128,7 @@ export class Client {
     const query = new URLSearchParams();
     for (const [name, value] of Object.entries(call.query ?? {})) if (value !== undefined) query.set(name, value);
     const view = verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
-    const patchType = Array.isArray(body) ? 'json-patch+json' : 'merge-patch+json';
+    const patchType = call.apply ? 'apply-patch+yaml' : Array.isArray(body) ? 'json-patch+json' : 'merge-patch+json';
 
     return new Promise((resolve, reject) => {
       let answer: IncomingMessage | undefined;

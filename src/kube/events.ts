@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import { FairLimit } from '../lib/fair-queue.ts';
 import { pause } from '../lib/pause.ts';
 import { messageOf } from '../lib/text.ts';
 import { TokenBucket } from '../lib/token-bucket.ts';
@@ -36,8 +36,8 @@ export class EventRecorder {
   private readonly component: string;
   private readonly guard: Pick<Call, 'permitted' | 'signal'>;
   private readonly log: Logger;
-  // One at a time keeps them in order, and out of the way of a large fan-out.
-  private readonly limit = pLimit(1);
+  // One at a time in each namespace keeps them in order, and out of the way of a large fan-out.
+  private readonly limit = new FairLimit({ shared: () => 1, most: 8, perGroup: 1 });
   private readonly buckets = new Map<string, TokenBucket>();
   private readonly counts = new Map<string, number>();
 
@@ -57,13 +57,16 @@ export class EventRecorder {
       source,
       this.buckets.get(source) ?? new TokenBucket(1 / REFILL_SECONDS, BURST),
     );
-    if (this.limit.pendingCount >= MAX_QUEUED || bucket.waitAt(performance.now()) > 0) return true;
+    const { namespace } = draft.object;
+    const { queue } = this.limit;
+    if (queue.sizeOf(namespace) >= MAX_QUEUED || queue.size >= 2 * MAX_QUEUED || bucket.waitAt(performance.now()) > 0)
+      return true;
     bucket.take(performance.now());
     const time = new Date().toISOString();
 
     for (let attempt = 1; !this.guard.signal?.aborted; attempt++) {
       try {
-        return await this.limit(() => this.write(draft, time));
+        return await this.limit.run(namespace, () => this.write(draft, time));
       } catch (error) {
         if (attempt === ATTEMPTS || hasStatus(error, 400, 403, 404, 422)) {
           this.log.warn(`dropping the Event ${draft.reason}: ${messageOf(error)}`);
@@ -75,9 +78,9 @@ export class EventRecorder {
     return true;
   }
 
-  /** Resolves when all that is queued now has been tried. */
+  /** Resolves when all that is queued has been tried. */
   flush(): Promise<void> {
-    return this.limit(() => undefined);
+    return this.limit.idle();
   }
 
   private async write({ object, type, reason, message, lasting }: EventDraft, time: string): Promise<boolean> {

@@ -1,4 +1,5 @@
 import type { KubeObject } from '../core/model/objects.ts';
+import { tolerate } from './api-error.ts';
 import type { Call, Client } from './client.ts';
 
 export type Arrival = 'LISTED' | 'ADDED' | 'MODIFIED';
@@ -17,6 +18,8 @@ interface Page<T> {
 }
 
 const PAGE_BYTES = 256 * 1024;
+/** Large objects may follow small ones. A page of them is cut off here, and asked for again in smaller parts. */
+const MAX_PAGE_BYTES = 4 * 1024 * 1024;
 const FIRST_PAGE_ITEMS = 25;
 const MAX_PAGE_ITEMS = 500;
 
@@ -34,12 +37,23 @@ export async function listEach<T extends KubeObject>(
   let token: string | undefined;
   for (;;) {
     const query = { ...call.query, limit: String(limit), continue: token };
-    const { body, size } = await client.measuredRequest('list', { timeout: 60_000, ...call, query });
+    const maxBytes = limit > 1 ? MAX_PAGE_BYTES : undefined;
+    const page = await client
+      .measuredRequest('list', { timeout: 60_000, ...call, query, maxBytes })
+      .catch(limit > 1 ? tolerate(413) : undefined);
+    if (!page) {
+      limit = Math.ceil(limit / 16);
+      continue;
+    }
+    const { body, size } = page;
     const { metadata, items } = body as Page<T>;
     for (const item of items ?? []) onItem(item);
     if (!metadata?.continue) return metadata?.resourceVersion ?? '';
     token = metadata.continue;
-    limit = Math.max(5, Math.min(MAX_PAGE_ITEMS, limit * 2, Math.floor((limit * PAGE_BYTES) / size)));
+    limit = Math.max(
+      size > MAX_PAGE_BYTES / 4 ? 2 : 5,
+      Math.min(MAX_PAGE_ITEMS, limit * 2, Math.floor((limit * PAGE_BYTES) / size)),
+    );
   }
 }
 

@@ -12,6 +12,8 @@ export interface ReflectorSettings {
   call: Call;
   /** A resource that the server does not know counts as empty, and is tried again later. */
   mayBeUnknown?: boolean;
+  /** Set if swell can do without the right to it: what to say, once, if it has never had that. */
+  ifForbidden?: string;
   /** Bookmarks come once a minute, so a longer silence is a dead connection. */
   silence?: number;
 }
@@ -19,6 +21,7 @@ export interface ReflectorSettings {
 const FIRST_RETRY = 200;
 const MAX_RETRY = 10_000;
 const UNKNOWN_RETRY = 15_000;
+const FORBIDDEN_RETRY = 300_000;
 
 /** Keeps a sink in step with one collection: a paged list, then a watch that resumes for as long as it can. */
 export class Reflector<T extends KubeObject> {
@@ -33,6 +36,7 @@ export class Reflector<T extends KubeObject> {
   private readonly log: Logger;
   private version: string | undefined;
   private isStreaming = false;
+  private hasListed = false;
   private markSynced: () => void = () => undefined;
 
   constructor(client: Client, settings: ReflectorSettings, sink: Sink<T>, log: Logger) {
@@ -61,7 +65,12 @@ export class Reflector<T extends KubeObject> {
         this.noteFailure(error);
       }
       if (performance.now() - began > MAX_RETRY) retry = FIRST_RETRY;
-      const delay = this.state === 'unknown' ? UNKNOWN_RETRY : retry * (0.5 + Math.random() / 2);
+      const delay =
+        this.state === 'unknown'
+          ? this.settings.ifForbidden
+            ? FORBIDDEN_RETRY
+            : UNKNOWN_RETRY
+          : retry * (0.5 + Math.random() / 2);
       await pause(delay, signal);
       retry = Math.min(retry * 2, MAX_RETRY);
     }
@@ -75,6 +84,13 @@ export class Reflector<T extends KubeObject> {
       this.established = true;
       this.version = undefined;
       this.sink.prune(() => false);
+      this.markSynced();
+      return;
+    }
+    if (this.settings.ifForbidden && hasStatus(error, 403) && !this.hasListed) {
+      if (!this.established) this.log.info(this.settings.ifForbidden);
+      this.state = 'unknown';
+      this.established = true;
       this.markSynced();
       return;
     }
@@ -109,6 +125,7 @@ export class Reflector<T extends KubeObject> {
       this.deliver(object, 'LISTED');
     });
     this.sink.prune((namespace, name) => seen.has(`${namespace}/${name}`));
+    this.hasListed = true;
     this.markSynced();
     return version;
   }

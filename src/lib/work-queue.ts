@@ -1,5 +1,9 @@
+import { FairQueue, type Shares } from './fair-queue.ts';
+
 export interface QueueSettings {
-  workers: number;
+  workers: Shares;
+  /** Groups of keys take turns. */
+  groupOf: (key: string) => string;
   /** Resolves to the delay after which the key is due again, if it is. A rejection is retried with back-off. */
   work: (key: string) => Promise<number | undefined>;
   onError: (key: string, error: unknown) => void;
@@ -13,7 +17,7 @@ const MAX_DELAY = 600_000;
 /** Keys waiting for work. Duplicates collapse, no key is worked on twice at once, and waiting takes no worker. */
 export class WorkQueue {
   private readonly settings: QueueSettings;
-  private readonly waiting = new Set<string>();
+  private readonly waiting: FairQueue<string>;
   private readonly running = new Map<string, Promise<void>>();
   private readonly again = new Set<string>();
   private readonly timers = new Map<string, NodeJS.Timeout>();
@@ -23,6 +27,7 @@ export class WorkQueue {
 
   constructor(settings: QueueSettings) {
     this.settings = settings;
+    this.waiting = new FairQueue(settings.workers);
   }
 
   get depth(): number {
@@ -35,7 +40,8 @@ export class WorkQueue {
 
   readonly add = (key: string): void => {
     if (this.state === 'stopped') return;
-    (this.running.has(key) ? this.again : this.waiting).add(key);
+    if (this.running.has(key)) this.again.add(key);
+    else this.waiting.add(this.settings.groupOf(key), key);
     if (this.scheduled) return;
     // Not at once: the caller may be halfway through updating a cache, or through adding a thousand keys.
     this.scheduled = true;
@@ -58,9 +64,8 @@ export class WorkQueue {
   }
 
   private dispatch(): void {
-    for (const key of this.waiting) {
-      if (this.state !== 'started' || this.running.size >= this.settings.workers) return;
-      this.waiting.delete(key);
+    for (let next; this.state === 'started' && (next = this.waiting.take());) {
+      const key = next.item;
       clearTimeout(this.timers.get(key));
       this.timers.delete(key);
       // The work starts a tick later, so that a key it adds at once is seen to be running.
@@ -80,7 +85,8 @@ export class WorkQueue {
       if (this.state !== 'stopped') this.settings.onError(key, error);
     }
     this.running.delete(key);
-    if (this.again.delete(key)) this.waiting.add(key);
+    this.waiting.done(this.settings.groupOf(key));
+    if (this.again.delete(key)) this.waiting.add(this.settings.groupOf(key), key);
     else if (delay !== undefined && this.state !== 'stopped') {
       this.timers.set(key, setTimeout(this.add, Math.min(Math.max(delay, 1), MAX_DELAY), key));
     }

@@ -1,30 +1,44 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { phases, waitCauses, type Phase, type WaitCause } from '../core/model/names.ts';
-import { workloadLabel, type WorkloadName } from '../core/model/workload.ts';
-import type { Rejection } from '../core/state/waiting.ts';
+import { namespaceOfKey, parseWorkloadKey, workloadLabel } from '../core/model/workload.ts';
+import type { Waiting } from '../core/state/waiting.ts';
 import { listSome } from '../lib/text.ts';
 
-export interface RejectedChild {
-  workload: WorkloadName;
-  label: string;
-  rejection: Rejection;
+export interface WorkloadStanding {
+  key: string;
+  phase?: Phase;
+  /** What keeps a due change from going out. */
+  wait?: { cause: WaitCause; seconds: number };
+  /** Seconds for which it has been Failed or RolledBack. */
+  failingFor?: number;
+  rejected?: Waiting['rejected'];
 }
 
 const MAX_REJECTION_SERIES = 100;
+/** For each cause or phase, only this many namespaces get a series: those that are worst off. */
+const MAX_NAMESPACE_SERIES = 50;
+
+function worstByNamespace(
+  standings: readonly WorkloadStanding[],
+  measure: (so: number, one: WorkloadStanding) => number,
+): [string, number][] {
+  const values = new Map<string, number>();
+  for (const one of standings)
+    values.set(namespaceOfKey(one.key), measure(values.get(namespaceOfKey(one.key)) ?? 0, one));
+  return [...values].sort(([, a], [, b]) => b - a).slice(0, MAX_NAMESPACE_SERIES);
+}
 
 /** What is read when Prometheus asks. */
 export interface Readout {
   leading: boolean;
-  phases: ReadonlyMap<Phase, number>;
+  standings: Iterable<WorkloadStanding>;
   queueDepth: number;
   activeReconciles: number;
-  waits: Iterable<{ cause: WaitCause; seconds: number }>;
-  rejections: Iterable<RejectedChild>;
   inFlight: number;
   watches: readonly { resource: string; up: boolean }[];
 }
 
-/** Every metric. Only one names objects, and it is capped, so the number of series does not grow with the cluster. */
+/** Every metric. Those that name objects are capped, so the number of series does not grow with the cluster. */
 export class Metrics {
   private readonly registry = new Registry();
 
@@ -57,6 +71,21 @@ export class Metrics {
     'cause',
   ]);
   private readonly longestWait = this.gauge('longest_wait_seconds', 'The longest of those waits', ['cause']);
+  private readonly namespaceWait = this.gauge(
+    'namespace_wait_seconds',
+    'The longest wait in a namespace, on the leader',
+    ['workload_namespace', 'cause'],
+  );
+  private readonly namespaceFailing = this.gauge(
+    'namespace_failing_seconds',
+    'The longest that a workload of a namespace has been Failed or RolledBack, on the leader',
+    ['workload_namespace'],
+  );
+  private readonly namespaceWorkloads = this.gauge(
+    'namespace_workloads',
+    'Workloads of a namespace that are not Current, on the leader',
+    ['workload_namespace', 'phase'],
+  );
   private readonly rejected = this.gauge(
     'rejected_content',
     '1 for each ConfigMap whose live content a workload has rejected, on the leader',
@@ -73,25 +102,10 @@ export class Metrics {
   readonly contentType = this.registry.contentType;
 
   render(readout: Readout): Promise<string> {
-    for (const phase of phases) this.workloads.set({ phase }, readout.phases.get(phase) ?? 0);
-    const waits = [...readout.waits];
-    for (const cause of waitCauses) {
-      const seconds = waits.filter((wait) => wait.cause === cause).map((wait) => wait.seconds);
-      this.waiting.set({ cause }, seconds.length);
-      this.longestWait.set(
-        { cause },
-        seconds.reduce((most, one) => Math.max(most, one), 0),
-      );
-    }
-    this.rejected.reset();
-    for (const { workload, label, rejection } of [...readout.rejections].slice(0, MAX_REJECTION_SERIES)) {
-      const names = {
-        workload_namespace: workload.namespace,
-        workload: workloadLabel(workload),
-        configmap: label.replace('configmap/', ''),
-      };
-      this.rejected.set({ ...names, keys: listSome(rejection.keys), failure: rejection.reason.slice(0, 300) }, 1);
-    }
+    const standings = [...readout.standings];
+    this.setPhases(standings);
+    this.setWaits(standings);
+    this.setRejections(standings);
     const down = new Set(readout.watches.filter(({ up }) => !up).map(({ resource }) => resource));
     for (const { resource } of readout.watches) this.watchUp.set({ resource }, Number(!down.has(resource)));
     this.inFlight.set(readout.inFlight);
@@ -102,6 +116,53 @@ export class Metrics {
     this.memory.set(rss);
     this.heap.set(heapUsed);
     return this.registry.metrics();
+  }
+
+  private setPhases(standings: readonly WorkloadStanding[]): void {
+    this.namespaceWorkloads.reset();
+    for (const phase of phases) {
+      const inPhase = standings.filter((one) => one.phase === phase);
+      this.workloads.set({ phase }, inPhase.length);
+      for (const [namespace, count] of phase === 'Current' ? [] : worstByNamespace(inPhase, (so) => so + 1))
+        this.namespaceWorkloads.set({ workload_namespace: namespace, phase }, count);
+    }
+    this.namespaceFailing.reset();
+    const failing = standings.filter(({ failingFor }) => failingFor !== undefined);
+    for (const [namespace, seconds] of worstByNamespace(failing, (so, { failingFor = 0 }) => Math.max(so, failingFor)))
+      this.namespaceFailing.set({ workload_namespace: namespace }, seconds);
+  }
+
+  private setWaits(standings: readonly WorkloadStanding[]): void {
+    this.namespaceWait.reset();
+    for (const cause of waitCauses) {
+      const waiting = standings.filter(({ wait }) => wait?.cause === cause);
+      const longest = worstByNamespace(waiting, (so, { wait }) => Math.max(so, wait?.seconds ?? 0));
+      this.waiting.set({ cause }, waiting.length);
+      this.longestWait.set({ cause }, longest[0]?.[1] ?? 0);
+      for (const [namespace, seconds] of longest)
+        this.namespaceWait.set({ workload_namespace: namespace, cause }, seconds);
+    }
+  }
+
+  /** Each namespace gets a series before any gets a second. */
+  private setRejections(standings: readonly WorkloadStanding[]): void {
+    this.rejected.reset();
+    const counts = new Map<string, number>();
+    const series = standings.flatMap(({ key, rejected }) =>
+      [...(rejected ?? [])].map(([label, { keys, reason }]) => {
+        const workload = parseWorkloadKey(key);
+        const rank = counts.get(workload.namespace) ?? 0;
+        counts.set(workload.namespace, rank + 1);
+        const names = {
+          workload_namespace: workload.namespace,
+          workload: workloadLabel(workload),
+          configmap: label.replace('configmap/', ''),
+        };
+        return { rank, labels: { ...names, keys: listSome(keys), failure: reason.slice(0, 300) } };
+      }),
+    );
+    for (const { labels } of series.sort((a, b) => a.rank - b.rank).slice(0, MAX_REJECTION_SERIES))
+      this.rejected.set(labels, 1);
   }
 
   private counter<L extends string>(name: string, help: string, labelNames: L[]): Counter<L> {

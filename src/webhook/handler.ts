@@ -8,10 +8,12 @@ import { pinPod, pinsOfPod } from '../core/admission/pod.ts';
 import {
   beginReview,
   respond,
+  type AdmissionContext,
   type AdmissionRequest,
   type AdmissionResponse,
   type Reviewed,
 } from '../core/admission/review.ts';
+import { Annotation } from '../core/model/names.ts';
 import type { PodObject } from '../core/model/objects.ts';
 import { isAbsentPin, type WantedSnapshot } from '../core/state/pins.ts';
 import { hasStatus } from '../kube/api-error.ts';
@@ -23,6 +25,8 @@ export interface HandlerParts {
   metrics: Metrics;
   log: Logger;
   dryRun: boolean;
+  /** Told of each request about a workload. */
+  onWorkload: () => void;
 }
 
 type Answer = Reviewed & { failed?: boolean; patch?: readonly object[] };
@@ -46,6 +50,21 @@ async function makeSnapshots(
   return failures;
 }
 
+/** A Namespace and its workloads often come in one apply, and the watch may not have shown its label yet. */
+async function withLiveNamespace(
+  cluster: WatchedCluster,
+  around: AdmissionContext,
+  { operation, object, namespace = 'default' }: AdmissionRequest,
+  signal: AbortSignal,
+): Promise<AdmissionContext> {
+  const known = cluster.namespaces.of(namespace);
+  const hasOwnSay = Annotation.optIn in (object?.metadata?.annotations ?? {});
+  if (operation !== 'CREATE' || hasOwnSay || known === 'unknown' || known?.enabled || !around.watches(namespace))
+    return around;
+  const inNamespace = await cluster.readNamespace(namespace, signal).catch(() => known);
+  return { ...around, linked: (workload) => ({ ...around.linked(workload), inNamespace }) };
+}
+
 async function reviewWorkload(
   { cluster, dryRun }: HandlerParts,
   request: AdmissionRequest,
@@ -60,7 +79,10 @@ async function reviewWorkload(
   const around = cluster.admissionContext();
   // Until the caches are full, a workload that has opted in through a Rollout would look as if it had opted out.
   if (failure !== undefined && around.kinds.some(({ isArgo }) => isArgo)) throw new Error('swell is still starting');
-  const { wanted, revisionsOf, finish } = beginReview(request, around);
+  const { wanted, revisionsOf, finish } = beginReview(
+    request,
+    await withLiveNamespace(cluster, around, request, signal),
+  );
   const source = cluster.liveSource(signal);
   const lookUp = async (): Promise<Lookup> => {
     const [children, revisions] = await Promise.all([
@@ -117,6 +139,7 @@ export async function admit(
   timeUp.catch(() => undefined);
   const inTime: InTime = (work) => Promise.race([work, timeUp]);
   const isPod = (request.kind ?? request.object)?.kind === 'Pod';
+  if (!isPod) parts.onWorkload();
   const reviewed = await (
     isPod ? reviewPod(parts, request, deadline.signal) : reviewWorkload(parts, request, deadline.signal, inTime)
   ).catch((error: unknown): Answer => ({

@@ -111,3 +111,16 @@ t.test('a first adoption restarts nothing, and says what it assumes until a roll
   await app.event('RolloutComplete');
   t.equal((await swell.status(app)).reason, 'all pods run on the current configuration');
 });
+
+t.test('what a standby saw of a replace or a create counts when it comes to lead', async (t) => {
+  const own = await install(t, plane, { values: { ...RELOADER, replicas: 2 } });
+  const [replaced, created, leader] = [await own.app().deploy(AUTO), own.app(), own.swell];
+  await replaced.rollsOn(() => replaced.configMap.edit({ a: '2' }));
+  await own.start();
+  leader.child.kill('SIGKILL');
+  await Promise.all([replaced.replace(AUTO), created.configMap.create()]);
+  await created.create({ ...AUTO, pods: 1 });
+  await created.outlastSlack();
+  await created.configMap.edit({ a: '2' });
+  for (const app of [replaced, created]) t.ok(await app.until('a stamp', stampOf));
+});

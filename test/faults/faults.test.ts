@@ -37,6 +37,8 @@ async function setUp(t: Test, webhook: boolean) {
     updateRate: isLong ? 2 : 50,
     maxInFlight: 25,
     reloader: { enabled: true },
+    // With a salt, re-creating a Secret while swell is blind is a change, which the judge would have to excuse.
+    ...(!process.env.SWELL_TEST_BUILD && { saltSecrets: false }),
     ...(isPinning && { pinning: { enabled: true, snapshotGrace: '2s' } }),
     webhooks: { enabled: webhook, timeoutSeconds: 1 },
   };

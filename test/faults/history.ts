@@ -99,6 +99,10 @@ export class History {
     return [...(this.podIds.get(workload.split('/')[1]!) ?? [])];
   }
 
+  hasBlindSpan({ from, to }: Span) {
+    return this.blindSpans.some((span) => span.from < to && span.to > from);
+  }
+
   /** For how much of a span swell was watching. */
   watchedTime({ from, to }: Span) {
     const overlaps = this.blindSpans.map((span) => Math.max(0, Math.min(to, span.to) - Math.max(from, span.from)));

@@ -1,4 +1,5 @@
 import type { Json } from '../../scripts/control-plane/api.ts';
+import { stampOf } from '../fixtures/manifests.ts';
 import type { History } from './history.ts';
 import { contentOf, type Read } from './reads.ts';
 import { startedOn, startsOf } from './starts.ts';
@@ -6,6 +7,9 @@ import { isExcluded, isGap, isReloaderStyle, podStampOf, templateReadsOf } from 
 
 /** swell is expected to know of any content that was live for this long while it was watching. */
 export const NOTICE_TIME = 1000;
+
+/** How long a workload may go without a record while a new leader is elected. */
+const ADOPTION_TIME = 20_000;
 
 export interface StalePod {
   workload: string;
@@ -38,14 +42,20 @@ function judgeRead(history: History, id: string, podId: string, wanted: Read) {
   const reported = history.writesOf(podId).find(({ object }) => {
     return object && startsOf(object).some(({ containerID }) => containerID === start.containerID);
   })!;
-  const appeared = history.writesOf(id).find(({ object }) => object?.metadata.uid === workload.metadata.uid)!;
+  // When it came to have no stamp. If swell did not see that, this is a first adoption, which restarts nothing.
+  const appeared = history.writesOf(id).findLast(({ object }, n, all) => {
+    const before = all[n - 1]?.object;
+    return object && (before?.metadata.uid !== object.metadata.uid || stampOf(before) !== stampOf(object));
+  })!;
 
   // A difference that lasts shows in any comparison. Only these leave no trace for swell to find later.
   const wasReverted = first > 1;
   const unknowable =
     (wasReverted && (isBrief(writes[first]!.at) || reported.at > wentAt + NOTICE_TIME)) ||
     (index > started.index && isBrief(writes[index]!.at)) ||
-    (isReloaderStyle(workload) && podStampOf(pod) === undefined && isBrief(appeared.at));
+    (isReloaderStyle(workload) &&
+      podStampOf(pod) === undefined &&
+      (isBrief(appeared.at) || history.hasBlindSpan({ from: appeared.at, to: wentAt + ADOPTION_TIME })));
   const how = wasReverted ? 'reverted' : 'old';
   const what = `runs on ${how} content of ${wanted.child}, from revision ${writes[started.index]!.revision}`;
   return { start: start.containerID, what, unknowable };

@@ -36,6 +36,7 @@ export const EVERYTHING = {
   notify: { existingSecret: 'chat' },
   webhooks: { clientCa: { existingSecret: 'client-ca' } },
   serviceMonitor: on,
+  grafanaDashboard: on,
   prometheusRule: { ...on, labels: { release: 'prometheus' } },
   networkPolicy: on,
 };

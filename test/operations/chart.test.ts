@@ -2,10 +2,12 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { stringify } from 'yaml';
+import type { Json } from '../../scripts/control-plane/api.ts';
 import { CHART, containerOf, findKind, helm, renderChart } from '../../scripts/control-plane/chart.ts';
 import { execute, temporaryFolder } from '../../scripts/control-plane/processes.ts';
 import { promtoolPath } from '../../scripts/control-plane/programs.ts';
 import { controllerFlags } from '../../src/cli/controller/flags.ts';
+import { Metrics } from '../../src/telemetry/metrics.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
 import { STAMP } from '../fixtures/manifests.ts';
 import { EVERYTHING, WAVE_VALUES } from './chart-values.ts';
@@ -153,14 +155,14 @@ t.test('promtool accepts the alert rules, they fire, and they name metrics that 
     series('leader', '0x80'),
     series('watch_up', '0x80', ',resource="secrets"'),
     ...['Failed', 'Held', 'Stale'].map((phase) => series('workloads', '1x80', `,phase="${phase}"`)),
-    ...['write', 'turn'].map((cause) => series('longest_wait_seconds', '0+60x80', `,cause="${cause}"`)),
+    ...['write', 'turn'].map((cause) => series('namespace_wait_seconds', '0+60x80', `,cause="${cause}"`)),
     series('rejected_content', '1x80', ',workload="deployment/api",configmap="api"'),
     series('admissions_total', '0+1x80', ',result="error"'),
     series('certificate_expiry_timestamp_seconds', '86400x80'),
   ];
   const well = [
     series('leader', '1x80'),
-    series('longest_wait_seconds', '0+60x80', ',cause="paused"'),
+    series('namespace_wait_seconds', '0+60x80', ',cause="paused"'),
     series('certificate_expiry_timestamp_seconds', '0x80'),
   ];
   const tests = [
@@ -184,6 +186,24 @@ t.test('promtool accepts the alert rules, they fire, and they name metrics that 
       .filter((name) => !metrics.includes(`\`${name}\``)),
     [],
   );
+});
+
+t.test("each of the dashboard's queries parses, and names metrics and labels that exist", { skip }, async (t) => {
+  const { panels, templating } = JSON.parse(findKind(await render(EVERYTHING), 'ConfigMap').data['swell.json']);
+  const queries: string[] = panels.flatMap(({ targets }) => targets.map(({ expr }) => expr));
+  const file = join(temporaryFolder(), 'rules.yaml');
+  writeFileSync(
+    file,
+    stringify({ groups: [{ name: 'dashboard', rules: queries.map((expr, n) => ({ record: `query${n}`, expr })) }] }),
+  );
+  t.match(await execute(promtool!, ['check', 'rules', file]), { status: 0, stdout: `${queries.length} rules found` });
+
+  const { registry } = new Metrics() as Json;
+  for (const query of [...queries, templating.list[1].query]) {
+    const metric = registry.getSingleMetric(/swell_\w+/.exec(query)![0].replace(/_bucket$/, ''));
+    const labels = [...query.matchAll(/by \((.*?)\)|(\w+)=/g)].flatMap(([, list, one]) => (list ?? one).split(', '));
+    t.ok(metric && labels.every((label) => [...metric.labelNames, 'job', 'le'].includes(label)), query);
+  }
 });
 
 t.test("the webhook is not called for swell's own writes or pods, or for unrelated workloads", async (t) => {

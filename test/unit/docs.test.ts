@@ -36,11 +36,9 @@ t.has(
 );
 const exposed = await new Metrics().render({
   leading: true,
-  phases: new Map(),
+  standings: [],
   queueDepth: 0,
   activeReconciles: 0,
-  waits: [],
-  rejections: [],
   inFlight: 0,
   watches: [],
 });

@@ -12,8 +12,8 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "swell.metadata" . | nindent 2 }}
-  {{- /* swell picks up a renewed certificate by itself, so autoReloadAll has no cause to restart it. */}}
-  annotations: {{ toJson (merge (dict) (.Values.annotations | default dict) (.Values.reloader.autoReloadAll | ternary (dict "reloader.stakater.com/auto" "false") (dict))) }}
+  {{- /* swell picks up a renewed certificate by itself, so neither its Namespace's label nor autoReloadAll has cause to restart it. */}}
+  annotations: {{ toJson (merge (dict) (.Values.annotations | default dict) (dict "wave.pusher.com/update-on-config-change" "false") (.Values.reloader.autoReloadAll | ternary (dict "reloader.stakater.com/auto" "false") (dict))) }}
 spec:
   replicas: {{ int .Values.replicas }}
   strategy:
@@ -62,6 +62,7 @@ spec:
               "paused" .Values.paused
               "adopt-existing" .Values.adoptExisting
               "allow-cross-namespace-secrets" .Values.allowCrossNamespaceSecrets
+              "salt-secrets" (ne (toString .Values.saltSecrets) "false")
               "settle" .Values.settle
               "settle-max" .Values.settleMax
               "flap-quiet" .Values.flapQuiet
@@ -75,9 +76,9 @@ spec:
             ) | indent 12 }}
             {{- if $elected }}
             - --leader-election=true
+            {{- end }}
             - --leader-election-id={{ $name }}
             - --leader-election-namespace={{ .Release.Namespace }}
-            {{- end }}
             {{- if $webhooks.enabled }}
             - --enable-webhooks=true
             - --webhook-port={{ int $webhooks.port }}

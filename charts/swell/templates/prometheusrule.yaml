@@ -43,17 +43,17 @@ spec:
           annotations:
             summary: Workloads are {{ "{{ $labels.phase }}" }} for want of a ConfigMap or Secret. Run swell status -A.
         - alert: SwellChangeUndelivered
-          expr: max by (cause) (swell_longest_wait_seconds{ {{- $us }},cause=~"write|read|halted|annotation|limit"}) > 300
+          expr: max by (workload_namespace, cause) (swell_namespace_wait_seconds{ {{- $us }},cause=~"write|read|halted|annotation|loop|limit"}) > 300
           labels: { severity: warning }
           annotations:
-            summary: A change cannot go out ({{ "{{ $labels.cause }}" }}), and needs a person. Run swell status -A.
+            summary: A change cannot go out ({{ "{{ $labels.cause }}" }}), and needs a person. Run swell status -n {{ "{{ $labels.workload_namespace }}" }}.
         - alert: SwellChangeWaiting
           expr: >-
-            max by (cause) (swell_longest_wait_seconds{ {{- $us }},cause=~"stage|turn|settle|back-off"}) > 3600
-            or max by (cause) (swell_longest_wait_seconds{ {{- $us }},cause=~"paused|window"}) > 7 * 86400
+            max by (workload_namespace, cause) (swell_namespace_wait_seconds{ {{- $us }},cause=~"stage|turn|settle|back-off"}) > 3600
+            or max by (workload_namespace, cause) (swell_namespace_wait_seconds{ {{- $us }},cause=~"paused|window"}) > 7 * 86400
           labels: { severity: info }
           annotations:
-            summary: A change has waited unusually long ({{ "{{ $labels.cause }}" }}). Run swell status -A.
+            summary: A change has waited unusually long ({{ "{{ $labels.cause }}" }}). Run swell status -n {{ "{{ $labels.workload_namespace }}" }}.
         - alert: SwellPodsStale
           expr: max(swell_workloads{ {{- $us }},phase="Stale"}) > 0
           for: 1h

@@ -30,14 +30,42 @@
   resources: [replicasets, controllerrevisions]
   verbs: [list]
 {{- end }}
-{{- if .Values.namespaceSelector }}
+{{- if .Values.namespaces }}
+{{ include "swell.publishRules" . }}
+{{- else }}
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [list, watch]
 {{- end }}
 {{- end -}}
 
+{{- define "swell.publishRules" -}}
+# To publish its options for the commands.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [swell-options]
+  verbs: [create, patch]
+{{- end -}}
+
+{{- define "swell.readOptionsRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [swell-options]
+  verbs: [get, list]
+{{- end -}}
+
+{{- define "swell.readLeaseRules" -}}
+# To tell whether the controller is running.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "swell.fullname" . }}]
+  verbs: [get]
+{{- end -}}
+
 {{- define "swell.leaseRules" -}}
+{{- if not .Values.namespaces }}
+{{ include "swell.publishRules" . }}
+{{ end -}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
@@ -51,6 +79,12 @@
 {{- $grants := list (dict "name" (printf "%s-leader" (include "swell.fullname" .)) "namespace" .Release.Namespace "rules" "swell.leaseRules") }}
 {{- range .Values.namespaces | default (list "") }}
 {{- $grants = append $grants (dict "name" (include "swell.globalName" $) "namespace" . "rules" "swell.rules") }}
+{{- if $.Values.optionsReaders }}
+{{- $grants = append $grants (dict "name" (printf "%s.options" (include "swell.globalName" $)) "namespace" . "rules" "swell.readOptionsRules" "subjects" $.Values.optionsReaders) }}
+{{- end }}
+{{- end }}
+{{- with .Values.optionsReaders }}
+{{- $grants = append $grants (dict "name" (printf "%s-running" (include "swell.fullname" $)) "namespace" $.Release.Namespace "rules" "swell.readLeaseRules" "subjects" .) }}
 {{- end }}
 {{- range $grant := $grants }}
 {{- $role := empty $grant.namespace | ternary "ClusterRole" "Role" }}
@@ -73,10 +107,7 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $role }}
   name: {{ $grant.name }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "swell.serviceAccount" $ }}
-    namespace: {{ $.Release.Namespace | quote }}
+subjects: {{ $grant.subjects | default (list (dict "kind" "ServiceAccount" "name" (include "swell.serviceAccount" $) "namespace" $.Release.Namespace)) | toJson }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -10,6 +10,15 @@
 {{- if .Values.argoRollouts.enabled }}
 {{- $hooks = append $hooks (dict "group" "argoproj.io" "version" "v1alpha1" "kind" "rollout" "resources" (list "rollouts")) }}
 {{- end }}
+{{- /* A match condition cannot see the Namespace, so one that has opted in gets webhooks of its own, with no such condition. */}}
+{{- $splits := not (or .Values.namespaces .Values.reloader.autoReloadAll) }}
+{{- if $splits }}
+{{- $halves := list }}
+{{- range $hooks }}
+{{- $halves = concat $halves (list (merge (dict "enabled" "NotIn") .) (merge (dict "enabled" "In") .)) }}
+{{- end }}
+{{- $hooks = $halves }}
+{{- end }}
 {{- if .Values.reloader.enabled }}
 {{- $keys = printf "%s || %s" $keys $reloaderKeys }}
 {{- /* Only to warn that they are left alone. */}}
@@ -33,7 +42,7 @@ webhooks:
   {{- range $hooks }}
   {{- $batch := eq .group "batch" }}
   {{- $pod := eq .kind "pod" }}
-  - name: {{ .kind }}s.swell.invalid
+  - name: {{ .kind }}s{{ if eq (toString .enabled) "In" }}.enabled{{ end }}.swell.invalid
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
     {{- /* With pinning, admitting a workload may make a snapshot. */}}
@@ -53,9 +62,12 @@ webhooks:
         apiVersions: [{{ .version }}]
         resources: {{ toJson .resources }}
         operations: {{ or $batch $pod | ternary "[CREATE]" "[CREATE, UPDATE]" }}
-    {{- if or $.Values.namespaces $.Values.namespacesToIgnore }}
+    {{- if or .enabled $.Values.namespaces $.Values.namespacesToIgnore }}
     namespaceSelector:
       matchExpressions:
+        {{- with .enabled }}
+        - { key: swell/enabled, operator: {{ . }}, values: ["true", "True", "TRUE"] }
+        {{- end }}
         {{- range $operator, $names := dict "In" $.Values.namespaces "NotIn" $.Values.namespacesToIgnore }}
         {{- if $names }}
         - { key: kubernetes.io/metadata.name, operator: {{ $operator }}, values: {{ toJson $names }} }
@@ -80,7 +92,7 @@ webhooks:
           !has(object.metadata.ownerReferences) &&
           [object, has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(o,
             o.?metadata.?annotations.orValue({}).exists(k, {{ $reloaderKeys }}))
-      {{- else if not $.Values.reloader.autoReloadAll }}
+      {{- else if not (or $.Values.reloader.autoReloadAll (eq (toString .enabled) "In")) }}
       - name: concerns-swell
         expression: >-
           [object, oldObject].exists(o, o != null && (

@@ -22,8 +22,9 @@ function contentToApprove({ situation: { workload }, decision, keyUnknown }: Eva
   return content;
 }
 
-export async function run({ values, operands }: Invocation<typeof approveCommand.flags>): Promise<number> {
-  const { cluster, workload } = await loadWorkload(values, operands);
+export async function run(invocation: Invocation<typeof approveCommand.flags>): Promise<number> {
+  const { operands } = invocation;
+  const { cluster, workload } = await loadWorkload(invocation, operands);
   const [evaluation] = await evaluateWorkloads(cluster, [workload]);
   if (!evaluation) return 1;
   const approved = contentToApprove(evaluation);

@@ -8,15 +8,14 @@ import { listAll } from '../../kube/list.ts';
 import { resources } from '../../kube/resources.ts';
 import { listSome, selectorFor } from '../../lib/text.ts';
 import { connect } from '../shared/connect.ts';
+import { isFresh } from '../shared/controllers.ts';
 import { clusterSettings } from '../shared/flags/decision.ts';
 import type { Invocation } from '../shared/flags/flag.ts';
 import { ListedCluster } from '../shared/listed-cluster.ts';
 import { remark } from '../shared/output.ts';
 import { Cleaner } from './cleaner.ts';
 import type { cleanupCommand } from './command.ts';
-import { fieldTasks, perform, snapshotTasks, waveTasks } from './tasks.ts';
-
-const LEASE_FRESH = 30_000;
+import { fieldTasks, perform, publicationTasks, snapshotTasks, waveTasks } from './tasks.ts';
 
 /** A controller that finds a record gone, and a stamp that is Wave's or older than the record, rolls the workload. */
 async function refuseIfControllerRuns(client: Client): Promise<void> {
@@ -24,9 +23,7 @@ async function refuseIfControllerRuns(client: Client): Promise<void> {
   const leases = await listAll<LeaseObject>(client, { resource: resources.Lease, query: { labelSelector } }).catch(
     tolerate(403),
   );
-  const held = leases?.find(
-    ({ spec }) => spec?.holderIdentity && Date.now() - Date.parse(spec.renewTime ?? '') < LEASE_FRESH,
-  );
+  const held = leases?.find(isFresh);
   if (!held) return;
   const where = held.metadata?.namespace ?? '';
   throw new Error(
@@ -46,7 +43,14 @@ export async function run({ values }: Invocation<typeof cleanupCommand.flags>): 
   const marked = only === 'wave' ? [] : await fieldTasks(cleaner, namespaces, workloads, only === 'holds');
   // A selector picks workloads, and a snapshot is shared by all readers.
   const snapshots = only || values.selector ? [] : await snapshotTasks(cluster, namespaces);
-  const tasks = [...marked, ...snapshots, ...(only === 'holds' ? [] : await waveTasks(client, cleaner, workloads))];
+  const tasks = [
+    ...(only || values.selector
+      ? []
+      : await publicationTasks(client, values['all-namespaces'] ? undefined : namespace)),
+    ...marked,
+    ...snapshots,
+    ...(only === 'holds' ? [] : await waveTasks(client, cleaner, workloads)),
+  ];
   cluster.notes.forEach(remark);
   const removesRecords = snapshots.length > 0 || (!only && workloads.some(({ owned }) => owned.record !== undefined));
   if (yes && removesRecords && !values.force) await refuseIfControllerRuns(client);

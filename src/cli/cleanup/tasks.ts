@@ -14,6 +14,7 @@ import { listAll } from '../../kube/list.ts';
 import { resources } from '../../kube/resources.ts';
 import { Multimap } from '../../lib/multimap.ts';
 import { messageOf } from '../../lib/text.ts';
+import { isRunning, optionLeases, publicationsOn } from '../shared/controllers.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { print, remark } from '../shared/output.ts';
 import { findWaveLeftovers } from '../shared/wave-leftovers.ts';
@@ -113,6 +114,23 @@ export async function snapshotTasks(
       if (deletion)
         tasks.push({ who: `configmap/${name} in ${namespace}`, parts: [{ what: 'delete this snapshot', act }] });
     }
+  }
+  return tasks;
+}
+
+/** What controllers that no longer run have published. */
+export async function publicationTasks(client: Client, only: string | undefined): Promise<Task[]> {
+  const tasks: Task[] = [];
+  for (const lease of await optionLeases(client, only ?? 'default')) {
+    const { namespace = '', name, resourceVersion } = lease.metadata ?? {};
+    if ((only ?? namespace) !== namespace) continue;
+    if ((await Promise.all(publicationsOn(lease).map(([, one]) => isRunning(client, one)))).includes(true)) continue;
+    const call = { resource: resources.Lease, namespace, name, body: { preconditions: { resourceVersion } } };
+    const act = async (): Promise<void> => void (await client.request('delete', call).catch(tolerate(404, 409)));
+    tasks.push({
+      who: `lease/${name ?? ''} in ${namespace}`,
+      parts: [{ what: "delete a stopped controller's options", act }],
+    });
   }
   return tasks;
 }

@@ -4,7 +4,7 @@ import { defaultOptions } from '../../core/policy/options.ts';
 import { formatDuration } from '../../lib/duration.ts';
 import { isObjectName } from '../../lib/text.ts';
 import type { Address } from '../../telemetry/endpoints.ts';
-import { clusterSettings, decisionFlags, namespaceName } from '../shared/flags/decision.ts';
+import { clusterSettings, decisionFlags, namespaceName, publishedFlagNames } from '../shared/flags/decision.ts';
 import {
   duration,
   expected,
@@ -15,7 +15,7 @@ import {
   UsageError,
   withDefault,
   type Flag,
-  type Values,
+  type Invocation,
 } from '../shared/flags/flag.ts';
 import { kubeconfigFlag } from '../shared/flags/targets.ts';
 
@@ -111,15 +111,20 @@ export const acceptedFlags = Object.fromEntries(
   ]),
 );
 
-export function appSettings(values: Values<typeof controllerFlags>): AppSettings {
+export function appSettings({ values, given }: Invocation<typeof controllerFlags>): AppSettings {
   if (values['client-ca-file'] && !values['enable-webhooks'])
     throw new UsageError('--client-ca-file needs --enable-webhooks');
   if (values.pinning && !values['enable-webhooks']) throw new UsageError('--pinning needs --enable-webhooks');
   const cluster = clusterSettings(values);
   const reloaderNamespace = values.reloader ? process.env.KUBERNETES_NAMESPACE?.trim() : undefined;
+  const namespaces = cluster.namespaces.length === 0 && reloaderNamespace ? [reloaderNamespace] : cluster.namespaces;
+  const published = [...given]
+    .filter(([name]) => publishedFlagNames.includes(name))
+    .map(([name, texts]) => [name, [...texts]] as const);
   return {
     ...cluster,
-    namespaces: cluster.namespaces.length === 0 && reloaderNamespace ? [reloaderNamespace] : cluster.namespaces,
+    namespaces,
+    publishedFlags: { ...Object.fromEntries(published), namespaces: [...namespaces] },
     options: {
       ...cluster.options,
       settle: values.settle,
@@ -145,12 +150,10 @@ export function appSettings(values: Values<typeof controllerFlags>): AppSettings
           clientCaFile: values['client-ca-file'],
         }
       : undefined,
-    lease:
-      values['leader-election'] || values['enable-ha']
-        ? {
-            name: values['leader-election-id'] ?? 'swell',
-            namespace: values['leader-election-namespace'] ?? process.env.POD_NAMESPACE,
-          }
-        : undefined,
+    identity: {
+      name: values['leader-election-id'] ?? 'swell',
+      namespace: values['leader-election-namespace'] ?? process.env.POD_NAMESPACE,
+    },
+    electsLeader: values['leader-election'] || values['enable-ha'],
   };
 }

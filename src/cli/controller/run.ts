@@ -6,13 +6,14 @@ import type { Invocation } from '../shared/flags/flag.ts';
 import { appSettings, needlessFlags, type controllerFlags } from './flags.ts';
 
 /** Runs the controller until it is told to stop. */
-export async function run({ values, given }: Invocation<typeof controllerFlags>): Promise<number> {
+export async function run(invocation: Invocation<typeof controllerFlags>): Promise<number> {
+  const { values, given } = invocation;
   if (values.version) {
     console.log(`swell ${VERSION}`);
     return 0;
   }
 
-  const settings = appSettings(values);
+  const settings = appSettings(invocation);
   const log = createLogger(given.has('log-level') ? values['log-level'] : (values['zap-log-level'] ?? 'info'));
   const stopAsked = new Promise<string>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, resolve);

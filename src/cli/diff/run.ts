@@ -9,11 +9,12 @@ import { print, remark } from '../shared/output.ts';
 import { loadWorkload } from '../shared/targets.ts';
 import type { diffCommand } from './command.ts';
 
-export async function run({ values, operands }: Invocation<typeof diffCommand.flags>): Promise<number> {
+export async function run(invocation: Invocation<typeof diffCommand.flags>): Promise<number> {
+  const { values, operands } = invocation;
   const words = operands[0]?.includes('/') ? 1 : 2;
   const [from, to, ...rest] = operands.slice(words);
   if (rest.length > 0) throw new UsageError('diff takes two revisions at most');
-  const { cluster, workload } = await loadWorkload(values, operands.slice(0, words));
+  const { cluster, workload } = await loadWorkload(invocation, operands.slice(0, words));
   const { client } = cluster;
   const { namespace, owned } = workload;
   if (from === undefined && owned.pins === undefined)

@@ -54,8 +54,9 @@ function cellsOf({ revision, started, cause, changes, outcome, failure }: Item):
   return [String(revision), started ?? '-', printable(what), printable(listSome([...managers], 3)) || '-', result];
 }
 
-export async function run({ values, operands }: Invocation<typeof historyCommand.flags>): Promise<number> {
-  const { workload } = await loadWorkload(values, operands);
+export async function run(invocation: Invocation<typeof historyCommand.flags>): Promise<number> {
+  const { values, operands } = invocation;
+  const { workload } = await loadWorkload(invocation, operands);
   const items = readRevisions(workload.owned).map(itemOf);
   if (values.output) printItems(items);
   else if (items.length === 0) remark(`${workloadLabel(workload)} has had no config rollout.`);

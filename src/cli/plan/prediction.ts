@@ -1,13 +1,11 @@
-import { isDeepStrictEqual } from 'node:util';
 import { fetchChildren } from '../../cluster/fetch-children.ts';
-import { StageTracker } from '../../cluster/stage-tracker.ts';
-import type { ClusterView } from '../../cluster/view.ts';
 import { describeChanges, type ChildChange } from '../../core/decide/compare.ts';
 import { decide } from '../../core/decide/decide.ts';
 import type { Decision } from '../../core/decide/decision.ts';
 import { isHeld } from '../../core/decide/hold.ts';
 import { isPinned } from '../../core/decide/pinning.ts';
 import {
+  childId,
   childLabel,
   digestChild,
   valuesOf,
@@ -17,7 +15,7 @@ import {
   type ChildState,
 } from '../../core/model/child.ts';
 import type { ChildObject } from '../../core/model/objects.ts';
-import { workloadKey, type WorkloadName } from '../../core/model/workload.ts';
+import type { WorkloadName } from '../../core/model/workload.ts';
 import { parsePins } from '../../core/state/pins.ts';
 import { hasStatus } from '../../kube/api-error.ts';
 import { listSome, printable } from '../../lib/text.ts';
@@ -56,13 +54,13 @@ export async function applyEdits(
     );
     const live: ChildObject | undefined = found?.get(id);
     const digest = digestChild(edit.kind, afterApply(live, edit.object, serverSide));
-    if (live?.immutable && !isDeepStrictEqual(digest.keys, digestChild(edit.kind, live).keys)) {
+    if (live?.immutable && digest.keys.identity() !== digestChild(edit.kind, live).keys.identity()) {
       throw new Error(
         `${id} is immutable, so the apply would be refused. Deleting it first would not reach the pods either, since a kubelet keeps the old content while any pod on its node uses that name: give the new content a new name`,
       );
     }
     const given = valuesOf(edit.kind, edit.object);
-    const kept = digest.keys.map(([key]) => key).filter((key) => !given.has(key));
+    const kept = digest.keys.names().filter((key) => !given.has(key));
     const hint = serverSide ? '' : ' If you apply on the server, pass --server-side.';
     if (kept.length > 0)
       cluster.notes.add(`${id} keeps ${listSome(kept)}, which the file lacks and no earlier apply set.${hint}`);
@@ -157,17 +155,20 @@ export function predict(evaluation: Evaluation, edited: Children): Item {
   };
 }
 
-export function putInOrder(cluster: ClusterView, items: Item[]): void {
-  const stages = new StageTracker(cluster.index);
-  const orders = new Map<string, number>();
+export function putInOrder(items: Item[]): void {
+  // For each child in each namespace, the latest order in each stage.
+  const orders = new Map<string, Map<number, number>>();
   for (const item of items.filter(({ action }) => action === 'roll').sort((a, b) => (a.stage ?? 0) - (b.stage ?? 0))) {
-    const workload = cluster.workloads.get(workloadKey(item))?.workload;
-    if (!workload) continue;
-    const changed = item.children.map((child) => childLabel(child, item.namespace));
-    const staged = stages.peersOf(item.namespace, cluster.policyOf(workload));
-    const before = changed.flatMap((label) => (item.stage === null ? [] : staged.below(label, item.stage)));
-    item.order = 1 + before.reduce((most, { key }) => Math.max(most, orders.get(key) ?? 0), 0);
-    orders.set(workloadKey(item), item.order);
+    const { stage } = item;
+    const byStage = (stage === null ? [] : item.children).map((child) => {
+      const scope = `${item.namespace} ${childId(child)}`;
+      return orders.get(scope) ?? orders.set(scope, new Map()).get(scope) ?? new Map<number, number>();
+    });
+    const before = byStage.flatMap((stages) =>
+      [...stages].filter(([other]) => other < (stage ?? 0)).map(([, order]) => order),
+    );
+    item.order = 1 + Math.max(0, ...before);
+    for (const stages of byStage) stages.set(stage ?? 0, Math.max(item.order, stages.get(stage ?? 0) ?? 0));
   }
   items.sort((a, b) => actions.indexOf(a.action) - actions.indexOf(b.action) || (a.order ?? 0) - (b.order ?? 0));
 }

@@ -1,27 +1,24 @@
 import { workloadLabel } from '../../core/model/workload.ts';
 import { printable } from '../../lib/text.ts';
-import { connect } from '../shared/connect.ts';
 import { evaluateWorkloads, referencesOf } from '../shared/evaluate.ts';
-import { clusterSettings } from '../shared/flags/decision.ts';
 import type { Invocation } from '../shared/flags/flag.ts';
-import { ListedCluster } from '../shared/listed-cluster.ts';
 import { childKindOf } from '../shared/manifests/check.ts';
 import { childrenAmong } from '../shared/manifests/children.ts';
 import { readManifests } from '../shared/manifests/read.ts';
 import { print, printItems, remark, table, tone } from '../shared/output.ts';
+import { openCluster } from '../shared/targets.ts';
 import type { planCommand } from './command.ts';
 import { applyEdits, predict, putInOrder } from './prediction.ts';
 
-export async function run({ values, operands }: Invocation<typeof planCommand.flags>): Promise<number> {
-  const settings = clusterSettings(values);
+export async function run(invocation: Invocation<typeof planCommand.flags>): Promise<number> {
+  const { values, operands } = invocation;
   const objects = await readManifests([...values.filename, ...operands], values.recursive);
-  const { client, namespace } = connect(values);
+  const { cluster, namespace } = await openCluster(invocation);
   const edits = childrenAmong(objects, namespace);
   if (objects.length === 0) throw new Error('there is no object in the input');
   if (!objects.every(childKindOf))
     remark('Only ConfigMaps and Secrets are planned for; workloads are taken as they are in the cluster.');
 
-  const cluster = new ListedCluster(client, settings);
   for (const edit of edits.values()) cluster.catalog.add(edit);
   await cluster.loadReadersOf([...edits.values()], values.selector);
   const readers = cluster
@@ -30,7 +27,7 @@ export async function run({ values, operands }: Invocation<typeof planCommand.fl
   const edited = await applyEdits(cluster, edits, values['server-side']);
   await cluster.loadChildren([...edits.values()]);
   const items = (await evaluateWorkloads(cluster, readers)).map((evaluation) => predict(evaluation, edited));
-  putInOrder(cluster, items);
+  putInOrder(items);
 
   const rows = items.map((item) => [
     String(item.order ?? '-'),

@@ -33,7 +33,7 @@ function readBy({ reference }: Opinion, { object }: Side): string {
       ? selectKeys(
           { ...reference, triggers: reference.triggers.map((one) => ({ ...one, appliesTo: undefined })) },
           digestChild('ConfigMap', object),
-        )
+        ).identity()
       : null,
   );
 }

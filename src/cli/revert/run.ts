@@ -3,14 +3,12 @@ import { hasStatus } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { resources } from '../../kube/resources.ts';
 import { isObjectName } from '../../lib/text.ts';
-import { connect } from '../shared/connect.ts';
 import { diffConfigMaps, liveSide, pinsAt, snapshotSide, type Side } from '../shared/content-diff.ts';
-import { clusterSettings } from '../shared/flags/decision.ts';
 import { UsageError, type Invocation } from '../shared/flags/flag.ts';
 import { whoWouldUndo } from '../shared/gitops.ts';
-import { ListedCluster } from '../shared/listed-cluster.ts';
+import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { print, remark } from '../shared/output.ts';
-import { parseTarget, type NamedTarget } from '../shared/targets.ts';
+import { openCluster, parseTarget, type NamedTarget } from '../shared/targets.ts';
 import type { revertCommand } from './command.ts';
 import { lastGoodSnapshot } from './last-good.ts';
 
@@ -52,12 +50,13 @@ function restore(
   return client.request('create', { ...call, body: { metadata: { name }, ...content } });
 }
 
-export async function run({ values, operands }: Invocation<typeof revertCommand.flags>): Promise<number> {
+export async function run(invocation: Invocation<typeof revertCommand.flags>): Promise<number> {
+  const { values, operands } = invocation;
   const { childKind, name: source } = parseTarget(operands);
   if (childKind === 'Secret') throw new UsageError('swell keeps no copy of a Secret, so it cannot revert one');
   if (!childKind || source === undefined) throw new UsageError('expected a ConfigMap, such as configmap/api');
-  const { client, namespace } = connect(values);
-  const cluster = new ListedCluster(client, clusterSettings(values));
+  const { cluster, namespace } = await openCluster(invocation);
+  const { client } = cluster;
   await cluster.loadWorkloads(namespace);
   const live = await liveSide(client, namespace, source);
   const good =

@@ -59,6 +59,7 @@ export async function reviewAll(
   await live?.loadScope();
   for (const child of given.values()) cluster.catalog.add(child);
   for (const object of objects) {
+    if (object.apiVersion === 'v1' && object.kind === 'Namespace') cluster.namespaces.sink.put(object, 'LISTED');
     const row = kindOf(object, cluster.kinds);
     const metadata = { ...object.metadata, namespace: namespaceOf(object, namespace), resourceVersion: undefined };
     if (row) cluster.workloads.sink(row.kind).put({ ...object, metadata }, 'LISTED');
@@ -67,6 +68,7 @@ export async function reviewAll(
   const outcomes: Outcome[] = [];
   for (const object of objects) {
     const request = requestFor(object, namespace);
+    await live?.loadNamespace(request.namespace ?? namespace);
     if (settings.options.reloader && kindOf(request.object ?? {}, cluster.kinds))
       for (const kind of childKinds) await live?.loadNames(kind, request.namespace ?? namespace);
     const { wanted, revisionsOf, finish } = beginReview(request, cluster.admissionContext());

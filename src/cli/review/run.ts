@@ -4,12 +4,11 @@ import { isHeld } from '../../core/decide/hold.ts';
 import { childLabel } from '../../core/model/child.ts';
 import { printable } from '../../lib/text.ts';
 import { childCells, reportChildren, type ChildReport } from '../shared/child-report.ts';
-import { connect } from '../shared/connect.ts';
 import { clusterSettings } from '../shared/flags/decision.ts';
 import type { Invocation } from '../shared/flags/flag.ts';
-import { ListedCluster } from '../shared/listed-cluster.ts';
 import { readManifests } from '../shared/manifests/read.ts';
 import { print, printItems, remark, tone, tree } from '../shared/output.ts';
+import { openCluster } from '../shared/targets.ts';
 import type { reviewCommand } from './command.ts';
 import { isReview, reviewAll, type Outcome } from './dry-admission.ts';
 
@@ -23,11 +22,17 @@ interface Item {
   warnings: string[];
 }
 
-function itemOf({ request, owned, decision, warnings }: Outcome): Item {
+function itemOf({ request, owned, decision, warnings }: Outcome, saltSecrets: boolean): Item {
   const { kind = '', metadata } = request.object ?? {};
   const children = reportChildren(decision, owned);
   // A stamp that leaves out a child which the user may not read is not the one that the webhook would give.
-  const stamp = children.some(({ state }) => state === 'unknown') ? null : (owned?.stamp ?? null);
+  // Nor is one without the UID of a Secret that is only in a file.
+  const lacksSalt =
+    saltSecrets &&
+    decision?.resolved.some(
+      ({ reference, child }) => reference.kind === 'Secret' && typeof child === 'object' && !child.salts,
+    );
+  const stamp = lacksSalt || children.some(({ state }) => state === 'unknown') ? null : (owned?.stamp ?? null);
   const result = owned && isHeld(owned) ? 'held' : !owned?.record ? 'unchanged' : owned.stamp ? 'stamped' : 'recorded';
   const name = metadata?.name ?? metadata?.generateName ?? '';
   return { kind, namespace: request.namespace ?? '', name, result, stamp, children, warnings };
@@ -68,17 +73,23 @@ function printOutcomes(
   }
 }
 
-export async function run({ values, operands }: Invocation<typeof reviewCommand.flags>): Promise<number> {
+export async function run(invocation: Invocation<typeof reviewCommand.flags>): Promise<number> {
+  const { values, operands } = invocation;
   const settings = clusterSettings(values);
   const objects = await readManifests([...values.filename, ...operands], values.recursive);
   if (objects.length === 0) throw new Error('there is no object in the input');
-  const session = values.live ? connect(values) : undefined;
-  const live = session && new ListedCluster(session.client, settings);
+  const session = values.live ? await openCluster(invocation) : undefined;
+  const live = session?.cluster;
 
-  const outcomes = await reviewAll(objects, session?.namespace ?? values.namespace ?? 'default', settings, live);
+  const outcomes = await reviewAll(
+    objects,
+    session?.namespace ?? values.namespace ?? 'default',
+    { ...settings, options: live?.options ?? settings.options },
+    live,
+  );
   const items = outcomes
     .filter(({ object, admitted, warnings }) => isReview(object) || admitted !== undefined || warnings.length > 0)
-    .map(itemOf);
+    .map((outcome) => itemOf(outcome, (live ?? settings).options.saltSecrets));
   printOutcomes(outcomes, items, values.output);
   const warnings = [
     ...items.flatMap((item) => item.warnings.map((warning) => `${labelOf(item)}: ${warning}`)),

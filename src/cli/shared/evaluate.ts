@@ -3,7 +3,9 @@ import { StageTracker } from '../../cluster/stage-tracker.ts';
 import type { ClusterView } from '../../cluster/view.ts';
 import { decide } from '../../core/decide/decide.ts';
 import type { Decision, Situation } from '../../core/decide/decision.ts';
+import { lastChange } from '../../core/decide/evidence.ts';
 import { isHeld } from '../../core/decide/hold.ts';
+import type { ChildState } from '../../core/model/child.ts';
 import { Annotation, type Phase } from '../../core/model/names.ts';
 import { workloadKey, type Workload } from '../../core/model/workload.ts';
 import type { Options } from '../../core/policy/options.ts';
@@ -15,6 +17,7 @@ import { readWaiting } from '../../core/state/waiting.ts';
 import { hasStatus } from '../../kube/api-error.ts';
 import { messageOf } from '../../lib/text.ts';
 import { formatTime } from '../../lib/time.ts';
+import type { Controller } from './controllers.ts';
 import { inferOptions } from './infer-options.ts';
 import type { ListedCluster } from './listed-cluster.ts';
 
@@ -30,7 +33,7 @@ export interface Evaluation {
 /** What it would refer to if it had opted in: that is how a reader that goes stale is found. */
 export function policyIfOptedIn(workload: Workload, options: Options): Policy {
   return readPolicy(
-    { ...workload, annotations: { [Annotation.optIn]: 'true' } },
+    { ...workload, annotations: { [Annotation.optIn]: 'true' }, inNamespace: undefined },
     { ...options, reloader: false },
     () => [],
   );
@@ -40,11 +43,26 @@ export function referencesOf(cluster: ClusterView, workload: Workload): Referenc
   return [...cluster.policyOf(workload).references, ...policyIfOptedIn(workload, cluster.options).references];
 }
 
+/** Why the controller has not yet done what is due, as far as it has said. */
+function whyNotYet({ changes, resolved }: Decision, controller: Controller | undefined): string {
+  if (!controller) return 'waiting for the controller, which may be settling, at a limit, paused or not running';
+  if (!controller.isRunning) return 'the controller is not running';
+  const changed = resolved.filter(({ reference }) => changes.some(({ label }) => label === reference.label));
+  // Times are cut to the second.
+  const settledAt = Math.max(...changed.map(({ child }) => lastChange(child, 0).time + 1000)) + controller.settle;
+  if (controller.settle > 0 && Date.now() < settledAt) return 'settling';
+  if (controller.limit)
+    return `waiting for its turn under ${controller.limit === 'cap' ? '--max-in-flight' : '--update-rate'}`;
+  return 'the controller is about to start it, unless an Event says that it backs off';
+}
+
 /** A decision says where the controller takes the workload next. This is where it stands until then. */
 function untilWritten(
   { owned }: Workload,
-  { phase, reason, change, wait }: Decision,
+  decision: Decision,
+  controller: Controller | undefined,
 ): Pick<Evaluation, 'phase' | 'reason'> {
+  const { phase, reason, change, wait } = decision;
   const written = readWaiting(owned);
   const since = written.since === undefined ? '' : `, since ${formatTime(written.since)}`;
   // The controller knows its own flags and failures, and has written down what it waits for.
@@ -55,15 +73,17 @@ function untilWritten(
   if (isHeld(owned) && change?.action === 'release')
     return {
       phase: 'Held',
-      reason: `nothing holds it any more; ${told ?? 'waiting for the controller to release it'}`,
+      reason: `nothing holds it any more; ${told ?? (controller?.isRunning === false ? 'the controller is not running' : 'waiting for the controller to release it')}`,
     };
   if (change?.action === 'roll')
     return {
       phase: 'Pending',
-      reason: `${reason}; ${told ?? 'waiting for the controller, which may be settling, at a limit, paused or not running'}`,
+      reason: `${reason}; ${(controller?.isRunning === false ? undefined : told) ?? whyNotYet(decision, controller)}`,
     };
   if (wait) return { phase, reason: reason + (wait.cause === written.for ? since : '') };
-  return told && phase === 'Current' && written.for === 'read' ? { phase: 'Pending', reason: told } : { phase, reason };
+  return told && phase === 'Current' && (written.for === 'read' || written.for === 'limit')
+    ? { phase: 'Pending', reason: told }
+    : { phase, reason };
 }
 
 /** Decides on each workload as the controller would, and for that on the stages of its namespace too. */
@@ -93,7 +113,10 @@ export async function evaluateWorkloads(
   const evaluations = new Map<string, Evaluation>();
   for (const { key, workload, policy } of inputs) {
     const { options, notes } = inferOptions(cluster, workload);
-    const children = new Map(childrenToRead(policy).map(({ id }) => [id, cluster.children.get(id) ?? 'unreadable']));
+    const controller = cluster.controllerOf(workload.namespace);
+    const stateOf = ({ id, namespace }: Reference): ChildState =>
+      controller?.watches(namespace) === false ? 'unwatched' : (cluster.children.get(id) ?? 'unreadable');
+    const children = new Map(childrenToRead(policy).map((reference) => [reference.id, stateOf(reference)]));
     const peers = { turn: 'go' as const, staged: stages.peersOf(workload.namespace, policy) };
     const { decision, situation } = await decideWithEvidence(
       cluster.liveSource(),
@@ -126,7 +149,7 @@ export async function evaluateWorkloads(
       situation: { ...situation, children: cluster.children, peers: undefined },
       decision,
       keyUnknown,
-      ...untilWritten(workload, decision),
+      ...untilWritten(workload, decision, controller),
     };
     evaluations.set(key, evaluation);
     stages.report(key, evaluation.phase, decision.standing);

@@ -1,21 +1,25 @@
-import type { ClusterView } from '../../cluster/view.ts';
 import { Annotation } from '../../core/model/names.ts';
 import type { Workload } from '../../core/model/workload.ts';
 import type { Options } from '../../core/policy/options.ts';
 import { readPolicy, type Policy } from '../../core/policy/policy.ts';
 import { needsGrant } from '../../core/policy/resolved-references.ts';
+import { SALTED } from '../../core/state/hash-keys.ts';
 import { readRecord } from '../../core/state/record.ts';
 import { readRollout } from '../../core/state/rollout.ts';
+import type { ListedCluster } from './listed-cluster.ts';
 
-/** The controller's flags are not in the cluster, but a record gives some of them away. `notes` says what was assumed. */
-export function inferOptions(cluster: ClusterView, workload: Workload): { options: Options; notes: string[] } {
-  const { bake, pinning } = cluster.options;
+/** The controller's options. If it has published none, a record gives some away, and `notes` says what was assumed. */
+export function inferOptions(cluster: ListedCluster, workload: Workload): { options: Options; notes: string[] } {
+  const published = cluster.optionsIn(workload.namespace);
+  if (published) return { options: { ...published, settle: 0 }, notes: [] };
+  const { bake, pinning, saltSecrets } = cluster.ownOptions;
   const { owned } = workload;
   const options = {
-    ...cluster.options,
+    ...cluster.ownOptions,
     settle: 0,
     bake: readRollout(owned)?.bake?.length ?? bake,
     pinning: pinning || owned.pins !== undefined,
+    saltSecrets: saltSecrets || owned.record?.includes(SALTED) === true,
   };
   const notes: string[] = [];
   const policyWith = (more?: Partial<Options>): Policy => readPolicy(workload, { ...options, ...more }, () => []);

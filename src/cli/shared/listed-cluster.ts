@@ -11,29 +11,74 @@ import {
   type ChildState,
 } from '../../core/model/child.ts';
 import { enabledKinds, type KindRow } from '../../core/model/kinds.ts';
+import { OPTIONS_LEASE } from '../../core/model/names.ts';
 import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
-import { workloadKey, type Workload } from '../../core/model/workload.ts';
+import { namespaceOfKey, workloadKey, type Workload } from '../../core/model/workload.ts';
+import type { Options } from '../../core/policy/options.ts';
 import { readPolicy, type Policy } from '../../core/policy/policy.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { listEach, listInto } from '../../kube/list.ts';
 import { resources } from '../../kube/resources.ts';
+import { listSome } from '../../lib/text.ts';
+import { findControllers, type Controller, type DecisionInvocation } from './controllers.ts';
 import { inferOptions } from './infer-options.ts';
 
-/** With no watch to count a namespace's children, this decides when one list is cheaper than many reads. */
-const ASSUMED_CHILDREN = 200;
+/** From this many children of one kind in a namespace, it is worth learning whether one list would do. */
+const LIST_NAMES_FROM = 25;
 
 /** The view of the cluster, filled by one read. What the user's rights hide goes into `notes`, and is never "absent". */
 export class ListedCluster extends ClusterView {
   readonly client: Client;
   readonly notes = new Set<string>();
   readonly children = new Map<ChildId, ChildState>();
-  private readonly listedNames = new Set<string>();
+  /** By the command's flags alone. */
+  readonly ownOptions: Options;
+  private readonly settings: ClusterSettings;
+  private readonly controllers: readonly Controller[];
+  private readonly chosen = new Map<string, Controller | undefined>();
+  private readonly listedNames = new Map<string, boolean>();
   private readonly unmatched = new Set<string>();
 
-  constructor(client: Client, settings: ClusterSettings) {
+  constructor(
+    client: Client,
+    settings: ClusterSettings,
+    controllers: readonly Controller[] = [],
+    ownOptions = settings.options,
+  ) {
     super(settings);
     this.client = client;
+    this.settings = settings;
+    this.controllers = controllers;
+    this.ownOptions = ownOptions;
+  }
+
+  /** An empty view on the same connection, for another look. */
+  async reopen(namespace: string, invocation: DecisionInvocation): Promise<ListedCluster> {
+    return new ListedCluster(
+      this.client,
+      this.settings,
+      await findControllers(this.client, namespace, invocation),
+      this.ownOptions,
+    );
+  }
+
+  /** Whoever may write a Lease can publish, so of several that claim a namespace and disagree, none is believed. */
+  controllerOf(namespace: string): Controller | undefined {
+    if (this.chosen.has(namespace)) return this.chosen.get(namespace);
+    const all = this.controllers.filter(({ watches }) => watches(namespace));
+    const claims = all.some((one) => one.isRunning) ? all.filter((one) => one.isRunning) : all;
+    const agree = new Set(claims.map(({ settings }) => JSON.stringify(settings.options))).size <= 1;
+    if (!agree)
+      this.notes.add(
+        `Several controllers claim ${namespace}, on the Lease ${OPTIONS_LEASE.name} in ${listSome([...new Set(claims.map(({ publishedIn }) => publishedIn))])}, so their options are not used.`,
+      );
+    this.chosen.set(namespace, agree ? claims[0] : undefined);
+    return this.chosen.get(namespace);
+  }
+
+  optionsIn(namespace: string): Options | undefined {
+    return this.controllerOf(namespace)?.settings.options;
   }
 
   override policyOf(workload: Workload): Policy {
@@ -41,7 +86,12 @@ export class ListedCluster extends ClusterView {
   }
 
   liveSource(): LiveSource {
-    return { client: this.client, watches: this.scope.watches, countIn: () => ASSUMED_CHILDREN };
+    return {
+      client: this.client,
+      watches: this.scope.watches,
+      contentsOf: (kind, namespace) =>
+        this.listedNames.get(kind + namespace) ? this.catalog.contentsOf(kind, namespace) : undefined,
+    };
   }
 
   async loadScope(): Promise<void> {
@@ -55,6 +105,7 @@ export class ListedCluster extends ClusterView {
     const lists = targets.flatMap((target) => this.kinds.map((row) => this.loadKind(row, target, labelSelector)));
     const refusals = (await Promise.all(lists)).filter((refusal) => refusal !== undefined);
     if (refusals[0] && refusals.length >= targets.length * enabledKinds(false).length) throw refusals[0];
+    await this.loadNamespaces(namespace);
     for (const { message } of refusals) this.notes.add(`Some workloads are left out: ${message}`);
     for (const workload of this.all()) {
       const { patterns } = this.policyOf(workload);
@@ -88,23 +139,30 @@ export class ListedCluster extends ClusterView {
 
   /** Lists the children that regular expressions have to be matched against. */
   async loadNames(kind: ChildKind, namespace: string): Promise<void> {
-    if (this.listedNames.has(kind + namespace)) return;
-    this.listedNames.add(kind + namespace);
-    const resource = resources[kind];
-    await listInto(this.client, { resource, namespace, metadataOnly: true }, this.catalog.sink(kind)).catch(
-      (error: unknown) => {
-        if (!hasStatus(error, 403)) throw error;
-        this.notes.add(
-          `You may not list ${resource.plural} in ${namespace}, so those that only a regular expression names are left out.`,
-        );
-      },
-    );
+    if (!(await this.tryNames(kind, namespace)))
+      this.notes.add(
+        `You may not list ${resources[kind].plural} in ${namespace}, so those that only a regular expression names are left out.`,
+      );
+  }
+
+  /** Someone who may not list Namespaces can usually read their own. */
+  async loadNamespace(name: string): Promise<void> {
+    if (this.namespaces.of(name) !== 'unknown' || !this.heedsNamespace(name)) return;
+    const object = await this.client
+      .get<KubeObject>({ resource: resources.Namespace, name, metadataOnly: true })
+      .catch(tolerate(403));
+    if (object) this.namespaces.sink.put(object, 'LISTED');
   }
 
   async loadChildren(wanted: readonly ChildName[]): Promise<void> {
     const fresh = [...new Map(wanted.map((child) => [childId(child), child])).values()].filter(
       (child) => !this.children.has(childId(child)),
     );
+    const counts = new Map<string, number>();
+    for (const { kind, namespace } of fresh) {
+      counts.set(kind + namespace, (counts.get(kind + namespace) ?? 0) + 1);
+      if (counts.get(kind + namespace) === LIST_NAMES_FROM) await this.tryNames(kind, namespace);
+    }
     const read = async (some: readonly ChildName[]): Promise<true> => {
       for (const [id, state] of await readLive(this.liveSource(), some)) this.children.set(id, state);
       return true;
@@ -126,6 +184,36 @@ export class ListedCluster extends ClusterView {
         this.notes.add(`You may not list pods in ${namespace}, so whether some have missed their pins is not known.`);
       });
     }
+  }
+
+  /** A controller with namespaced Roles cannot read Namespaces, so what stands on them has no effect. */
+  private heedsNamespace(name: string): boolean {
+    return this.controllerOf(name)?.readsNamespaces !== false;
+  }
+
+  private async loadNamespaces(only: string | undefined): Promise<void> {
+    const wanted = new Set(only === undefined ? [...this.workloads.keys()].map(namespaceOfKey) : [only]);
+    const keep = (object: KubeObject): void => {
+      const name = object.metadata?.name ?? '';
+      if (wanted.has(name) && this.heedsNamespace(name)) this.namespaces.sink.put(object, 'LISTED');
+    };
+    if (wanted.size > 1)
+      await listEach(this.client, { resource: resources.Namespace, metadataOnly: true }, keep).catch(tolerate(403));
+    await pLimit(16).map(wanted, (name) => this.loadNamespace(name));
+    for (const name of wanted) {
+      if (this.namespaces.of(name) === 'unknown' && this.controllerOf(name)?.readsNamespaces)
+        this.notes.add(`You may not read the Namespace ${name}, so its pause and its defaults are not known.`);
+    }
+  }
+
+  private async tryNames(kind: ChildKind, namespace: string): Promise<boolean> {
+    const call = { resource: resources[kind], namespace, metadataOnly: true };
+    const isListed =
+      this.listedNames.get(kind + namespace) ??
+      (await listInto(this.client, call, this.catalog.sink(kind)).then(() => true, tolerate(403))) ??
+      false;
+    this.listedNames.set(kind + namespace, isListed);
+    return isListed;
   }
 
   /** Gives the refusal, if the user may not list this kind. */

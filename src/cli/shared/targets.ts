@@ -1,11 +1,11 @@
-import type { ClusterSettings } from '../../cluster/view.ts';
 import { parseChildKind, type ChildKind } from '../../core/model/child.ts';
 import { kinds, type WorkloadKind } from '../../core/model/kinds.ts';
 import { workloadKey, workloadLabel, type Workload } from '../../core/model/workload.ts';
 import { isObjectName, quote } from '../../lib/text.ts';
 import { connect } from './connect.ts';
+import { findControllers } from './controllers.ts';
 import { clusterSettings, type decisionFlags } from './flags/decision.ts';
-import { UsageError, type Values } from './flags/flag.ts';
+import { UsageError, type Invocation } from './flags/flag.ts';
 import type { connectionFlags } from './flags/targets.ts';
 import { ListedCluster } from './listed-cluster.ts';
 import { remark } from './output.ts';
@@ -34,21 +34,42 @@ export function parseTarget(operands: readonly string[]): NamedTarget {
   );
 }
 
-/** Naming a Rollout is as good as passing `--argo-rollouts`. */
-export function settingsFor(values: Values<typeof decisionFlags>, kind: WorkloadKind | undefined): ClusterSettings {
-  const settings = clusterSettings(values);
-  return { ...settings, argoRollouts: settings.argoRollouts || (kind !== undefined && kinds[kind].isArgo === true) };
+export type ClusterInvocation = Pick<Invocation<typeof connectionFlags & typeof decisionFlags>, 'values' | 'given'>;
+
+/** Connects, and learns the controllers' options. Naming a Rollout is as good as passing `--argo-rollouts`. */
+export async function openCluster(
+  invocation: ClusterInvocation,
+  kind?: WorkloadKind,
+): Promise<{ cluster: ListedCluster; namespace: string }> {
+  const own = clusterSettings(invocation.values);
+  const { client, namespace } = connect(invocation.values);
+  const controllers = await findControllers(client, namespace, invocation);
+  const [home] = controllers
+    .filter(({ watches }) => watches(namespace))
+    .sort((a, b) => Number(b.isRunning) - Number(a.isRunning));
+  const argoRollouts =
+    own.argoRollouts ||
+    (kind !== undefined && kinds[kind].isArgo === true) ||
+    controllers.some(({ settings }) => settings.argoRollouts);
+  return {
+    cluster: new ListedCluster(
+      client,
+      { ...own, argoRollouts, options: home?.settings.options ?? own.options },
+      controllers,
+      own.options,
+    ),
+    namespace,
+  };
 }
 
 /** Reads the namespace of the one workload that the operands name. */
 export async function loadWorkload(
-  values: Values<typeof connectionFlags & typeof decisionFlags>,
+  invocation: ClusterInvocation,
   operands: readonly string[],
 ): Promise<{ cluster: ListedCluster; workload: Workload }> {
   const { kind, name } = parseTarget(operands);
   if (!kind || name === undefined) throw new UsageError('expected a workload, such as deploy/web');
-  const { client, namespace } = connect(values);
-  const cluster = new ListedCluster(client, settingsFor(values, kind));
+  const { cluster, namespace } = await openCluster(invocation, kind);
   await cluster.loadWorkloads(namespace);
   const named = { kind, namespace, name };
   const workload = cluster.all().find((one) => workloadKey(one) === workloadKey(named));

@@ -1,4 +1,5 @@
 import { isPinned } from '../../core/decide/pinning.ts';
+import { Annotation } from '../../core/model/names.ts';
 import { parseWorkloadKey, workloadLabel } from '../../core/model/workload.ts';
 import { parsePins } from '../../core/state/pins.ts';
 import { readRollout } from '../../core/state/rollout.ts';
@@ -10,7 +11,7 @@ export interface NextStep {
 }
 
 /** What the person on call can do about a workload that will not get further by itself. */
-export function nextSteps({ situation: { workload }, decision, phase }: Evaluation): NextStep[] {
+export function nextSteps({ situation: { workload, policy }, decision, phase }: Evaluation): NextStep[] {
   const { wait, waiting, changes } = decision;
   const step = (command: string, why: string): NextStep => ({ command: `${command} -n ${workload.namespace}`, why });
   const self = workloadLabel(workload);
@@ -30,7 +31,15 @@ export function nextSteps({ situation: { workload }, decision, phase }: Evaluati
 
   if (waiting?.rejected?.size || wait?.cause === 'halted') return [...peer, ...diff, ...reverts, approve];
   if (wait?.cause === 'stage') return [...peer, approve];
-  if (wait?.cause === 'paused' || wait?.cause === 'window') return [...diff, approve];
+  const resumes = policy.settings
+    .filter(({ name }) => name === Annotation.paused)
+    .map(({ from }) =>
+      from === 'workload'
+        ? step(`swell resume ${self}`, 'end its pause')
+        : { command: `swell resume namespace/${workload.namespace}`, why: 'end the freeze for all its workloads' },
+    );
+  if (wait?.cause === 'paused' || wait?.cause === 'window' || wait?.cause === 'loop')
+    return [...diff, ...resumes, approve];
   if (phase !== 'Failed') return [];
   return [
     step(`kubectl describe ${self}`, 'see its Events'),

@@ -1,14 +1,12 @@
-import type { ClusterSettings } from '../../cluster/view.ts';
 import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
 import { eventTypes } from '../../core/model/names.ts';
 import { workloadKey, workloadLabel, type Workload, type WorkloadName } from '../../core/model/workload.ts';
 import { tolerate } from '../../kube/api-error.ts';
-import type { Client } from '../../kube/client.ts';
 import { listSome } from '../../lib/text.ts';
 import { reportChildren } from '../shared/child-report.ts';
 import { evaluateWorkloads, referencesOf, type Evaluation } from '../shared/evaluate.ts';
 import { inferOptions } from '../shared/infer-options.ts';
-import { ListedCluster } from '../shared/listed-cluster.ts';
+import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { findWaveLeftovers } from '../shared/wave-leftovers.ts';
 import { nextSteps } from './next-steps.ts';
 import type { StatusItem } from './views.ts';
@@ -60,16 +58,13 @@ function itemOf(evaluation: Evaluation): StatusItem {
     children,
     warnings: notices.map(({ message }) => message),
     waitingFor: decision.wait?.cause ?? null,
+    settings: evaluation.situation.policy.settings,
     next: nextSteps(evaluation),
   };
 }
 
-export async function look(
-  client: Client,
-  settings: ClusterSettings,
-  query: Query,
-): Promise<{ items: StatusItem[]; notes: Set<string> }> {
-  const cluster = new ListedCluster(client, settings);
+export async function look(cluster: ListedCluster, query: Query): Promise<{ items: StatusItem[]; notes: Set<string> }> {
+  const { client } = cluster;
   await (query.child
     ? cluster.loadReadersOf([query.child], query.selector)
     : cluster.loadWorkloads(query.namespace, query.selector));

@@ -1,21 +1,20 @@
 import { childLabel } from '../../core/model/child.ts';
 import { workloadLabel } from '../../core/model/workload.ts';
-import { connect } from '../shared/connect.ts';
 import { UsageError, type Invocation } from '../shared/flags/flag.ts';
 import { print, printItems, remark } from '../shared/output.ts';
-import { parseTarget, settingsFor } from '../shared/targets.ts';
+import { openCluster, parseTarget } from '../shared/targets.ts';
 import type { statusCommand } from './command.ts';
 import { look, type Query } from './query.ts';
 import { mermaid, readerTree, workloadTable, workloadTree } from './views.ts';
 import { waitFor } from './wait.ts';
 
-export async function run({ values, operands }: Invocation<typeof statusCommand.flags>): Promise<number> {
+export async function run(invocation: Invocation<typeof statusCommand.flags>): Promise<number> {
+  const { values, operands } = invocation;
   const { kind, childKind, name } = parseTarget(operands);
   if (name !== undefined && kind && values['all-namespaces'])
     throw new UsageError('a workload cannot be named across all namespaces: use -n');
   if (values.timeout > 0 && !values.wait) throw new UsageError('--timeout needs --wait');
-  const settings = settingsFor(values, kind);
-  const { client, namespace } = connect(values);
+  const { cluster, namespace } = await openCluster(invocation, kind);
   const query: Query = {
     namespace: values['all-namespaces'] ? undefined : namespace,
     selector: values.selector,
@@ -23,8 +22,9 @@ export async function run({ values, operands }: Invocation<typeof statusCommand.
     workload: kind && name !== undefined ? { kind, namespace, name } : undefined,
     child: childKind && name !== undefined ? { kind: childKind, namespace, name } : undefined,
   };
+  let looks = 0;
   const lookOrFail = async (): ReturnType<typeof look> => {
-    const seen = await look(client, settings, query);
+    const seen = await look(looks++ === 0 ? cluster : await cluster.reopen(namespace, invocation), query);
     if (query.workload && seen.items.length === 0)
       throw new Error(`there is no ${workloadLabel(query.workload)} in the namespace ${namespace}`);
     return seen;

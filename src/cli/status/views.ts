@@ -1,6 +1,7 @@
 import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
 import type { Phase, WaitCause } from '../../core/model/names.ts';
 import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
+import type { Setting } from '../../core/policy/settings.ts';
 import { printable } from '../../lib/text.ts';
 import { childCells, type ChildReport } from '../shared/child-report.ts';
 import { table, tone, tree } from '../shared/output.ts';
@@ -15,6 +16,8 @@ export interface StatusItem extends WorkloadName {
   warnings: string[];
   /** What a due change waits for. */
   waitingFor: WaitCause | null;
+  /** The annotations that are in force, and where each stands. */
+  settings: Setting[];
   /** Commands for a person to choose from, if it needs one. */
   next: NextStep[];
 }
@@ -30,9 +33,13 @@ export function workloadTable(items: readonly StatusItem[], withNamespace: boole
 
 export function workloadTree(item: StatusItem): string[] {
   const branches = item.children.map((child) => [printable(childLabel(child, item.namespace)), ...childCells(child)]);
+  const settings = table(
+    item.settings.map(({ name, value, from }) => [`  ${name}`, printable(value.slice(0, 100)), `from the ${from}`]),
+  );
   const next = table(item.next.map(({ command, why }) => [`  ${printable(command)}`, `# ${why}`]));
   return [
     ...tree(`${workloadLabel(item)}   ${phaseCell(item)}   ${printable(item.reason)}`, branches),
+    ...(settings.length > 0 ? ['', 'Settings:', ...settings] : []),
     ...(next.length > 0 ? ['', 'Next:', ...next] : []),
   ];
 }

@@ -3,7 +3,7 @@ import { NOTHING_TO_FOLLOW, readsNothing } from '../decide/adoption.ts';
 import { decide } from '../decide/decide.ts';
 import type { Decision, Situation } from '../decide/decision.ts';
 import { held, isHeld, originalScheduler, released } from '../decide/hold.ts';
-import { Annotation, eventTypes } from '../model/names.ts';
+import { Annotation, eventTypes, Label } from '../model/names.ts';
 import type { WorkloadObject } from '../model/objects.ts';
 import { fits, withoutAnnotations, type OwnedFields } from '../model/owned-fields.ts';
 import { canonicalTemplate } from '../model/template.ts';
@@ -41,7 +41,7 @@ export interface Lookup extends Pick<Situation, 'children' | 'unavailable'> {
   revisions?: readonly WorkloadObject[];
 }
 
-function sameTemplate(incoming: Submitted, old: Submitted, owned: OwnedFields): boolean {
+export function sameTemplate(incoming: Submitted, old: Submitted, owned: OwnedFields): boolean {
   return (
     originalScheduler(owned) === originalScheduler(old.workload.owned) &&
     isDeepStrictEqual(canonicalTemplate(incoming.object.spec?.template), canonicalTemplate(old.object.spec?.template))
@@ -75,12 +75,12 @@ function optInWarnings(
   free: boolean,
   options: Options,
 ): string[] {
-  if (oldPolicy?.optedIn && !policy.optedIn) {
+  if (oldPolicy?.optedIn && !policy.optedIn && !oldPolicy.inherited.includes(Label.enabled)) {
     return [
       'this update drops the opt-in, so swell will no longer restart the workload when its configuration changes',
     ];
   }
-  if (!policy.needsStamp || oldPolicy?.optedIn === true || free) return [];
+  if (policy.adoptsPods || oldPolicy?.optedIn === true || free) return [];
   if (readsNothing(policy)) return [NOTHING_TO_FOLLOW.message];
   if (owned.stamp !== undefined) return ['opting in restarts the pods once, unless their stamp is still right'];
   return options.adoptExisting

@@ -11,7 +11,7 @@ import { withOwnedFields } from '../model/owned-fields.ts';
 import { slimWorkload, type Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
-import { beginAdmission, type Admission, type Admitted, type Lookup, type Submitted } from './admit.ts';
+import { beginAdmission, sameTemplate, type Admission, type Admitted, type Lookup, type Submitted } from './admit.ts';
 
 export interface AdmissionRequest {
   uid: string;
@@ -68,7 +68,7 @@ export function beginReview(request: AdmissionRequest, around: AdmissionContext)
   const unchanged = (...warnings: string[]): Review => ({ wanted: [], finish: () => ({ warnings }) });
   const { object, oldObject, operation } = request;
   const isWrite = operation === 'CREATE' || (operation === 'UPDATE' && Boolean(oldObject));
-  if (!object || !isWrite || request.subResource || request.options?.fieldManager === FIELD_MANAGER) return unchanged();
+  if (!object || !isWrite || request.subResource) return unchanged();
 
   const { group = '', version = '', kind } = request.kind ?? {};
   const type = kind ? { apiVersion: `${group}/${version}`, kind } : object;
@@ -84,12 +84,11 @@ export function beginReview(request: AdmissionRequest, around: AdmissionContext)
   });
   const incoming = submit(object);
   const { namespace } = incoming.workload;
-  const admission = beginAdmission(
-    incoming,
-    oldObject && operation === 'UPDATE' ? submit(oldObject) : undefined,
-    around,
-    request.options?.fieldManager,
-  );
+  const old = oldObject && operation === 'UPDATE' ? submit(oldObject) : undefined;
+  const fieldManager = request.options?.fieldManager;
+  // This is how the commands change swell's own fields. Anyone can name a field manager, so it passes no new template.
+  if (fieldManager === FIELD_MANAGER && old && sameTemplate(incoming, old, old.workload.owned)) return unchanged();
+  const admission = beginAdmission(incoming, old, around, fieldManager);
   if (!around.watches(namespace)) {
     const asks = admission.wanted.length > 0 && !around.options.autoReloadAll;
     return asks

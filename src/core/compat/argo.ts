@@ -34,6 +34,7 @@ export function link(workload: Workload, partner: Workload, options: Options): W
   return {
     ...deployment,
     annotations,
+    ownerKind: deployment.ownerKind ?? rollout.ownerKind,
     progress,
     progressDeadline,
     keepsFirstTemplate,

@@ -1,10 +1,12 @@
 import type { NameMatcher } from '../../lib/name-patterns.ts';
+import { parseBoolean } from '../../lib/text.ts';
 import type { ChildKind, NamesIn } from '../model/child.ts';
+import { Annotation } from '../model/names.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import type { Trigger } from '../policy/references.ts';
-import { readReloader } from './reloader.ts';
-import { readWave } from './wave.ts';
+import { declinesReloader, readReloader } from './reloader.ts';
+import { allTriggers, readWave } from './wave.ts';
 
 /** What a workload's opt-in asks for, whichever controller it was written for. */
 export interface OptIn {
@@ -12,21 +14,50 @@ export interface OptIn {
   /** For each kind, the names that count without being listed. */
   patterns: Partial<Record<ChildKind, NameMatcher>>;
   mayHold: boolean;
-  /** Its template always has a stamp. Otherwise it is adopted as it is, and gets one with its first change. */
+  /** A template that makes new pods anyway is stamped. Otherwise it gets a stamp with its first change. */
   needsStamp: boolean;
+  /** Opting in restarts no running pod. */
+  adoptsPods: boolean;
+  /** The workload did not ask: its Namespace did. */
+  byNamespace?: boolean;
+  pastLimit?: string;
 }
 
-/** If both ask, their triggers add up, and Wave's rules apply. */
+/** These workloads did not ask, so they are held only if they say so. A text says why this one is left out. */
+function readNamespaceOptIn(workload: Workload, options: Options, problems: string[]): OptIn | string {
+  const { annotations, ownerKind } = workload;
+  if (Annotation.optIn in annotations || (options.reloader && declinesReloader(workload))) return 'it has opted out';
+  if (ownerKind !== undefined) return `a ${ownerKind} owns it, so the label on its Namespace does not opt it in`;
+  const triggers = allTriggers(workload, problems);
+  if (triggers.length === 0 && !workload.isOversized) return 'it reads no ConfigMap or Secret';
+  return {
+    triggers,
+    patterns: {},
+    mayHold: parseBoolean(annotations[Annotation.hold]) === true,
+    needsStamp: true,
+    adoptsPods: true,
+    byNamespace: true,
+  };
+}
+
+/** A workload's own opt-in wins over its Namespace's. If Wave's and Reloader's both ask, their triggers add up, and Wave's rules apply. */
 export function readOptIn(
   workload: Workload,
   options: Options,
   namesIn: NamesIn,
   problems: string[],
-): OptIn | undefined {
+  isNamespaceEnabled: boolean,
+): OptIn | string | undefined {
   // Of a pair that is joined by `workloadRef`, this is the half that swell does not write to.
   if (workload.workloadRef) return undefined;
   const wave = readWave(workload, problems);
   const reloader = options.reloader ? readReloader(workload, options, namesIn, problems) : undefined;
-  if (!wave || !reloader) return wave ?? reloader;
-  return { ...wave, triggers: [...wave.triggers, ...reloader.triggers], patterns: reloader.patterns };
+  if (!wave || !reloader)
+    return wave ?? reloader ?? (isNamespaceEnabled ? readNamespaceOptIn(workload, options, problems) : undefined);
+  return {
+    ...wave,
+    triggers: [...wave.triggers, ...reloader.triggers],
+    patterns: reloader.patterns,
+    pastLimit: reloader.pastLimit,
+  };
 }

@@ -9,6 +9,7 @@ import { triggerFor, type Trigger } from '../policy/references.ts';
 import type { OptIn } from './opt-in.ts';
 
 const MAX_PATTERNS = 100;
+const MAX_MATCHES = 100_000;
 const keysByKind = {
   ConfigMap: { auto: R.configMapAuto, named: R.configMapNamed, exclude: R.configMapExclude },
   Secret: { auto: R.secretAuto, named: R.secretNamed, exclude: R.secretExclude },
@@ -45,7 +46,7 @@ export function readReloader(
   problems: string[],
 ): OptIn | undefined {
   const { namespace } = workload;
-  const optIn: OptIn = { triggers: [], patterns: {}, mayHold: false, needsStamp: false };
+  const optIn: OptIn = { triggers: [], patterns: {}, mayHold: false, needsStamp: false, adoptsPods: true };
   const add = (trigger: Trigger, appliesTo: Trigger['appliesTo']): void => {
     const ignoresCreate = trigger.ignoresCreate ?? !options.reloadOnCreate;
     optIn.triggers.push({
@@ -87,7 +88,11 @@ export function readReloader(
     if (matchers.length > 0) {
       const matches: NameMatcher = (name) => !excluded.has(name) && matchers.some((matcher) => matcher(name));
       optIn.patterns[kind] = matches;
-      for (const name of namesIn(kind, namespace)) if (matches(name)) names.add(name);
+      const candidates = [...namesIn(kind, namespace)];
+      if (candidates.length * matchers.length <= MAX_MATCHES)
+        for (const name of candidates.filter(matches)) names.add(name);
+      else
+        optIn.pastLimit = `its ${matchers.length} regular expressions against ${candidates.length} names are over the limit of ${MAX_MATCHES} matches`;
     }
     for (const name of names)
       add({ kind, namespace, name, byPattern: !plain.has(name), excluded: excluded.has(name) }, isNotIgnored);
@@ -98,6 +103,11 @@ export function readReloader(
     }
   }
   return optedIn ? optIn : undefined;
+}
+
+/** Whether it tells Reloader to leave it be. */
+export function declinesReloader({ annotations }: Workload): boolean {
+  return goFalse.has(annotations[R.auto] ?? 'unset');
 }
 
 export function asksForReloader(object: WorkloadObject): boolean {

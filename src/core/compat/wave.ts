@@ -2,7 +2,7 @@ import { isNamespaceName, isObjectName, parseBoolean, quote, splitList } from '.
 import type { ChildKind } from '../model/child.ts';
 import { Annotation } from '../model/names.ts';
 import type { Workload } from '../model/workload.ts';
-import { triggerFor } from '../policy/references.ts';
+import { triggerFor, type Trigger } from '../policy/references.ts';
 import type { OptIn } from './opt-in.ts';
 
 export const extraLists: readonly (readonly [ChildKind, string])[] = [
@@ -22,8 +22,13 @@ export function readWave(workload: Workload, problems: string[]): OptIn | undefi
       `${Annotation.optIn} is on the pod template, where it has no effect: move it to the workload's metadata`,
     );
   }
-  if (!optIn) return undefined;
+  return optIn
+    ? { triggers: allTriggers(workload, problems), patterns: {}, mayHold: true, needsStamp: true, adoptsPods: false }
+    : undefined;
+}
 
+/** All that the pod reads, and the extra children that the workload lists. */
+export function allTriggers(workload: Workload, problems: string[]): Trigger[] {
   const triggers = workload.podReferences.map((use) => triggerFor(use, workload.namespace));
   for (const [kind, annotation] of extraLists) {
     for (const entry of splitList(workload.annotations[annotation])) {
@@ -36,5 +41,5 @@ export function readWave(workload: Workload, problems: string[]): OptIn | undefi
       }
     }
   }
-  return { triggers, patterns: {}, mayHold: true, needsStamp: true };
+  return triggers;
 }

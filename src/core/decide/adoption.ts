@@ -2,26 +2,45 @@
 import type { Notice } from '../model/names.ts';
 import type { Policy } from '../policy/policy.ts';
 import { stampFor } from '../policy/resolved-references.ts';
-import { currentKey, NO_KEY, type HashKey } from '../state/hash-keys.ts';
+import { currentKey, NO_KEY } from '../state/hash-keys.ts';
 import { contentId, parseRecord, withNotes } from '../state/record.ts';
-import { describeMissing, type DecisionContext } from './context.ts';
+import { describeMissing, podsWithStamp, type DecisionContext } from './context.ts';
+import { mayPredate } from './evidence.ts';
+
+/** Whether a child was edited after the workload came with its opt-in and its pods started, but before any record. */
+function changedSinceOptIn(context: DecisionContext): boolean {
+  const since = context.workload.unrecorded?.since ?? Infinity;
+  return context.resolved.some(
+    ({ child, keys }) =>
+      keys &&
+      typeof child === 'object' &&
+      Number(child.version) > since &&
+      child.changedAt > Math.max(child.createdAt, context.workload.createdAt) &&
+      podsWithStamp(context)?.some((pod) => mayPredate(pod, child)),
+  );
+}
 
 /** `proven`: its stamp shows what the pods run on. Nothing if it has to roll. */
 export function adoptionOf(context: DecisionContext): 'proven' | 'assumed' | undefined {
   const { workload, policy, options, resolved, next, history, ask } = context;
   const { stamp } = workload.owned;
   if (resolved.every(({ entry }) => entry?.state === 'ignored')) return 'proven';
-  const isComputed = (key: HashKey): boolean =>
-    [undefined, { listed: true }].some((selection) => stampFor(resolved, key, selection) === stamp);
-  if (stamp !== undefined && [...options.hashKeys, NO_KEY].some(isComputed)) return 'proven';
+  const keyings = [...options.hashKeys, NO_KEY].flatMap((key) =>
+    [true, false].map((saltSecrets) => ({ hashKeys: [key], saltSecrets })),
+  );
+  const isComputed = (keying: (typeof keyings)[number]): boolean =>
+    [undefined, { listed: true }].some((selection) => stampFor(resolved, keying, selection) === stamp);
+  if (stamp !== undefined && keyings.some(isComputed)) return 'proven';
 
   // If swell has stamped it before, then someone has taken that back, and this is no first adoption.
-  const lost = [workload.owned.record, history.known?.record].map(parseRecord).find((one) => typeof one === 'object');
+  const lost = [workload.owned.record, history.known?.record, workload.unrecorded?.formerRecord]
+    .map(parseRecord)
+    .find((one) => typeof one === 'object');
   const wasStamped = lost?.stamp !== undefined && lost.stamp !== stamp;
   if (wasStamped && lost.earlier.some((one) => one.stamp === stamp && one.content === contentId(next)))
     return 'assumed';
-  if (!policy.needsStamp || policy.restartsInPlace)
-    return wasStamped && !policy.restartsInPlace ? undefined : 'assumed';
+  if (policy.adoptsPods || policy.restartsInPlace)
+    return (wasStamped && !policy.restartsInPlace) || changedSinceOptIn(context) ? undefined : 'assumed';
   if (stamp === undefined) return options.adoptExisting && !wasStamped ? 'assumed' : undefined;
   return ask('waveHash') === stamp ? 'proven' : undefined;
 }

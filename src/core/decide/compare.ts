@@ -4,7 +4,7 @@ import { hasPods } from '../model/progress.ts';
 import { MAX_CHILDREN } from '../policy/policy.ts';
 import type { Reference } from '../policy/references.ts';
 import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
-import { currentKey } from '../state/hash-keys.ts';
+import { currentKey, keyFor } from '../state/hash-keys.ts';
 import type { Moment } from '../state/moment.ts';
 import { ABSENT, contentEntry, formatEntry, withNotes, type ChildNotes, type RecordEntry } from '../state/record.ts';
 import type { Inputs } from './context.ts';
@@ -41,11 +41,6 @@ export interface Comparison {
   unknownKey: boolean;
 }
 
-export function differingKeys(before: ChildDigest['keys'], after: ChildDigest['keys']): string[] {
-  const [a, b] = [new Map(before), new Map(after)];
-  return [...new Set([...a.keys(), ...b.keys()])].filter((key) => a.get(key) !== b.get(key)).sort();
-}
-
 /** The child as the template has it, if that is known. */
 export function contentBefore({ frozen, earlier }: Inputs, { id, label }: Reference): ChildState | undefined {
   return frozen.get(label) ?? earlier?.get(id);
@@ -55,7 +50,7 @@ function changedKeys(inputs: Inputs, { reference, keys }: ResolvedReference, was
   const before = contentBefore(inputs, reference);
   if (!was || !keys || typeof before !== 'object') return [];
   const read = selectKeys(reference, before);
-  return hasPrint(inputs, reference, read, was) ? differingKeys(read, keys) : [];
+  return hasPrint(inputs, reference, before, read, was) ? keys.differingFrom(read) : [];
 }
 
 /** The entry for pods that start now. */
@@ -68,7 +63,7 @@ function liveEntry(
   const isFiltered =
     (is.state === 'ignored' || reference.excludedKeys.length > 0) && reference.triggers.length > 0 && !reference.unread;
   const whole = (digest: ChildDigest): RecordEntry =>
-    contentEntry(reference, selectKeys(reference, digest, { unfiltered: true }), currentKey(options.hashKeys));
+    contentEntry(reference, selectKeys(reference, digest, { unfiltered: true }), keyFor(options, digest));
   // A kubelet forgets what it has cached once no pod on its node names the child.
   const { progress } = workload;
   const cached = !pinned && (progress.state === 'unobserved' || hasPods(progress)) ? was?.notes : undefined;

@@ -75,12 +75,12 @@ export function blocked({ missing, resolved, frozen }: DecisionContext): Partial
 }
 
 export function recordFor(
-  { options, record }: Inputs,
+  { options, record, policy }: Inputs,
   stamp: string | undefined,
   children: ConfigRecord['children'],
   earlier = record?.earlier ?? [],
 ): string {
-  return writeRecord({ stamp, keyId: currentKey(options.hashKeys).id, children, earlier });
+  return writeRecord({ stamp, keyId: currentKey(options.hashKeys).id, children, earlier, inherited: policy.inherited });
 }
 
 /** The pods that have the template's stamp and pins, or these. */

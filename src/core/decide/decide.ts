@@ -1,7 +1,6 @@
 import { Annotation, type Notice } from '../model/names.ts';
 import { fits, sameOwnedFields, withoutAnnotations } from '../model/owned-fields.ts';
 import type { Workload } from '../model/workload.ts';
-import { MAX_CHILDREN } from '../policy/policy.ts';
 import { resolveReferences, unavailableNotices } from '../policy/resolved-references.ts';
 import { parsePins } from '../state/pins.ts';
 import { contentId } from '../state/record.ts';
@@ -43,12 +42,8 @@ export function decide(situation: Situation): Decision {
   if (record === 'newer') return conclude(leaveAlone(`its ${Annotation.record} comes from a newer release of swell`));
   // Pins that nobody kept up would freeze its configuration, so taking them off comes first.
   if (!policy.optedIn && workload.owned.pins === undefined)
-    return conclude({ reason: 'it has not opted in', change: forget(workload) });
-  if (policy.references.length > MAX_CHILDREN) {
-    return conclude(
-      leaveAlone(`it has ${policy.references.length} children, over the limit of ${MAX_CHILDREN}`, workload),
-    );
-  }
+    return conclude({ reason: policy.whyNot ?? 'it has not opted in', change: forget(workload) });
+  if (policy.pastLimit !== undefined) return conclude(leaveAlone(policy.pastLimit, workload));
 
   const pins = parsePins((situation.undo ?? workload.owned).pins);
   const inputs: Inputs = {

@@ -1,8 +1,9 @@
 // The most important rule: what it means for the pods that a child is no longer as the record says.
 import type { ChildDigest, ChildName } from '../model/child.ts';
+import { KeyDigests } from '../model/key-digests.ts';
 import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
 import { fingerprint, shorten } from '../state/fingerprint.ts';
-import { findKey } from '../state/hash-keys.ts';
+import { findKey, keysWithId } from '../state/hash-keys.ts';
 import type { RecordEntry } from '../state/record.ts';
 import { podsWithStamp, type Inputs } from './context.ts';
 import { mayPredate } from './evidence.ts';
@@ -17,16 +18,25 @@ export type ChangeKind = 'changed' | 'created' | 'deleted' | 'added';
  */
 export type Difference = 'same' | 'assumed' | 'other-key' | 'unknown' | ChangeKind;
 
-export function hasPrint({ options }: Inputs, child: ChildName, keys: ChildDigest['keys'], was: RecordEntry): boolean {
-  const key = was.state === 'content' && findKey(options.hashKeys, was.keyId);
-  return Boolean(key && shorten(fingerprint(child, keys, key)) === was.print);
+/** Whether the entry stands for these keys of the child. */
+export function hasPrint(
+  { options }: Inputs,
+  name: ChildName,
+  child: ChildDigest,
+  keys: KeyDigests,
+  was: RecordEntry,
+): boolean {
+  if (was.state !== 'content') return false;
+  return keysWithId(options.hashKeys, was.keyId, child).some(
+    (key) => shorten(fingerprint(name, keys, key)) === was.print,
+  );
 }
 
 /** Whether the entry describes the child with nothing excluded. */
 export function matchesUnfiltered(inputs: Inputs, { reference, child }: ResolvedReference, was: RecordEntry): boolean {
   if (typeof child === 'string') return was.state === 'absent';
   return [{ unfiltered: true }, { unfiltered: true, listed: true }].some((selection) =>
-    hasPrint(inputs, reference, selectKeys(reference, child, selection), was),
+    hasPrint(inputs, reference, child, selectKeys(reference, child, selection), was),
   );
 }
 
@@ -62,17 +72,18 @@ function afterAbsence(
 }
 
 function afterContent(inputs: Inputs, one: ResolvedReference, child: ChildDigest, was: RecordEntry): Difference {
-  const { reference, keys = [] } = one;
-  if (hasPrint(inputs, reference, keys, was)) return 'same';
+  const { reference, keys = KeyDigests.NONE } = one;
+  if (hasPrint(inputs, reference, child, keys, was)) return 'same';
   if (was.notes?.unfiltered && matchesUnfiltered(inputs, one, was.notes.unfiltered)) return 'same';
   const before = inputs.earlier?.get(reference.id);
-  if (typeof before === 'object' && hasPrint(inputs, reference, selectKeys(reference, before), was)) return 'changed';
+  if (typeof before === 'object' && hasPrint(inputs, reference, before, selectKeys(reference, before), was))
+    return 'changed';
   // If a wider choice of keys is unchanged then so is this one, so starting to read less restarts nothing.
   const wider = [{ unfiltered: true }, { listed: true }, { unfiltered: true, listed: true }].map((selection) =>
     selectKeys(reference, child, selection),
   );
-  const choices = new Set([...wider, child.keys].filter((choice) => choice.length > keys.length));
-  return [...choices].some((choice) => hasPrint(inputs, reference, choice, was)) ? 'same' : 'changed';
+  const choices = new Set([...wider, child.keys].filter((choice) => choice.size > keys.size));
+  return [...choices].some((choice) => hasPrint(inputs, reference, child, choice, was)) ? 'same' : 'changed';
 }
 
 export function differenceOf(inputs: Inputs, one: ResolvedReference, was: RecordEntry | undefined): Difference {

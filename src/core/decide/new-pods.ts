@@ -60,7 +60,7 @@ function skippedGates(
   const skipsStages = stage !== undefined && edits.some(({ label }) => peers?.staged.below(label, stage).length);
   const gate =
     (edits.some(({ label }) => waiting.halted?.has(label)) && 'it is halted') ||
-    ((policy.paused || options.paused) && 'rollouts are paused') ||
+    ((policy.pausedBy !== undefined || options.paused) && 'rollouts are paused') ||
     (skipsStages && 'the lower stages may not have passed it');
   return gate && edits.length > 0 && !approved && !undo
     ? [`${describeChanges(edits)}, and this update takes that with it although ${gate}`]

@@ -1,10 +1,11 @@
 import { formatDuration } from '../../lib/duration.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { formatTime } from '../../lib/time.ts';
-import { Annotation, type Notice, type WaitCause } from '../model/names.ts';
+import type { Notice, WaitCause } from '../model/names.ts';
 import { flapping, STAMP_UNDONE, undoneUntil } from './back-off.ts';
 import type { DecisionContext } from './context.ts';
 import type { Wait } from './decision.ts';
+import { restartLoopNotice, type Echoes } from './restart-loop.ts';
 import { NO_STAGES, stageWait, type StagedReaders } from './stages.ts';
 import { haltWait } from './withhold.ts';
 
@@ -45,7 +46,7 @@ function windowWait({ policy, now }: DecisionContext): Wait | undefined {
 }
 
 /** Decides whether a rollout that is due for these children may start now. */
-export function pace(context: DecisionContext, children: string[], cause: string): Pace {
+export function pace(context: DecisionContext, children: string[], cause: string, echoes: Echoes): Pace {
   const { policy, options, history, peers = NO_PEERS, now, uptime } = context;
   const { since = uptime, burstSince = uptime } = history.due ?? {};
   const quietAt = (history.changedAt ?? uptime) + policy.settle;
@@ -69,8 +70,9 @@ export function pace(context: DecisionContext, children: string[], cause: string
   const wait =
     gate(
       when(options.paused, 'paused', 'paused for the whole fleet by --paused') ??
-        when(policy.paused, 'paused', `paused by ${Annotation.paused}`) ??
-        when(policy.unreadableGate !== undefined, 'annotation', `waiting, because ${policy.unreadableGate ?? ''}`),
+        when(policy.pausedBy !== undefined, 'paused', policy.pausedBy ?? '') ??
+        when(policy.unreadableGate !== undefined, 'annotation', `waiting, because ${policy.unreadableGate ?? ''}`) ??
+        echoes.wait,
     ) ??
     timed('back-off', undone, 'backing off, because something keeps undoing the stamp') ??
     timed('back-off', flap?.until, 'backing off, because its configuration keeps changing') ??
@@ -85,7 +87,8 @@ export function pace(context: DecisionContext, children: string[], cause: string
   if (!wait) return { restless, notices };
 
   const quietFor = wait.cause === 'settle' || wait.cause === 'turn' ? since + LONG_WAIT - uptime : 0;
-  if (quietFor <= 0 && wait.cause !== 'back-off') notices.push(waitNotice(wait, children, cause));
+  if (wait.cause === 'loop') notices.push(restartLoopNotice(context.workload, echoes));
+  else if (quietFor <= 0 && wait.cause !== 'back-off') notices.push(waitNotice(wait, children, cause));
   return {
     wait,
     restless,

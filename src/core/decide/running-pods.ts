@@ -19,6 +19,7 @@ import { STATUS_LAG } from './evidence.ts';
 import { released } from './hold.ts';
 import { pace } from './pace.ts';
 import { describePinChange, isPinned, nextPins, withPinWarnings } from './pinning.ts';
+import { findEchoes } from './restart-loop.ts';
 import { lastGoodOf, planRollback } from './rollback.ts';
 import { freshStamp, recordForNext, stampForNext, type NextStamp } from './stamps.ts';
 import { findStuckPods, stuckNotices } from './stuck-pods.ts';
@@ -162,7 +163,8 @@ function rollOrWait(context: DecisionContext, due: Due): PartialDecision {
     [...next].map(([label, entry]) => label + formatEntry(entry)).join() +
     (due.driftedPods ? (formatMoment(due.drift?.since) ?? '') : '');
   const history = observe(context.history, signature, policy.settle, options, uptime);
-  const paced = pace({ ...context, history }, children, cause);
+  const echoes = findEchoes(context);
+  const paced = pace({ ...context, history }, children, cause, echoes);
   const { wait, restless, recheckAt } = paced;
   const notices = [
     ...paced.notices,
@@ -192,7 +194,10 @@ function rollOrWait(context: DecisionContext, due: Due): PartialDecision {
     ({ stamp: owned.stamp, drift } = stampForRollout(context, due, pins));
   }
   owned.record = recordForNext(context, owned.stamp, due.drift);
-  owned.rollout = writeRollout({ ...beginRollout(changes, now), good: lastGoodOf(context) }, owned.stamp);
+  owned.rollout = writeRollout(
+    { ...beginRollout(changes, now), good: lastGoodOf(context), echoes: echoes.count },
+    owned.stamp,
+  );
   owned.revisions = closeRevision(workload.owned);
   owned.waiting = writeWaiting(waitingAfterRollout(context), owned.waiting);
   const changed = context.record ? children : [];

@@ -1,11 +1,11 @@
 import { printable } from '../../lib/text.ts';
-import type { ChildState } from '../model/child.ts';
+import type { ChildId, ChildState } from '../model/child.ts';
 import type { Phase } from '../model/names.ts';
 import { parseWorkloadKey, workloadLabel } from '../model/workload.ts';
 import type { Reference } from '../policy/references.ts';
 import type { ResolvedReference } from '../policy/resolved-references.ts';
 import { readRollout } from '../state/rollout.ts';
-import { contentBefore, differingKeys } from './compare.ts';
+import { contentBefore } from './compare.ts';
 import type { DecisionContext, Inputs } from './context.ts';
 import type { Wait } from './decision.ts';
 
@@ -15,8 +15,8 @@ export interface StageStanding {
   phase?: Phase;
   /** From when its pods count as having baked on what they run. Infinity if it has none. */
   provenAt: number;
-  /** By label. `keys` is unset for all, and `phase` is set for a child whose live content is withheld. */
-  children: ReadonlyMap<string, { version?: string; keys?: readonly string[]; phase?: Phase }>;
+  /** `keys` is unset for all, and `phase` is set for a child whose live content is withheld. */
+  children: ReadonlyMap<ChildId, { version?: string; keys?: readonly string[]; phase?: Phase }>;
 }
 
 /** A staged workload of the same namespace, as it stands towards one child. */
@@ -32,11 +32,13 @@ export interface StagePeer {
 
 /** The staged workloads that follow the child with this label. */
 export interface StagedReaders {
+  /** One workload stands for all of its stage that are alike. */
   below: (child: string, stage: number) => readonly StagePeer[];
   hasAbove: (child: string, stage: number) => boolean;
+  find: (child: string, key: string) => StagePeer | undefined;
 }
 
-export const NO_STAGES: StagedReaders = { below: () => [], hasAbove: () => false };
+export const NO_STAGES: StagedReaders = { below: () => [], hasAbove: () => false, find: () => undefined };
 
 /** Unset for all of them. */
 export function keysRead({ triggers }: Reference): string[] | undefined {
@@ -46,7 +48,7 @@ export function keysRead({ triggers }: Reference): string[] | undefined {
 /** The keys of the child that have changed, or failing that, all those that may have. */
 function keysAtStake(inputs: Inputs, { reference, child }: ResolvedReference): readonly string[] | undefined {
   const before = contentBefore(inputs, reference);
-  const changed = typeof before === 'object' && typeof child === 'object' ? differingKeys(before.keys, child.keys) : [];
+  const changed = typeof before === 'object' && typeof child === 'object' ? child.keys.differingFrom(before.keys) : [];
   return changed.length > 0 ? changed : keysRead(reference);
 }
 
@@ -71,10 +73,13 @@ export function versionOf(child: ChildState): string | undefined {
   return typeof child === 'object' ? child.version : undefined;
 }
 
-/** A failure first, then the lowest stage, then the last by name, which tends to finish last and so wakes nobody early. */
+/** A failure first, then the lowest stage, and in that one that has yet to start, which wakes nobody early. */
 export function firstBlocker(peers: readonly StagePeer[]): StagePeer | undefined {
   const precedes = (a: StagePeer, b: StagePeer): boolean =>
-    (Number(b.phase === 'Failed') - Number(a.phase === 'Failed') || a.stage - b.stage || (a.key > b.key ? -1 : 1)) < 0;
+    (Number(b.phase === 'Failed') - Number(a.phase === 'Failed') ||
+      a.stage - b.stage ||
+      Number(b.phase === 'Pending') - Number(a.phase === 'Pending') ||
+      (a.key > b.key ? -1 : 1)) < 0;
   return peers.reduce<StagePeer | undefined>(
     (first, peer) => (!first || precedes(peer, first) ? peer : first),
     undefined,
@@ -134,19 +139,20 @@ export function stageWait(context: DecisionContext, children: readonly string[])
 }
 
 export function standingOf(
-  { workload, policy, live, waiting, withheld }: DecisionContext,
+  { workload, policy, live, waiting, withheld, now }: DecisionContext,
   phase: Phase | undefined,
 ): StageStanding {
   const { progress, statusChangedAt, createdAt } = workload;
   // With no rollout that baked, as when it has just been created, a status that stands still shows the same.
-  const steadyAt = policy.bake === 0 ? 0 : (statusChangedAt ?? createdAt) + policy.bake;
+  const bakedAt = (statusChangedAt ?? createdAt) + policy.bake;
+  const steadyAt = policy.bake === 0 || bakedAt <= now ? 0 : bakedAt;
   const children = live.resolved.map(({ reference, child }) => {
     const own = !withheld.has(reference.label)
       ? undefined
       : waiting.rejected?.has(reference.label)
         ? 'Failed'
         : 'Pending';
-    return [reference.label, { version: versionOf(child), keys: keysRead(reference), phase: own }] as const;
+    return [reference.id, { version: versionOf(child), keys: keysRead(reference), phase: own }] as const;
   });
   return {
     phase,

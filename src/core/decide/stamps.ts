@@ -2,7 +2,6 @@
 import { wholeSecond } from '../../lib/time.ts';
 import { stampFor } from '../policy/resolved-references.ts';
 import { stampOf } from '../state/fingerprint.ts';
-import { currentKey } from '../state/hash-keys.ts';
 import { formatMoment } from '../state/moment.ts';
 import { contentId, type EarlierStamp } from '../state/record.ts';
 import { isUnfinished, readRollout } from '../state/rollout.ts';
@@ -36,7 +35,7 @@ export function stampForNext(context: DecisionContext): NextStamp & { isEarlier:
     goesBack && last.started !== undefined
       ? { since: { time: wholeSecond(last.started) }, wasAway: true, children }
       : undefined;
-  return { stamp: stampFor(resolved, currentKey(options.hashKeys)), isEarlier: false, drift };
+  return { stamp: stampFor(resolved, options), isEarlier: false, drift };
 }
 
 /** A stamp that no template has had, for pods that have to be replaced although the content is the same. */

@@ -1,17 +1,18 @@
 // Live content that is kept from a workload: rejected, since it failed here, or halted, since it failed in a lower stage.
 
 import { listSome, printable } from '../../lib/text.ts';
+import { KeyDigests } from '../model/key-digests.ts';
 import type { Notice } from '../model/names.ts';
 import { describeKeys, findMissing, selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
 import { contentId, formatEntry } from '../state/record.ts';
 import type { Halt, Rejection, Waiting, Withheld } from '../state/waiting.ts';
-import { describeChanges, differingKeys, type Comparison } from './compare.ts';
+import { describeChanges, type Comparison } from './compare.ts';
 import type { DecisionContext, Inputs, PartialDecision } from './context.ts';
 import type { Wait } from './decision.ts';
 import { lastChange } from './evidence.ts';
 import { waitNotice } from './pace.ts';
 import { differsFromPin, isPinned, liveSnapshotName } from './pinning.ts';
-import { firstBlocker, haltedBy, lowerStages } from './stages.ts';
+import { firstBlocker, haltedBy, lowerStages, versionOf } from './stages.ts';
 
 type Live = Inputs & Comparison;
 
@@ -55,14 +56,20 @@ function rejections(live: Live): Map<string, Rejection> {
   // An undo that the webhook missed shows in who wrote the pins last.
   const undoneAt = undo ? Infinity : carriedBy ? undefined : workload.pinsUndoneAt;
   for (const one of undoneAt === undefined ? [] : resolved) {
-    const { reference, child, keys = [] } = one;
+    const { reference, child, keys = KeyDigests.NONE } = one;
     const [content, snapshot] = [liveContent(one), frozen.get(reference.label)];
     if (!content || rejected.has(reference.label) || !canWithhold(live, one) || !differsFromPin(live, one)) continue;
     if (lastChange(child, live.now).time >= (undoneAt ?? 0)) continue;
-    const before = typeof snapshot === 'object' ? selectKeys(reference, snapshot) : [];
-    rejected.set(reference.label, { ...content, reason: UNDONE, keys: differingKeys(before, keys).slice(0, 10) });
+    const before = typeof snapshot === 'object' ? selectKeys(reference, snapshot) : KeyDigests.NONE;
+    rejected.set(reference.label, { ...content, reason: UNDONE, keys: keys.differingFrom(before).slice(0, 10) });
   }
   return rejected;
+}
+
+/** From when the workload that caused a halt counts as having baked on the live content. Nothing unless it is Current on that. */
+function recoveredAt({ peers }: Inputs, { reference, child }: ResolvedReference, { by }: Halt): number | undefined {
+  const peer = peers?.staged.find(reference.label, by);
+  return peer?.phase === 'Current' && peer.version === versionOf(child) ? peer.provenAt : undefined;
 }
 
 function halts(live: Live, rejected: ReadonlyMap<string, Rejection>): Map<string, Halt> {
@@ -72,11 +79,9 @@ function halts(live: Live, rejected: ReadonlyMap<string, Rejection>): Map<string
   const halted = stillLive(live, waiting.halted, ({ reference }) => changed.has(reference.label));
   for (const one of resolved.filter(({ reference }) => changed.has(reference.label))) {
     const { label } = one.reference;
-    const peers = lowerStages(live, one);
     const [known, content] = [halted.get(label), liveContent(one)];
-    if (known && peers.some((peer) => peer.key === known.by && peer.phase === 'Current' && peer.provenAt <= now))
-      halted.delete(label);
-    const failed = firstBlocker(peers.filter(({ phase }) => phase === 'Failed'));
+    if (known && (recoveredAt(live, one, known) ?? Infinity) <= now) halted.delete(label);
+    const failed = firstBlocker(lowerStages(live, one).filter(({ phase }) => phase === 'Failed'));
     if (failed && content && !halted.has(label)) halted.set(label, { ...content, by: failed.key, stage: failed.stage });
   }
   return halted;
@@ -121,7 +126,7 @@ export function haltWait(context: DecisionContext, children: readonly string[]):
   const one = live.resolved.find(({ reference: { label } }) => children.includes(label) && waiting.halted?.has(label));
   const halt = one && waiting.halted?.get(one.reference.label);
   if (!halt || approved) return undefined;
-  const provenAt = lowerStages(context, one).find(({ key, phase }) => key === halt.by && phase === 'Current')?.provenAt;
+  const provenAt = recoveredAt(context, one, halt);
   return {
     ...haltedBy({ key: halt.by, stage: halt.stage }),
     until: provenAt !== undefined && provenAt > now ? provenAt : undefined,

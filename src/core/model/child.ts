@@ -1,6 +1,6 @@
-import { hash } from 'node:crypto';
 import { parseBoolean, splitList } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
+import { KeyDigests } from './key-digests.ts';
 import { Annotation, childSwitches } from './names.ts';
 import type { ChildObject } from './objects.ts';
 
@@ -19,10 +19,9 @@ export type ChildId = string;
 /** All that swell keeps of a child. */
 export interface ChildDigest {
   version: string;
-  /** Each key with the SHA-256 of its value, sorted by key. */
-  keys: readonly (readonly [key: string, digest: string])[];
-  /** The keys in a ConfigMap's `binaryData`, which the environment does not read. */
-  binaryKeys?: readonly string[];
+  keys: KeyDigests;
+  /** A Secret's UID, which salts its fingerprint, and after it those that swell has seen it have before. */
+  salts?: readonly string[];
   immutable?: boolean;
   createdAt: number;
   /** When the content last changed, to the second. It is coarse if swell did not see that: see `lastWrite`. */
@@ -83,14 +82,12 @@ function lastWrite({ metadata }: ChildObject): Pick<ChildDigest, 'createdAt' | '
 
 export function digestChild(kind: ChildKind, object: ChildObject): ChildDigest {
   const annotations = object.metadata?.annotations ?? {};
-  const binaryKeys = Object.keys(object.binaryData ?? {}).sort();
+  const uid = kind === 'Secret' ? object.metadata?.uid : undefined;
   const shareWith = annotations[Annotation.shareWith];
   return {
     version: object.metadata?.resourceVersion ?? '',
-    keys: [...valuesOf(kind, object)]
-      .map(([key, value]) => [key, hash('sha256', value, 'base64')] as const)
-      .sort(byFirst),
-    binaryKeys: binaryKeys.length > 0 ? binaryKeys : undefined,
+    keys: KeyDigests.of(valuesOf(kind, object), object.binaryData ?? {}),
+    salts: uid === undefined ? undefined : [uid],
     immutable: object.immutable,
     ...lastWrite(object),
     shareWith: shareWith === undefined ? undefined : splitList(shareWith.toLowerCase()),

@@ -17,6 +17,7 @@ export const Annotation = {
   pin: 'swell/pin',
   rollback: 'swell/rollback',
   paused: 'swell/paused',
+  pauseReason: 'swell/pause-reason',
   window: 'swell/window',
   exclude: 'swell/exclude',
   ignore: 'swell/ignore',
@@ -27,6 +28,8 @@ export const Annotation = {
 } as const;
 
 export const Label = {
+  /** `true` on a Namespace opts its workloads in. */
+  enabled: 'swell/enabled',
   /** `pending` on a pod template with pins. The Pod webhook turns it to `applied`. */
   pinned: 'swell/pinned',
   snapshot: 'swell/snapshot',
@@ -66,6 +69,7 @@ export const eventTypes = {
   ChildMissing: 'Warning',
   ChildUnavailable: 'Warning',
   ConfigFlapping: 'Warning',
+  RestartLoop: 'Warning',
   ConfigReverted: 'Warning',
   ImmutableReplaced: 'Warning',
   NothingToFollow: 'Warning',
@@ -101,6 +105,7 @@ export const waitCauses = [
   'stage',
   'halted',
   'rejected',
+  'loop',
   'settle',
   'back-off',
   'turn',
@@ -114,5 +119,7 @@ export const FIELD_MANAGER = 'swell';
 export const HOLD_SCHEDULER = 'wave.pusher.com/invalid';
 export const DEFAULT_SCHEDULER = 'default-scheduler';
 export const WAVE_FINALIZER = 'wave.pusher.com/finalizer';
+/** The Lease on which controllers publish their options, each in an annotation that starts with the prefix. */
+export const OPTIONS_LEASE = { name: 'swell-options', prefix: 'swell/options-' } as const;
 /** On the Lease, so that `swell cleanup` can tell that a controller is still running. */
 export const LEASE_LABELS = { 'app.kubernetes.io/name': 'swell' } as const;

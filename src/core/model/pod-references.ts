@@ -39,6 +39,13 @@ function cleanPath(path = ''): string {
     .join('/');
 }
 
+/** The item's path, and each folder above it. */
+function pathsTo(item: V1KeyToPath): string[] {
+  return cleanPath(item.path)
+    .split('/')
+    .map((_part, index, parts) => parts.slice(0, index + 1).join('/'));
+}
+
 function named(configMap?: Source, secret?: Source): [ChildKind, string, Source][] {
   const sources = [
     ['ConfigMap', configMap],
@@ -71,17 +78,16 @@ function fromVolume(
   ];
   const paths = mounts.flatMap((mount) => subPathOf(mount) ?? []);
   const isNarrow = mounts.length > 0 && paths.length === mounts.length;
-  const leadsTo = (path: string, item: V1KeyToPath): boolean => `${cleanPath(item.path)}/`.startsWith(`${path}/`);
-  const expected = paths.filter(
-    (path) => !path.includes('/') && !sources.some(([, , { items }]) => items?.some((item) => leadsTo(path, item))),
-  );
+  const mounted = new Set(paths);
+  const itemPaths = new Set(sources.flatMap(([, , { items }]) => items?.flatMap(pathsTo) ?? []));
+  const expected = [...mounted].filter((path) => !path.includes('/') && !itemPaths.has(path));
   // A projected token or label may be what the path leads to.
   const hasOtherFiles = (projected?.sources?.length ?? 0) > sources.length;
 
   return sources.map(([kind, name, { items, optional }]) => {
     const listed = items?.length ? items.map(({ key }) => key) : undefined;
     const reached = listed
-      ? items?.filter((item) => paths.some((path) => leadsTo(path, item))).map(({ key }) => key)
+      ? items?.filter((item) => pathsTo(item).some((path) => mounted.has(path))).map(({ key }) => key)
       : paths;
     const via = projected ? 'projected' : 'volume';
     const reference: PodReference = {
@@ -99,11 +105,27 @@ function fromVolume(
   });
 }
 
+export const MAX_POD_REFERENCES = 10_000;
+
+/** Its volumes, their sources and items, its mounts, and the variables that come from somewhere. */
+export function countPodReferences(pod: V1PodSpec | undefined): number {
+  const inVolumes = (pod?.volumes ?? [])
+    .flatMap((volume): { configMap?: Source; secret?: Source }[] => volume.projected?.sources ?? [volume])
+    .map(({ configMap, secret }) => 1 + ((configMap ?? secret)?.items?.length ?? 0));
+  const inContainers = [...(pod?.containers ?? []), ...(pod?.initContainers ?? [])].map(
+    ({ env, envFrom, volumeMounts }) =>
+      (env?.filter(({ valueFrom }) => valueFrom).length ?? 0) + (envFrom?.length ?? 0) + (volumeMounts?.length ?? 0),
+  );
+  return [...inVolumes, ...inContainers].reduce((sum, count) => sum + count, 0);
+}
+
 export function podReferencesOf(pod: V1PodSpec | undefined): PodReference[] {
   const [containers, initContainers] = [pod?.containers ?? [], pod?.initContainers ?? []];
   const mounts = new Map<string, V1VolumeMount[]>();
-  for (const mount of [...containers, ...initContainers].flatMap(({ volumeMounts }) => volumeMounts ?? []))
-    mounts.set(mount.name, [...(mounts.get(mount.name) ?? []), mount]);
+  for (const mount of [...containers, ...initContainers].flatMap(({ volumeMounts }) => volumeMounts ?? [])) {
+    if (!mounts.has(mount.name)) mounts.set(mount.name, []);
+    mounts.get(mount.name)?.push(mount);
+  }
   return [
     ...(pod?.volumes ?? []).flatMap((volume) => fromVolume(volume, mounts.get(volume.name) ?? [])),
     ...containers.flatMap((container) => fromEnvironment(container, false)),

@@ -2,9 +2,10 @@ import { selectorFor } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
 import { kinds, type WorkloadKind } from './kinds.ts';
 import { Annotation, WAVE_FINALIZER } from './names.ts';
+import type { NamespaceSettings } from './namespace.ts';
 import type { Annotations, WorkloadObject } from './objects.ts';
 import { ownedFieldsOf, pinsUndoneAt, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
-import { podReferencesOf, type PodReference } from './pod-references.ts';
+import { countPodReferences, MAX_POD_REFERENCES, podReferencesOf, type PodReference } from './pod-references.ts';
 import type { Progress } from './progress.ts';
 import { digestTemplate } from './template.ts';
 
@@ -21,12 +22,20 @@ export interface Workload extends WorkloadName {
   generation: number;
   deleting: boolean;
   hasWaveFinalizer: boolean;
+  /** The kind of what owns it, such as an operator's resource. */
+  ownerKind?: string;
+  /** Set by the cache if this process saw it come to have no record: at which version, and what it had before. */
+  unrecorded?: { since: number; formerRecord?: string };
+  /** Joined in by the cache. */
+  inNamespace?: NamespaceSettings | 'unknown';
   annotations: Annotations;
   templateAnnotations: Annotations;
   /** Bytes of annotations left for swell's own. */
   room: number;
   owned: OwnedFields;
   podReferences: readonly PodReference[];
+  /** Its template is past `MAX_POD_REFERENCES`, and so `podReferences` is empty. */
+  isOversized?: boolean;
   templateDigest: string;
   /** The labels of its selector. Expressions are left out: pods are told apart by their owner. */
   selector: string;
@@ -78,6 +87,7 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
   const { metadata, spec, status } = object;
   const row = kinds[kind];
   const pod = spec?.template?.spec;
+  const isOversized = countPodReferences(pod) > MAX_POD_REFERENCES || undefined;
   const own = sift(metadata?.annotations);
   const template = sift(spec?.template?.metadata?.annotations);
   const statusTime = metadata?.managedFields?.findLast(({ subresource }) => subresource === 'status')?.time;
@@ -90,11 +100,13 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
     generation: metadata?.generation ?? 1,
     deleting: Boolean(metadata?.deletionTimestamp),
     hasWaveFinalizer: metadata?.finalizers?.includes(WAVE_FINALIZER) ?? false,
+    ownerKind: metadata?.ownerReferences?.[0]?.kind,
     annotations: own.kept,
     templateAnnotations: template.kept,
     room: template.room < STAMP_BYTES ? 0 : own.room,
     owned: ownedFieldsOf(object),
-    podReferences: podReferencesOf(pod),
+    podReferences: isOversized ? [] : podReferencesOf(pod),
+    isOversized,
     templateDigest: digestTemplate(spec?.template),
     selector: selectorFor(spec?.selector?.matchLabels),
     createdAt: parseTime(metadata?.creationTimestamp) ?? 0,
@@ -124,6 +136,10 @@ export function workloadKey({ kind, namespace, name }: WorkloadName): string {
 export function parseWorkloadKey(key: string): WorkloadName {
   const [kind, namespace = '', name = ''] = key.split('/');
   return { kind: kind as WorkloadKind, namespace, name };
+}
+
+export function namespaceOfKey(key: string): string {
+  return key.slice(key.indexOf('/') + 1, key.lastIndexOf('/'));
 }
 
 export function workloadLabel({ kind, name }: WorkloadName): string {

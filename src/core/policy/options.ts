@@ -19,6 +19,7 @@ export interface Options {
   paused: boolean;
   bake: number;
   pinning: boolean;
+  saltSecrets: boolean;
 }
 
 export const defaultOptions: Options = {
@@ -37,4 +38,5 @@ export const defaultOptions: Options = {
   paused: false,
   bake: 30_000,
   pinning: false,
+  saltSecrets: false,
 };

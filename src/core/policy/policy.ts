@@ -5,19 +5,33 @@ import { restartsInPlace } from '../compat/argo.ts';
 import { readOptIn, type OptIn } from '../compat/opt-in.ts';
 import { parseChildKind, type NamesIn } from '../model/child.ts';
 import { kinds } from '../model/kinds.ts';
-import { Annotation, ReloaderAnnotation } from '../model/names.ts';
+import { Annotation, Label, ReloaderAnnotation } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
-import { isUpdatedInPlace } from '../model/pod-references.ts';
+import { isUpdatedInPlace, MAX_POD_REFERENCES } from '../model/pod-references.ts';
 import type { Workload } from '../model/workload.ts';
 import { isAbsentPin, parsePins } from '../state/pins.ts';
 import { readRecord } from '../state/record.ts';
 import { readRollout } from '../state/rollout.ts';
 import type { Options } from './options.ts';
 import { bareReference, mergeReferences, type Exclusion, type Reference } from './references.ts';
+import {
+  describeSetting,
+  misplacedOnNamespace,
+  namespaceSettingsOf,
+  SettingsReader,
+  type Setting,
+} from './settings.ts';
 
 /** What a workload's annotations ask of swell, whichever controller they were written for. */
-export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp'> {
+export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp' | 'adoptsPods' | 'pastLimit'> {
   optedIn: boolean;
+  /** Why the label on its Namespace does not opt it in. */
+  whyNot?: string;
+  settings: Setting[];
+  /** The opt-in and `swell/pin`, as far as they come from its Namespace. */
+  inherited: string[];
+  /** Rollouts stop if its own pods seem to cause them. */
+  stopsLoops: boolean;
   references: Reference[];
   /** The snapshots that its pins name, and those of its last good template. */
   snapshots: Reference[];
@@ -26,7 +40,8 @@ export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp
   bake: number;
   problems: string[];
   restartsInPlace: boolean;
-  paused: boolean;
+  /** Set if it is paused: by what, and why. */
+  pausedBy?: string;
   settle: number;
   /** Counted from the first change, and not extended by later ones. */
   delay: number;
@@ -37,8 +52,10 @@ export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp
 }
 
 export const MAX_CHILDREN = 1000;
+export const MAX_REASON = 200;
 
-type Parser<T> = (text: string) => T | undefined;
+const BOOLEAN = '"true" or "false"';
+const DURATION = 'a duration such as 30s';
 
 const onWorkloads = new Set<string>([
   Annotation.optIn,
@@ -51,6 +68,7 @@ const onWorkloads = new Set<string>([
   Annotation.pin,
   Annotation.rollback,
   Annotation.paused,
+  Annotation.pauseReason,
   Annotation.window,
   Annotation.exclude,
 ]);
@@ -72,18 +90,23 @@ function misplaced(workload: Workload): string[] {
   ];
 }
 
-function readExclusions(workload: Workload, problems: string[]): Exclusion[] {
-  return splitList(workload.annotations[Annotation.exclude]).flatMap((entry) => {
-    const [word = '', name = '', key, ...rest] = entry.split('/').map((part) => part.trim());
-    const kind = parseChildKind(word);
-    if (kind && isObjectName(name.toLowerCase()) && key !== '' && rest.length === 0) {
-      return [{ kind, name: name.toLowerCase(), key }];
-    }
-    problems.push(
-      `${Annotation.exclude}: ${quote(entry)} is not configmap/NAME[/KEY] or secret/NAME[/KEY], and is skipped`,
-    );
-    return [];
-  });
+/** Those of the workload and of its Namespace add up. */
+function readExclusions(reader: SettingsReader, problems: string[]): Exclusion[] {
+  const settings = reader.all(Annotation.exclude);
+  reader.inForce.push(...settings);
+  return settings
+    .flatMap((setting) => splitList(setting.value).map((entry) => [setting, entry] as const))
+    .flatMap(([setting, entry]) => {
+      const [word = '', name = '', key, ...rest] = entry.split('/').map((part) => part.trim());
+      const kind = parseChildKind(word);
+      if (kind && isObjectName(name.toLowerCase()) && key !== '' && rest.length === 0) {
+        return [{ kind, name: name.toLowerCase(), key }];
+      }
+      problems.push(
+        `${describeSetting(setting)}: ${quote(entry)} is not configmap/NAME[/KEY] or secret/NAME[/KEY], and is skipped`,
+      );
+      return [];
+    });
 }
 
 /** An exclusion is for what the app reloads by itself, which it cannot do if the kubelet never updates it. */
@@ -108,58 +131,93 @@ function parseStage(text: string): number | undefined {
   return /^[-+]?\d{1,9}$/.test(text.trim()) ? Number(text) : undefined;
 }
 
+/** Either one can pause. The Namespace's is named first, since resuming the workload would not end it. */
+function readPause(reader: SettingsReader): string | undefined {
+  const pauses = reader.all(Annotation.paused).filter((setting) => reader.parse(setting, parseBoolean, BOOLEAN, true));
+  reader.inForce.push(...pauses);
+  const reasons = reader.all(Annotation.pauseReason);
+  const texts = pauses.toReversed().map((setting) => {
+    const reason = reasons.find(({ from }) => from === setting.from)?.value.trim();
+    return describeSetting(setting) + (reason ? ` (${printable(reason.slice(0, MAX_REASON))})` : '');
+  });
+  return texts.length > 0 ? `paused by ${texts.join(', and by ')}` : undefined;
+}
+
+function readWindow(reader: SettingsReader): Window | undefined {
+  const parse = (text: string): Window | undefined => {
+    const window = parseWindow(text);
+    return typeof window === 'string' ? undefined : window;
+  };
+  return reader.read(Annotation.window, parse, (text) => `a cron window (${String(parseWindow(text))})`, true);
+}
+
+function readPinned(
+  workload: Workload,
+  options: Options,
+  reader: SettingsReader,
+  optIn: OptIn | undefined,
+  problems: string[],
+): boolean {
+  if (reader.read(Annotation.pin, parseBoolean, BOOLEAN) !== true || workload.workloadRef) return false;
+  const refusal = optIn ? whyNotPinned(workload, options) : 'the workload has not opted in';
+  if (refusal) problems.push(`${Annotation.pin} has no effect, because ${refusal}`);
+  return !refusal;
+}
+
+function limitPassed({ isOversized }: Workload, references: readonly Reference[]): string | undefined {
+  if (isOversized) return `its pod template has over ${MAX_POD_REFERENCES} volumes, items, mounts and references`;
+  return references.length > MAX_CHILDREN
+    ? `it has ${references.length} children, over the limit of ${MAX_CHILDREN}`
+    : undefined;
+}
+
 export function readPolicy(workload: Workload, options: Options, namesIn: NamesIn): Policy {
   const problems = misplaced(workload);
-  const optIn = readOptIn(workload, options, namesIn, problems);
-  let unreadableGate: string | undefined;
+  const namespace = namespaceSettingsOf(workload);
+  const asked = readOptIn(workload, options, namesIn, problems, namespace?.enabled === true);
+  const optIn = typeof asked === 'object' ? asked : undefined;
+  const defaults = (optIn && namespace?.annotations) ?? {};
+  problems.push(...misplacedOnNamespace(defaults));
+  const reader = new SettingsReader(workload.annotations, defaults, problems);
+  if (optIn?.byNamespace) reader.inForce.push({ name: Label.enabled, value: 'true', from: 'namespace' });
 
-  const read = <T>(key: string, parse: Parser<T>, expected: string, isGate = false): T | undefined => {
-    const text = workload.annotations[key];
-    const value = text === undefined ? undefined : parse(text);
-    if (text !== undefined && value === undefined) {
-      const problem = `${key} is ${quote(text)}, not ${expected}`;
-      problems.push(`${problem}, ${isGate ? 'so rollouts wait' : 'and is ignored'}`);
-      if (isGate) unreadableGate = problem;
-    }
-    return value;
-  };
-  const parsedWindow = read(Annotation.window, parseWindow, '');
-  const window =
-    typeof parsedWindow === 'string'
-      ? read<Window>(Annotation.window, () => undefined, `a cron window (${parsedWindow})`, true)
-      : parsedWindow;
-  const boolean = '"true" or "false"';
-  const duration = 'a duration such as 30s';
-  const exclusions = readExclusions(workload, problems);
+  const window = readWindow(reader);
+  const exclusions = readExclusions(reader, problems);
   if (optIn) problems.push(...pointlessExclusions(workload, exclusions));
   const inPlace = restartsInPlace(workload, options);
-  const asksForPins = read(Annotation.pin, parseBoolean, boolean) === true;
-  const refusal =
-    asksForPins && !workload.workloadRef && (optIn ? whyNotPinned(workload, options) : 'the workload has not opted in');
-  if (refusal) problems.push(`${Annotation.pin} has no effect, because ${refusal}`);
-  const pinned = asksForPins && !refusal && optIn !== undefined;
+  const pinned = readPinned(workload, options, reader, optIn, problems);
   const { pins } = workload.owned;
+  const references = optIn ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds, pinned) : [];
+  const inherited = reader.inForce.filter(
+    ({ name, from }) => from === 'namespace' && (name === Label.enabled || (name === Annotation.pin && pinned)),
+  );
 
   return {
     optedIn: optIn !== undefined,
-    references: optIn ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds, pinned) : [],
+    whyNot: typeof asked === 'string' ? printable(asked) : undefined,
+    references,
+    pastLimit: optIn && (optIn.pastLimit ?? limitPassed(workload, references)),
     snapshots:
       pinned && pins !== undefined
         ? snapshotsNamedBy(workload.namespace, pins, readRollout(workload.owned)?.good?.pins)
         : [],
     pinned,
-    rollsBack: read(Annotation.rollback, parseBoolean, boolean) !== false,
-    bake: read(Annotation.bake, parseDuration, duration) ?? options.bake,
+    rollsBack: reader.read(Annotation.rollback, parseBoolean, BOOLEAN) !== false,
+    bake: reader.read(Annotation.bake, parseDuration, DURATION) ?? options.bake,
     patterns: optIn?.patterns ?? {},
     needsStamp: optIn?.needsStamp ?? false,
-    mayHold: read(Annotation.hold, parseBoolean, boolean) !== false && optIn?.mayHold === true && !inPlace,
+    adoptsPods: optIn?.adoptsPods ?? true,
+    stopsLoops: optIn?.byNamespace === true,
+    mayHold: reader.read(Annotation.hold, parseBoolean, BOOLEAN) !== false && optIn?.mayHold === true && !inPlace,
     restartsInPlace: inPlace,
-    paused: read(Annotation.paused, parseBoolean, boolean, true) ?? false,
-    settle: read(Annotation.settle, parseDuration, duration) ?? options.settle,
-    delay: (options.reloader ? read(ReloaderAnnotation.pausePeriod, parseDuration, duration) : 0) ?? 0,
-    stage: read(Annotation.stage, parseStage, 'an integer', true),
+    pausedBy: readPause(reader),
+    settle: reader.read(Annotation.settle, parseDuration, DURATION) ?? options.settle,
+    delay: (options.reloader ? reader.read(ReloaderAnnotation.pausePeriod, parseDuration, DURATION) : 0) ?? 0,
+    stage: reader.read(Annotation.stage, parseStage, 'an integer', true),
     window,
-    unreadableGate,
+    unreadableGate: reader.unreadableGate,
+    settings: reader.inForce,
+    inherited: inherited.map(({ name }) => name),
     problems: [...new Set(problems)],
   };
 }
@@ -173,12 +231,12 @@ export function snapshotsNamedBy(namespace: string, ...pins: (string | undefined
 
 /** The children that have to be looked up before a decision. */
 export function childrenToRead(policy: Policy): Reference[] {
-  return policy.references.length > MAX_CHILDREN
+  return policy.pastLimit !== undefined
     ? []
     : [...policy.references.filter(({ unread }) => !unread), ...policy.snapshots];
 }
 
 /** It passes the checks that `decide` makes before it looks at any child. */
-export function isManageable({ optedIn, references }: Policy, owned: OwnedFields): boolean {
-  return optedIn && references.length <= MAX_CHILDREN && readRecord(owned) !== 'newer';
+export function isManageable({ optedIn, pastLimit }: Policy, owned: OwnedFields): boolean {
+  return optedIn && pastLimit === undefined && readRecord(owned) !== 'newer';
 }

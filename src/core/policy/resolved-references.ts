@@ -1,9 +1,10 @@
 import { listSome } from '../../lib/text.ts';
 import type { ChildDigest, Children, ChildState } from '../model/child.ts';
+import type { KeyDigests } from '../model/key-digests.ts';
 import { Annotation, type Notice } from '../model/names.ts';
-import { isMount, type PodReference } from '../model/pod-references.ts';
+import { isMount } from '../model/pod-references.ts';
 import { fingerprint, stampOf } from '../state/fingerprint.ts';
-import { currentKey, type HashKey } from '../state/hash-keys.ts';
+import { keyFor } from '../state/hash-keys.ts';
 import { ABSENT, contentEntry, IGNORED, type RecordEntry } from '../state/record.ts';
 import type { Options } from './options.ts';
 import type { Reference, Trigger } from './references.ts';
@@ -17,7 +18,7 @@ export interface ResolvedReference {
   /** New pods are to read a snapshot of it. */
   pinned: boolean;
   /** The keys read, unless the child is absent or restarts nothing. */
-  keys?: ChildDigest['keys'];
+  keys?: KeyDigests;
   /** What a record written now would say; nothing if that cannot be known. */
   entry?: RecordEntry;
   /** Set if pods cannot start. `keys` is empty if the whole child is missing. */
@@ -51,22 +52,22 @@ export function selectKeys(
   reference: Reference,
   child: ChildDigest,
   { unfiltered, listed }: Selection = {},
-): ChildDigest['keys'] {
+): KeyDigests {
   const excluded = unfiltered ? [] : reference.excludedKeys;
   const [wanted, wantedAsText] = [new Set<string>(), new Set<string>()];
   let [all, allText] = [false, false];
   for (const trigger of reference.triggers.filter((one) => unfiltered ?? applies(one, child))) {
     const keys = listed && trigger.via ? trigger.via.listed : trigger.keys;
-    const textOnly = !listed && child.binaryKeys !== undefined && trigger.via !== undefined && !isMount(trigger.via);
+    const textOnly = !listed && reference.kind === 'ConfigMap' && trigger.via !== undefined && !isMount(trigger.via);
     if (keys) for (const key of keys) (textOnly ? wantedAsText : wanted).add(key);
     else if (textOnly) allText = true;
     else all = true;
   }
   if (all && excluded.length === 0) return child.keys;
-  const binary = new Set(child.binaryKeys);
-  return child.keys.filter(
-    ([key]) =>
-      (all || wanted.has(key) || ((allText || wantedAsText.has(key)) && !binary.has(key))) && !excluded.includes(key),
+  const left = new Set(excluded);
+  return child.keys.select(
+    () => JSON.stringify([all, allText, [...wanted], [...wantedAsText], excluded]),
+    (key, isBinary) => (all || wanted.has(key) || ((allText || wantedAsText.has(key)) && !isBinary)) && !left.has(key),
   );
 }
 
@@ -74,13 +75,13 @@ export function findMissing({ needs, unread }: Reference, child: ChildState): Re
   if (unread || child === 'unreadable' || needs.length === 0) return undefined;
   if (typeof child === 'string') return { keys: [], mounted: needs.some(isMount) };
   if (needs.every(({ listed }) => !listed)) return undefined;
-  const [present, binary] = [new Set(child.keys.map(([key]) => key)), new Set(child.binaryKeys)];
-  const lacking = (need: PodReference): string[] =>
-    need.listed?.filter((key) => !present.has(key) || (binary.has(key) && !isMount(need))) ?? [];
-  const unmet = needs.filter((need) => lacking(need).length > 0);
-  return unmet.length > 0
-    ? { keys: [...new Set(unmet.flatMap(lacking))].sort(), mounted: unmet.some(isMount) }
-    : undefined;
+  const lacking = (mounted: boolean): string[] => {
+    const listed = needs.filter((need) => isMount(need) === mounted).flatMap((need) => need.listed ?? []);
+    return listed.length > 0 ? child.keys.lacking(listed, !mounted) : [];
+  };
+  const [files, variables] = [lacking(true), lacking(false)];
+  const keys = [...new Set([...files, ...variables])].sort();
+  return keys.length > 0 ? { keys, mounted: files.length > 0 } : undefined;
 }
 
 /** In a projected volume, any source may supply the file. */
@@ -89,7 +90,7 @@ function findEmptyMounts(resolved: readonly ResolvedReference[]): void {
   for (const { reference, child } of resolved) {
     for (const via of new Set([...reference.needs, ...reference.triggers.map((trigger) => trigger.via)])) {
       for (const key of via?.subPaths?.keys ?? []) {
-        const has = typeof child === 'string' ? child !== 'absent' : child.keys.some(([name]) => name === key);
+        const has = typeof child === 'string' ? child !== 'absent' : child.keys.lacking([key]).length === 0;
         if (has) supplied.add(`${via?.subPaths?.volume ?? ''}/${key}`);
       }
     }
@@ -124,7 +125,7 @@ export function resolveReferences(
       result.entry = IGNORED;
     else if (typeof child !== 'string') {
       result.keys = selectKeys(reference, child);
-      result.entry = contentEntry(reference, result.keys, currentKey(options.hashKeys));
+      result.entry = contentEntry(reference, result.keys, keyFor(options, child));
     } else if (child !== 'unreadable') result.entry = ABSENT;
     result.pinned = reference.pinnable && result.entry !== IGNORED;
     return result;
@@ -133,11 +134,15 @@ export function resolveReferences(
   return resolved;
 }
 
-export function stampFor(resolved: readonly ResolvedReference[], key: HashKey, selection?: Selection): string {
+export function stampFor(
+  resolved: readonly ResolvedReference[],
+  keying: Pick<Options, 'hashKeys' | 'saltSecrets'>,
+  selection?: Selection,
+): string {
   return stampOf(
     resolved.flatMap(({ reference, child, keys }) =>
       keys && typeof child === 'object'
-        ? fingerprint(reference, selection ? selectKeys(reference, child, selection) : keys, key)
+        ? fingerprint(reference, selection ? selectKeys(reference, child, selection) : keys, keyFor(keying, child))
         : [],
     ),
   );

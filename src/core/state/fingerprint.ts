@@ -1,13 +1,19 @@
 import { createHmac, hash } from 'node:crypto';
 import objectHash from 'object-hash';
-import type { ChildDigest, ChildName } from '../model/child.ts';
+import type { ChildName } from '../model/child.ts';
+import type { KeyDigests } from '../model/key-digests.ts';
 import type { HashKey } from './hash-keys.ts';
 
 // Stamps and records are stored on workloads, so nothing here may change: a different result restarts production.
 
-export function fingerprint({ kind, namespace, name }: ChildName, keys: ChildDigest['keys'], key: HashKey): string {
-  const text = JSON.stringify([kind, namespace, name, keys]);
-  return key.secret === undefined ? hash('sha256', text) : createHmac('sha256', key.secret).update(text).digest('hex');
+export function fingerprint({ kind, namespace, name }: ChildName, keys: KeyDigests, { secret }: HashKey): string {
+  return keys.remember(
+    () => JSON.stringify([kind, namespace, name, secret]),
+    () => {
+      const text = JSON.stringify([kind, namespace, name, keys.entries()]);
+      return secret === undefined ? hash('sha256', text) : createHmac('sha256', secret).update(text).digest('hex');
+    },
+  );
 }
 
 export function shorten(hex: string): string {

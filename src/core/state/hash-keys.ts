@@ -1,4 +1,6 @@
 import { createHmac } from 'node:crypto';
+import type { ChildDigest } from '../model/child.ts';
+import type { Options } from '../policy/options.ts';
 
 export interface HashKey {
   /** What a record names; it gives nothing of the key away. */
@@ -7,6 +9,7 @@ export interface HashKey {
 }
 
 export const NO_KEY: HashKey = { id: 'none' };
+export const SALTED = '_salted';
 const MIN_KEY_LENGTH = 16;
 
 /** Reads a key file: one key on each line, the current one first. Errors never show a key. */
@@ -27,6 +30,33 @@ export function currentKey(keys: readonly HashKey[]): HashKey {
   return keys[0] ?? NO_KEY;
 }
 
+/** The key with this ID, salted or not, as it is before any salt. */
 export function findKey(keys: readonly HashKey[], id: string): HashKey | undefined {
-  return id === NO_KEY.id ? NO_KEY : keys.find((key) => key.id === id);
+  const base = isSalted(id) ? id.slice(0, -SALTED.length) : id;
+  return base === NO_KEY.id ? NO_KEY : keys.find((key) => key.id === base);
+}
+
+export function isSalted(id: string): boolean {
+  return id.endsWith(SALTED);
+}
+
+/** The ID says that there is a salt, and gives nothing of it away. */
+function salted({ id, secret = '' }: HashKey, salt: string): HashKey {
+  return { id: id + SALTED, secret: `${secret}\n${salt}` };
+}
+
+/** The key for a new fingerprint of this child. */
+export function keyFor(
+  { hashKeys, saltSecrets }: Pick<Options, 'hashKeys' | 'saltSecrets'>,
+  { salts }: ChildDigest,
+): HashKey {
+  const salt = saltSecrets ? salts?.[0] : undefined;
+  return salt === undefined ? currentKey(hashKeys) : salted(currentKey(hashKeys), salt);
+}
+
+/** The keys that a fingerprint of this child with this ID may have been made under. */
+export function keysWithId(keys: readonly HashKey[], id: string, { salts = [] }: ChildDigest): HashKey[] {
+  const key = findKey(keys, id);
+  if (!key) return [];
+  return isSalted(id) ? salts.map((salt) => salted(key, salt)) : [key];
 }

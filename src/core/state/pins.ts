@@ -3,6 +3,7 @@ import { asMap, asString, parseJsonObject } from '../../lib/json.ts';
 import { isObjectName } from '../../lib/text.ts';
 import { formatTime } from '../../lib/time.ts';
 import { byFirst, digestChild, type ChildDigest, type ChildState } from '../model/child.ts';
+import type { KeyDigests } from '../model/key-digests.ts';
 import { Annotation, Label } from '../model/names.ts';
 import type { ChildObject } from '../model/objects.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
@@ -20,11 +21,22 @@ export interface WantedSnapshot {
 const MAX_PINS = 1000;
 
 /** Named after its source and its content. An optional ConfigMap that is absent gets a name too, which is never made. */
-export function snapshotName(source: string, content: Pick<ChildDigest, 'keys' | 'binaryKeys'> | 'absent'): string {
-  const digest = hash(
-    'sha256',
-    JSON.stringify([source, content === 'absent' ? null : [content.keys, content.binaryKeys ?? []]]),
-  );
+export function snapshotName(source: string, content: Pick<ChildDigest, 'keys'> | 'absent'): string {
+  const digestOf = (value: unknown): string => hash('sha256', JSON.stringify([source, value]));
+  const binary = (keys: KeyDigests): string[] =>
+    keys
+      .select(
+        () => 'binary',
+        (_key, isBinary) => isBinary,
+      )
+      .names();
+  const digest =
+    content === 'absent'
+      ? digestOf(null)
+      : content.keys.remember(
+          () => `snapshot ${source}`,
+          () => digestOf([content.keys.entries(), binary(content.keys)]),
+        );
   return `${source.slice(0, 230).replace(/[-.]+$/, '')}-${digest.slice(0, 12)}`;
 }
 

@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
-import { asMap, asObject, asObjects, asString, parseJsonObject } from '../../lib/json.ts';
+import { asMap, asObject, asObjects, asString, asStrings, parseJsonObject } from '../../lib/json.ts';
 import { formatTime, parseTime } from '../../lib/time.ts';
-import { byFirst, type ChildDigest, type ChildName } from '../model/child.ts';
+import { byFirst, type ChildName } from '../model/child.ts';
+import type { KeyDigests } from '../model/key-digests.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import { fingerprint, shorten } from './fingerprint.ts';
 import { NO_KEY, type HashKey } from './hash-keys.ts';
@@ -46,9 +47,11 @@ export interface ConfigRecord {
   /** By label. */
   children: ReadonlyMap<string, RecordEntry>;
   earlier: readonly EarlierStamp[];
+  /** Which of the opt-in and `swell/pin` it has from its Namespace. That counts for whoever cannot read Namespaces. */
+  inherited?: readonly string[];
 }
 
-export function contentEntry(child: ChildName, keys: ChildDigest['keys'], key: HashKey): RecordEntry {
+export function contentEntry(child: ChildName, keys: KeyDigests, key: HashKey): RecordEntry {
   return { state: 'content', print: shorten(fingerprint(child, keys, key)), keyId: key.id };
 }
 
@@ -122,7 +125,7 @@ export function parseRecord(text: string | undefined): ConfigRecord | 'newer' | 
     stamp: asString(one.stamp),
     until: parseMoment(one.until),
   }));
-  return { stamp, keyId, children, earlier };
+  return { stamp, keyId, children, earlier, inherited: asStrings(json.inherited) };
 }
 
 /** The record, if it can be trusted: it is whole, and was written with the stamp that the template has now. */
@@ -131,7 +134,7 @@ export function readRecord({ record, stamp }: OwnedFields): ConfigRecord | 'newe
   return typeof parsed === 'object' && parsed.stamp !== stamp ? undefined : parsed;
 }
 
-export function writeRecord({ stamp, keyId, children, earlier }: ConfigRecord): string {
+export function writeRecord({ stamp, keyId, children, earlier, inherited }: ConfigRecord): string {
   const sorted = [...children].sort(byFirst);
   const notes = sorted.flatMap(([label, entry]) =>
     entry.notes ? [[label, formatNotes(entry.notes, keyId)] as const] : [],
@@ -146,5 +149,6 @@ export function writeRecord({ stamp, keyId, children, earlier }: ConfigRecord): 
       earlier.length > 0
         ? earlier.map((one) => ({ content: one.content, stamp: one.stamp, until: formatMoment(one.until) }))
         : undefined,
+    inherited: inherited?.length ? inherited : undefined,
   });
 }

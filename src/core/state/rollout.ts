@@ -54,6 +54,8 @@ export interface RolloutState {
   /** Configuration cannot have caused that. */
   blameless?: boolean;
   good?: LastGood;
+  /** How many rollouts in a row, with this one, were for what its own pods seem to have written. */
+  echoes?: number;
 }
 
 const MAX_NAMED_CHILDREN = 10;
@@ -108,6 +110,7 @@ export function readRollout({ rollout, stamp }: OwnedFields): RolloutState | und
     failure: asString(json.failure),
     blameless: json.blameless === true || undefined,
     good: parseLastGood(asObject(json.good)),
+    echoes: Number(json.echoes) || undefined,
   };
 }
 
@@ -131,6 +134,7 @@ export function writeRollout(rollout: RolloutState, stamp: string | undefined): 
     baked,
     failure,
     blameless,
+    echoes: rollout.echoes,
     good: good && { stamp: good.stamp, pins: good.pins, template: good.template, children: good.children },
   });
 }

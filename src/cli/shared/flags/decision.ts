@@ -35,9 +35,10 @@ export const decisionFlags = {
   'hash-key-file': optional('path', 'key the hashes; one key a line, the current one first', (path) =>
     parseHashKeys(readFileSync(path, 'utf8')),
   ),
+  'salt-secrets': toggle("salt each Secret's fingerprint with its UID, so that it cannot be guessed offline"),
   'rollout-deadline': duration(
     formatDuration(defaultOptions.rolloutDeadline),
-    'a StatefulSet or DaemonSet fails after this long without progress; 0s for never',
+    'a StatefulSet or DaemonSet fails after this long without progress, and any rollout gives up its place; 0s for never',
   ),
   paused: toggle('start no rollouts: a change freeze'),
   bake: duration(
@@ -51,6 +52,9 @@ export const decisionFlags = {
   'reload-on-delete': toggle('with --reloader: an optional or named child that goes is a change'),
   'argo-rollouts': toggle('also manage Argo Rollouts'),
 };
+
+/** What a controller publishes. A path means nothing elsewhere, and the commands tell a hash key from the records. */
+export const publishedFlagNames = [...Object.keys(decisionFlags).filter((name) => name !== 'hash-key-file'), 'settle'];
 
 export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSettings {
   if (values['auto-reload-all'] && !values.reloader) throw new UsageError('--auto-reload-all needs --reloader');
@@ -77,6 +81,7 @@ export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSe
       paused: values.paused,
       bake: values.bake,
       pinning: values.pinning,
+      saltSecrets: values['salt-secrets'],
     },
   };
 }

@@ -24,8 +24,8 @@ export type Values<F extends Flags> = { [Name in keyof F]: ReturnType<F[Name]['r
 export interface Invocation<F extends Flags> {
   values: Values<F>;
   operands: string[];
-  /** The names of the flags that were passed. */
-  given: ReadonlySet<string>;
+  /** The flags that were passed, each with its texts. */
+  given: ReadonlyMap<string, readonly string[]>;
 }
 
 export function expected(what: string): never {

@@ -76,6 +76,7 @@ export function afterApply(live: ChildObject | undefined, given: ChildObject, se
     );
   return {
     metadata: {
+      uid: live.metadata?.uid,
       annotations: mergeFields(live.metadata?.annotations, last.metadata?.annotations, given.metadata?.annotations),
     },
     data: merge('data'),

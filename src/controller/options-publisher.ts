@@ -1,0 +1,76 @@
+import { hash } from 'node:crypto';
+import type { Logger } from 'pino';
+import { FIELD_MANAGER, OPTIONS_LEASE } from '../core/model/names.ts';
+import type { Publication } from '../core/state/publication.ts';
+import { tolerate } from '../kube/api-error.ts';
+import type { Client } from '../kube/client.ts';
+import { resources } from '../kube/resources.ts';
+import { pause } from '../lib/pause.ts';
+import { messageOf } from '../lib/text.ts';
+
+export interface PublisherSettings extends Pick<Publication, 'flags' | 'lease'> {
+  /** Tells this installation from another in the same namespace. */
+  id: string;
+  namespaces: readonly string[];
+  readsNamespaces: () => boolean;
+}
+
+const LOOK_EVERY = 2000;
+const RETRY_AFTER = 60_000;
+
+/** Publishes the leader's options where the commands look. It writes when they change, and never on a timer. */
+export class OptionsPublisher {
+  private readonly client: Client;
+  private readonly settings: PublisherSettings;
+  private readonly log: Logger;
+  private hasWarned = false;
+
+  constructor(client: Client, settings: PublisherSettings, log: Logger) {
+    this.client = client;
+    this.settings = settings;
+    this.log = log;
+  }
+
+  async run(limitNow: () => Publication['limit'], signal: AbortSignal): Promise<void> {
+    for (let written: Publication['limit'] | 'nothing' = 'nothing'; !signal.aborted;) {
+      const limit = limitNow();
+      const isWritten: boolean = limit === written || (await this.publish({ limit }, signal));
+      if (isWritten) written = limit;
+      await pause(isWritten ? LOOK_EVERY : RETRY_AFTER, signal);
+    }
+  }
+
+  /** The options stay, since they still tell what swell would do. */
+  async retire(): Promise<void> {
+    if (!this.hasWarned) await this.publish({ stopped: true }, AbortSignal.timeout(1000));
+  }
+
+  private async publish(state: Partial<Publication>, signal: AbortSignal): Promise<boolean> {
+    const { id, namespaces, flags, lease, readsNamespaces } = this.settings;
+    const owner = hash('sha256', id).slice(0, 8);
+    const { name, prefix } = OPTIONS_LEASE;
+    const annotations = {
+      [prefix + owner]: JSON.stringify({ flags, lease, readsNamespaces: readsNamespaces(), ...state }),
+    };
+    const call = {
+      resource: resources.Lease,
+      name,
+      apply: true,
+      query: { fieldManager: `${FIELD_MANAGER}-${owner}`, force: 'true' },
+      signal,
+    };
+    const body = { apiVersion: resources.Lease.apiVersion, kind: 'Lease', metadata: { name, annotations } };
+    try {
+      await Promise.all(
+        namespaces.map((namespace) => this.client.request('patch', { ...call, namespace, body }).catch(tolerate(404))),
+      );
+      this.hasWarned = false;
+      return true;
+    } catch (error) {
+      if (!this.hasWarned && !signal.aborted)
+        this.log.warn(`the commands will need the controller's flags, since swell ${messageOf(error)}`);
+      this.hasWarned ||= !signal.aborted;
+      return false;
+    }
+  }
+}

@@ -1,0 +1,94 @@
+export interface Shares {
+  /** How many items may be in progress before only groups with none get one. */
+  shared: () => number;
+  /** How many may be in progress even so. */
+  most: number;
+  perGroup?: number;
+}
+
+/** Groups take turns, and one that has nothing in progress never waits for another's slow work. */
+export class FairQueue<T> {
+  size = 0;
+  active = 0;
+  private readonly shares: Shares;
+  /** In the order of their turns. */
+  private readonly waiting = new Map<string, Set<T>>();
+  private readonly running = new Map<string, number>();
+
+  constructor(shares: Shares) {
+    this.shares = shares;
+  }
+
+  sizeOf(group: string): number {
+    return this.waiting.get(group)?.size ?? 0;
+  }
+
+  /** An item that is waiting already keeps its place. */
+  add(group: string, item: T): void {
+    const items = this.waiting.get(group) ?? new Set<T>();
+    if (!items.has(item)) this.size++;
+    this.waiting.set(group, items.add(item));
+  }
+
+  /** The next item that may start. Its group has to be passed to `done` afterwards. */
+  take(): { group: string; item: T } | undefined {
+    const { shared, most, perGroup = Infinity } = this.shares;
+    if (this.active >= most) return undefined;
+    const limit = this.active < shared() ? perGroup : 1;
+    for (const [group, items] of this.waiting) {
+      const running = this.running.get(group) ?? 0;
+      if (running >= limit) continue;
+      const item = items.values().next().value as T;
+      items.delete(item);
+      this.waiting.delete(group);
+      if (items.size > 0) this.waiting.set(group, items);
+      this.running.set(group, running + 1);
+      this.size--;
+      this.active++;
+      return { group, item };
+    }
+    return undefined;
+  }
+
+  done(group: string): void {
+    const running = (this.running.get(group) ?? 1) - 1;
+    if (running > 0) this.running.set(group, running);
+    else this.running.delete(group);
+    this.active--;
+  }
+}
+
+/** Runs tasks in the turns of a `FairQueue`. */
+export class FairLimit {
+  readonly queue: FairQueue<() => Promise<void>>;
+  private readonly onIdle: (() => void)[] = [];
+
+  constructor(shares: Shares) {
+    this.queue = new FairQueue(shares);
+  }
+
+  run<T>(group: string, task: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.queue.add(group, () => task().then(resolve, reject));
+      this.dispatch();
+    });
+  }
+
+  idle(): Promise<void> {
+    return new Promise((resolve) => {
+      this.onIdle.push(resolve);
+      this.dispatch();
+    });
+  }
+
+  private dispatch(): void {
+    for (let next; (next = this.queue.take());) {
+      const { group, item } = next;
+      void item().then(() => {
+        this.queue.done(group);
+        this.dispatch();
+      });
+    }
+    if (this.queue.active === 0) for (const resolve of this.onIdle.splice(0)) resolve();
+  }
+}
