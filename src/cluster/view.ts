@@ -3,10 +3,13 @@ import { isHeld } from '../core/decide/hold.ts';
 import type { ChildId } from '../core/model/child.ts';
 import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
 import { isActive } from '../core/model/pod.ts';
+import { hasPods } from '../core/model/progress.ts';
 import { namespaceOfKey, type Workload } from '../core/model/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import { isManageable, readPolicy, type Policy } from '../core/policy/policy.ts';
+import { readRecord } from '../core/state/record.ts';
 import { isInFlight } from '../core/state/rollout.ts';
+import { Multimap } from '../lib/multimap.ts';
 import { ChildCatalog, type CatalogListener } from './child-catalog.ts';
 import { NamespaceCache } from './namespace-cache.ts';
 import { PodsByOwner } from './pods-by-owner.ts';
@@ -42,6 +45,9 @@ export class ClusterView {
   readonly inFlight = new Set<string>();
   listener?: ClusterListener;
   protected indexing = false;
+  /** The children that were immutable and have been replaced, with the workloads whose pods keep them cached, and back. */
+  private readonly cachers = new Multimap();
+  private readonly cachedFor = new Multimap();
 
   constructor(settings: ClusterSettings) {
     this.options = settings.options;
@@ -60,6 +66,8 @@ export class ClusterView {
       stagesByIndex(this.index, namespace, policy);
     return { options, kinds, watches: scope.watches, namesIn: catalog.namesIn, linked: workloads.linked, peersOf };
   }
+
+  readonly isCachedByKubelets = (id: ChildId): boolean => this.cachers.get(id).size > 0;
 
   missedPodsOf(key: string): string[] {
     return this.missedPods
@@ -93,6 +101,23 @@ export class ClusterView {
     }
   };
 
+  private noteCached(key: string, workload: Workload | undefined): void {
+    for (const id of [...this.cachedFor.get(key)]) {
+      this.cachers.delete(id, key);
+      this.cachedFor.delete(key, id);
+    }
+    const record =
+      workload && hasPods(workload.progress) && workload.owned.record?.includes('"replaced"')
+        ? readRecord(workload.owned)
+        : undefined;
+    for (const [label, { notes }] of typeof record === 'object' ? record.children : []) {
+      if (!notes?.replaced) continue;
+      const id = label.replace('/', `/${namespaceOfKey(key)}/`);
+      this.cachers.add(id, key);
+      this.cachedFor.add(key, id);
+    }
+  }
+
   private readonly reindex = (key: string): void => {
     if (!this.indexing) return;
     const workload = this.workloads.get(key)?.workload;
@@ -101,6 +126,7 @@ export class ClusterView {
     for (const id of this.index.set(key, read)) this.onUnread?.(id);
 
     if (!read?.policy.optedIn) this.workloads.forgetPast(key);
+    this.noteCached(key, read?.workload);
     const wasManaged = this.managed.has(key);
     const isManaged =
       read !== undefined && (read.policy.optedIn || read.policy.problems.length > 0 || hasOwnedFields(read.workload));

@@ -67,6 +67,7 @@ export class DecisionLoader {
         evidence,
         unavailable,
         missedPods: cluster.missedPodsOf(key),
+        isCachedByKubelets: cluster.isCachedByKubelets,
         now: 0,
       };
       const { decision, situation } = await decideWithEvidence(cluster.liveSource(signal), given, (one) =>

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { install, NO_WEBHOOK, sharedPlane } from '../fixtures/installation.ts';
 import { envFrom, fromConfigMap, fromSecret, OPT_IN, recordOf, STAMP, stampOf } from '../fixtures/manifests.ts';
@@ -124,3 +125,35 @@ t.test('what a standby saw of a replace or a create counts when it comes to lead
   await created.configMap.edit({ a: '2' });
   for (const app of [replaced, created]) t.ok(await app.until('a stamp', stampOf));
 });
+
+t.test('a key that was removed during an exclusion rolls when that ends, under another leader too', async (t) => {
+  const own = await install(t, plane);
+  const app = own.app();
+  await (await app.deploy({ pods: 1, annotations: { 'swell/exclude': app.configMap.label } })).outlastSlack();
+  await own.restart([], () => app.configMap.patch({ data: { a: null } }));
+  await own.caughtUp();
+  await app.rollsOn(() => app.annotate({ 'swell/exclude': null }));
+  t.equal(await app.rollouts(), 1);
+});
+
+t.test(
+  'excluding one more key restarts nothing, nor does the end of an exclusion that all pods came after',
+  async (t) => {
+    const own = await install(t, plane);
+    const app = own.app();
+    const exclude = (...keys: string[]) =>
+      app
+        .annotate({ 'swell/exclude': keys.map((key) => `${app.configMap.label}/${key}`).join() })
+        .then(() => own.caughtUp());
+    await app.deploy();
+    await exclude('a');
+    await app.configMap.edit({ a: '2' });
+    await exclude('a', 'b');
+    // Start times are cut to the second, and get a second of slack.
+    await sleep(2100);
+    await app.patch({ spec: { replicas: 1 } });
+    await app.running();
+    await exclude();
+    t.equal(await app.rollouts(), 0);
+  },
+);

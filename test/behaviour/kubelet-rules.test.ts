@@ -2,7 +2,16 @@ import t from 'tap';
 import { until } from '../../scripts/control-plane/processes.ts';
 import type { App } from '../fixtures/app.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
-import { base64, childManifest, configMapKey, isHeld, mounting, OPT_IN } from '../fixtures/manifests.ts';
+import {
+  base64,
+  childManifest,
+  configMapKey,
+  envFrom,
+  fromConfigMap,
+  isHeld,
+  mounting,
+  OPT_IN,
+} from '../fixtures/manifests.ts';
 
 // What swell takes for read, required and worth holding. test/node/kubelet.test.ts shows that the kubelet agrees.
 
@@ -28,6 +37,15 @@ t.test('deleting the key that a subPath names blocks', async (t) => {
   await app.configMap.patch({ data: { a: null } });
   await app.event('ChildMissing', /key a.*empty folder/);
   t.same([(await swell.status(app)).phase, await app.rollouts()], ['Blocked', 0]);
+});
+
+t.test('a subPath whose key was never there gets a warning, and blocks nothing', async (t) => {
+  const app = swell.app();
+  const shape = byMount(app, { subPath: 'never' });
+  await app.deploy({ ...shape, container: { ...shape.container, envFrom: [fromConfigMap(app.configMap.name)] } });
+  await app.event('ChildMissing', /key never.*have an empty folder/);
+  await app.rollsOn(() => app.configMap.edit({ a: '2' }));
+  t.match((await swell.status(app)).warnings, [/empty folder/]);
 });
 
 t.test('the environment does not read binaryData', async (t) => {
@@ -72,6 +90,9 @@ t.test('replacing an immutable ConfigMap warns, in plan too, and is not plainly 
   await app.event('ImmutableReplaced', /a new name/);
   await app.event('RolloutComplete');
   t.match(await swell.status(app), { phase: 'Stale', reason: /immutable/ });
+  const later = swell.app();
+  await later.create({ pods: 1, ...envFrom(fromConfigMap(app.configMap.name)) });
+  await later.event('ImmutableReplaced');
 });
 
 t.test('a full quota that keeps a released Deployment from its new pods is reported, with the way out', async (t) => {

@@ -1,11 +1,13 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
-import { pathTo } from '../../scripts/control-plane/api.ts';
+import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
 import { succeed, until } from '../../scripts/control-plane/processes.ts';
 import type { App } from '../fixtures/app.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
 import {
   base64,
+  configMapKey,
+  fromConfigMap,
   isReady,
   OPT_IN,
   PAUSED,
@@ -21,6 +23,15 @@ import { restartContainer } from '../fixtures/restart.ts';
 
 const swell = await install(t, await sharedPlane(t));
 t.jobs = 8;
+
+async function recreateOrphaning(
+  { api, path }: App,
+  { apiVersion, kind, metadata: { name, namespace, annotations }, spec }: Json,
+) {
+  await api.call('DELETE', path, { propagationPolicy: 'Orphan' });
+  await until('it to go', async () => (await api.send('GET', path)).status === 404);
+  await api.create({ apiVersion, kind, metadata: { name, namespace, annotations }, spec });
+}
 
 const starts = {
   'a container restarts': async (app: App) => restartContainer(swell.api, (await app.running())[0]),
@@ -115,12 +126,7 @@ t.test('the exact copy of an orphaning StatefulSet keeps a stamp that swell did 
   const pods = await app.podUids();
   await own.start();
   await own.registerWebhook();
-  const { apiVersion, kind, metadata, spec } = await app.until('a record', recordOf);
-
-  await own.api.call('DELETE', app.path, { propagationPolicy: 'Orphan' });
-  await until('it to go', async () => (await own.api.send('GET', app.path)).status === 404);
-  const { name, namespace, annotations } = metadata;
-  await own.api.create({ apiVersion, kind, metadata: { name, namespace, annotations }, spec });
+  await recreateOrphaning(app, await app.until('a record', recordOf));
   await own.caughtUp();
   t.same([stampOf(await app.get()), await app.podUids()], [stamp, pods]);
 });
@@ -131,4 +137,66 @@ t.test('opting in a workload that reads nothing restarts nothing, and warns', as
   t.match((await app.annotate({ [OPT_IN]: 'true' })).warnings, [/nothing to follow/]);
   await app.event('NothingToFollow');
   t.equal(await app.rollouts(), 0);
+});
+
+t.test('only a container that reads the content counts, and it does while another is blocked', async (t) => {
+  const deploy = async (side: (name: string) => Json, annotations = {}) => {
+    const app = swell.app();
+    const { name } = app.configMap;
+    const containers = [
+      { name: 'app', image: 'app', envFrom: [fromConfigMap(name)] },
+      { name: 'side', image: 'side', ...side(name) },
+    ];
+    return (await app.deploy({ pods: 1, pod: { containers }, annotations })).outlastSlack();
+  };
+  const [idle, blocked] = await Promise.all([
+    deploy(() => ({}), PAUSED),
+    deploy((name) => ({ env: [configMapKey(name, 'b')] })),
+  ]);
+  await Promise.all([idle.configMap.edit({ a: '2' }), blocked.configMap.patch({ data: { a: '2', b: null } })]);
+  await Promise.all([idle.event('RolloutPending'), blocked.event('ChildMissing')]);
+  await restartContainer(swell.api, (await idle.running())[0], 'side');
+  await restartContainer(swell.api, (await blocked.running())[0], 'app');
+  await idle.configMap.edit({ a: '1' }).then(() => idle.annotate(RESUMED));
+  await blocked.rollsOn(() => blocked.configMap.edit({ a: '1', b: '1' }));
+  await idle.until('nothing to wait for', (object) => !waitingOf(object).drift);
+  t.equal(await idle.rollouts(), 0);
+});
+
+t.test('a pod that outlasts many edits is kept by a revert, unless it restarted meanwhile', async (t) => {
+  const keepsStamp = async (restarts: boolean) => {
+    const app = await (await swell.app().deploy({ pods: 1 })).outlastSlack();
+    const stamp = stampOf((await app.patch({ spec: { paused: true } })).body);
+    for (const a of ['2', '3', '4', '5', '6', '1']) {
+      await app.rollsOn(() => app.configMap.edit({ a }));
+      if (a === '2' && restarts) await restartContainer(swell.api, (await app.pods())[0]);
+    }
+    return stampOf(await app.get()) === stamp;
+  };
+  t.same(await Promise.all([false, true].map(keepsStamp)), [true, false]);
+});
+
+for (const how of ['an undo', 'a revert']) {
+  t.test(`a pod that ${how} brings back is still known to be older than an excluded change`, async (t) => {
+    const app = swell.app();
+    await app.deploy(app.readingBoth({ pods: 1, annotations: { 'swell/exclude': app.configMap.label } }));
+    const pods = await (await app.outlastSlack()).podUids();
+    await app.configMap.edit({ a: '2' });
+    await app.rollsOn(() => (how === 'an undo' ? app.setImage('unpullable') : app.secret.edit({ a: 'broken' })));
+    await app.rollsOn(() => (how === 'an undo' ? app.setImage('app:1') : app.secret.edit({ a: '1' })));
+    t.same(await app.podUids(), pods);
+    await app.rollsOn(() => app.annotate({ 'swell/exclude': null }));
+  });
+}
+
+t.test('the copy of an orphaning StatefulSet still replaces a pod that started on reverted content', async (t) => {
+  const app = await (await swell.app('StatefulSet').deploy({ pods: 1, annotations: PAUSED })).outlastSlack();
+  await app.configMap.edit({ a: '2' });
+  await app.event('RolloutPending');
+  await starts['a container restarts'](app);
+  await app.configMap.edit({ a: '1' });
+  await recreateOrphaning(app, await app.until('a closed drift', (object) => waitingOf(object).drift.until));
+  await app.until('its pod', ({ status }) => status.replicas);
+  await app.rollsOn(() => app.annotate(RESUMED));
+  t.equal(await app.rollouts(), 1);
 });

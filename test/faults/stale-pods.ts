@@ -45,7 +45,7 @@ function judgeRead(history: History, id: string, podId: string, wanted: Read) {
   // When it came to have no stamp. If swell did not see that, this is a first adoption, which restarts nothing.
   const appeared = history.writesOf(id).findLast(({ object }, n, all) => {
     const before = all[n - 1]?.object;
-    return object && (before?.metadata.uid !== object.metadata.uid || stampOf(before) !== stampOf(object));
+    return object && (!before || before.metadata.uid !== object.metadata.uid || stampOf(before) !== stampOf(object));
   })!;
 
   // A difference that lasts shows in any comparison. Only these leave no trace for swell to find later.

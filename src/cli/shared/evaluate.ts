@@ -53,7 +53,7 @@ function whyNotYet({ changes, resolved }: Decision, controller: Controller | und
   if (controller.settle > 0 && Date.now() < settledAt) return 'settling';
   if (controller.limit)
     return `waiting for its turn under ${controller.limit === 'cap' ? '--max-in-flight' : '--update-rate'}`;
-  return 'the controller is about to start it, unless an Event says that it backs off';
+  return 'the controller is about to start it';
 }
 
 /** A decision says where the controller takes the workload next. This is where it stands until then. */
@@ -127,6 +127,7 @@ export async function evaluateWorkloads(
         children,
         peers,
         missedPods: cluster.missedPodsOf(key),
+        isCachedByKubelets: cluster.isCachedByKubelets,
         now: Date.now(),
         explain: explain && keys.has(key),
       },

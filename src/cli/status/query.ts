@@ -41,7 +41,9 @@ function itemOf(evaluation: Evaluation): StatusItem {
   } = evaluation;
   // A missing child is the reason already.
   const notices = decision.notices.filter(
-    (notice) => eventTypes[notice.reason] === 'Warning' && notice.reason !== 'ChildMissing',
+    (notice) =>
+      eventTypes[notice.reason] === 'Warning' &&
+      (notice.reason !== 'ChildMissing' || !['Held', 'Blocked'].includes(phase ?? '')),
   );
   const children = reportChildren(decision, workload.owned, keyUnknown);
   const unknown = children

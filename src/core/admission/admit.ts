@@ -13,6 +13,7 @@ import { childrenToRead, isManageable, readPolicy, snapshotsNamedBy, type Policy
 import type { Reference } from '../policy/references.ts';
 import { withPins } from '../state/pins.ts';
 import { readRecord } from '../state/record.ts';
+import { readWaiting, writeWaiting } from '../state/waiting.ts';
 import type { AdmissionContext } from './review.ts';
 import { isRevision, mayBeUndo, undoRefusal } from './undo.ts';
 
@@ -53,7 +54,14 @@ function inheritedFields(incoming: OwnedFields, old: OwnedFields | undefined, po
   // A copy of a live workload keeps its stamp if the record that comes with it still holds: it may find its pods again.
   const source =
     old ??
-    (readRecord(incoming) ? { ...incoming, rollout: undefined, waiting: undefined, revisions: undefined } : undefined);
+    (readRecord(incoming)
+      ? {
+          ...incoming,
+          rollout: undefined,
+          waiting: writeWaiting({ drift: readWaiting(incoming).drift }, undefined),
+          revisions: undefined,
+        }
+      : undefined);
   const ownsStamp = policy.needsStamp || old?.stamp !== undefined;
   const owned: OwnedFields = {
     stamp: ownsStamp ? source?.stamp : incoming.stamp,

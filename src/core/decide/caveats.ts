@@ -1,6 +1,7 @@
 // Current is a claim about pods. Where swell only assumes it, or knows of an exception, the reason says so.
 import { listSome, printable } from '../../lib/text.ts';
 import type { Notice } from '../model/names.ts';
+import { describeKeys } from '../policy/resolved-references.ts';
 import type { ChildNotes } from '../state/record.ts';
 import { NOTHING_TO_FOLLOW, readsNothing } from './adoption.ts';
 import { podsWithStamp, type DecisionContext, type PartialDecision } from './context.ts';
@@ -29,11 +30,25 @@ function describeAssumed(context: DecisionContext, labels: readonly string[]): s
     : `${unknown}, though all started after its last write`;
 }
 
+export function emptyMountNotices({ resolved, missing }: DecisionContext): Notice[] {
+  const names = missing
+    ? []
+    : resolved.flatMap(({ reference, emptyMounts }) => (emptyMounts ? describeKeys(reference.label, emptyMounts) : []));
+  return names.length > 0
+    ? [
+        {
+          reason: 'ChildMissing',
+          message: printable(`Missing ${listSome(names)}: the pods have an empty folder at that subPath`),
+        },
+      ]
+    : [];
+}
+
 /** Qualifies a decision that would otherwise be plainly Current. */
 export function withCaveats(context: DecisionContext, decision: PartialDecision): PartialDecision {
   const { resolved, standing, policy, workload } = context;
   const replaced = labelsWith(context, (notes) => notes.replaced);
-  const notices = [...(decision.notices ?? []), ...immutableNotice(replaced)];
+  const notices = [...(decision.notices ?? []), ...immutableNotice(replaced), ...emptyMountNotices(context)];
   if (readsNothing(policy) && workload.owned.stamp === undefined && policy.needsStamp) notices.push(NOTHING_TO_FOLLOW);
   if (decision.phase !== 'Current') return { ...decision, notices };
   if (replaced.length > 0) {

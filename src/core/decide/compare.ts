@@ -1,9 +1,10 @@
 import { listSome, printable } from '../../lib/text.ts';
+import { wholeSecond } from '../../lib/time.ts';
 import { parseChildKind, type ChildDigest, type ChildState } from '../model/child.ts';
 import { hasPods } from '../model/progress.ts';
 import { MAX_CHILDREN } from '../policy/policy.ts';
 import type { Reference } from '../policy/references.ts';
-import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
+import { findMissing, selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
 import { currentKey, keyFor } from '../state/hash-keys.ts';
 import type { Moment } from '../state/moment.ts';
 import { ABSENT, contentEntry, formatEntry, withNotes, type ChildNotes, type RecordEntry } from '../state/record.ts';
@@ -24,6 +25,8 @@ export interface ChildChange {
   is: string;
   /** Set if a container that starts now gets other content than the template stands for: since when, at the latest. */
   liveSince?: Moment;
+  /** The containers that can start on that content. Unset for all. */
+  containers?: string[];
   /** A kubelet may go on giving pods the content that it has cached. */
   replacesImmutable?: boolean;
 }
@@ -53,10 +56,25 @@ function changedKeys(inputs: Inputs, { reference, keys }: ResolvedReference, was
   return hasPrint(inputs, reference, before, read, was) ? keys.differingFrom(read) : [];
 }
 
+/** The containers that read a changed key and lack nothing that they need of the child. Unset if the template does not say. */
+function containersGetting({ reference, child }: ResolvedReference, changed: readonly string[]): string[] | undefined {
+  const uses = reference.triggers.map(({ via }) => via);
+  if (uses.some((via) => !via?.containers.length)) return undefined;
+  const stuck = new Set(
+    reference.needs
+      .filter((need) => findMissing({ ...reference, needs: [need] }, child))
+      .flatMap(({ containers }) => containers),
+  );
+  const readers = uses.filter(
+    (via) => changed.length === 0 || (via?.keys?.some((key) => changed.includes(key)) ?? true),
+  );
+  return [...new Set(readers.flatMap((via) => via?.containers ?? []))].filter((name) => !stuck.has(name));
+}
+
 /** The entry for pods that start now. */
 function liveEntry(
-  { options, workload }: Inputs,
-  { reference, child, pinned }: ResolvedReference,
+  { options, workload, isCachedByKubelets }: Inputs,
+  { reference, child, pinned, emptyMounts }: ResolvedReference,
   is: RecordEntry,
   was?: RecordEntry,
 ): RecordEntry {
@@ -66,12 +84,21 @@ function liveEntry(
     contentEntry(reference, selectKeys(reference, digest, { unfiltered: true }), keyFor(options, digest));
   // A kubelet forgets what it has cached once no pod on its node names the child.
   const { progress } = workload;
-  const cached = !pinned && (progress.state === 'unobserved' || hasPods(progress)) ? was?.notes : undefined;
+  const mayBeCached = !pinned && (progress.state === 'unobserved' || hasPods(progress));
+  const cached = mayBeCached ? was?.notes : undefined;
+  const isShared =
+    mayBeCached &&
+    hasPods(progress) &&
+    reference.triggers.some(({ via }) => via) &&
+    isCachedByKubelets?.(reference.id) === true;
   const isImmutable = !pinned && typeof child === 'object' && child.immutable === true;
   return withNotes(is, {
     unfiltered: !isFiltered || child === 'unreadable' ? undefined : typeof child === 'string' ? ABSENT : whole(child),
     immutable: reference.triggers.some(({ via }) => via) && (isImmutable || cached?.immutable),
-    replaced: cached?.replaced,
+    replaced: isShared || cached?.replaced,
+    excluded:
+      is.state === 'content' && reference.excludedKeys.length > 0 ? reference.excludedKeys.toSorted() : undefined,
+    lacks: emptyMounts,
   });
 }
 
@@ -84,11 +111,15 @@ function exclusionNotes(
 ): ChildNotes {
   if (!live.notes?.unfiltered || !was) return {};
   const given = was.notes?.unfiltered ?? (was.state === 'ignored' ? undefined : { ...was, notes: undefined });
-  const differsSince = was.notes?.differsSince;
-  if (given && matchesUnfiltered(inputs, one, given)) return { differsSince };
+  const { differsSince, noticedAt } = was.notes ?? {};
+  if (given && matchesUnfiltered(inputs, one, given)) return { differsSince, noticedAt };
   // An entry of the first release may have left keys out, and then says nothing of them.
   if (!was.notes?.unfiltered && (!given || live.state !== 'ignored')) return { unfiltered: undefined };
-  return { unfiltered: given, differsSince: differsSince ?? lastChange(one.child, inputs.now).time };
+  return {
+    unfiltered: given,
+    differsSince: differsSince ?? lastChange(one.child, inputs.now).time,
+    noticedAt: noticedAt ?? (wholeSecond(inputs.now) || undefined),
+  };
 }
 
 export function compare(inputs: Inputs): Comparison {
@@ -131,11 +162,15 @@ export function compare(inputs: Inputs): Comparison {
     }
     const replacesImmutable = was?.notes?.immutable === true && !one.missing && !one.pinned;
     note(label, was, withNotes(live, replacesImmutable ? { [workload.overlaps ? 'replaced' : 'assumed']: true } : {}));
-    const liveSince = how === 'added' || one.missing ? undefined : lastChange(one.child, now);
+    const keys = changedKeys(inputs, one, was);
+    const containers = containersGetting(one, keys);
+    const cannotStart = containers?.length === 0 || (one.missing !== undefined && !containers);
+    const liveSince = how === 'added' || cannotStart ? undefined : lastChange(one.child, now);
     result.changes.push({
       label,
       how,
-      keys: changedKeys(inputs, one, was),
+      keys,
+      containers,
       by: typeof one.child === 'object' ? one.child.changedBy : undefined,
       was: was && format(was),
       is: format(live),

@@ -46,10 +46,13 @@ export type PartialDecision = Pick<Decision, 'phase' | 'reason'> &
     phaseButForWithheld?: Phase;
   };
 
-/** A `subPath` that never had its key does not block the changes of other children: the pods run without it already. */
+/** A `subPath` that never had its key blocks nothing: the pods run without it already. */
 export function describeMissing({ resolved, record }: Inputs, { changes }: Comparison): string {
   const names = resolved.flatMap(({ reference: { label }, missing, emptyMounts }) => {
-    const isNews = emptyMounts && (!record || changes.some((change) => change.label === label));
+    const lacked = record?.children.get(label)?.notes?.lacks;
+    const isNews =
+      emptyMounts?.some((key) => !lacked?.includes(key)) &&
+      changes.some(({ how, label: other }) => other === label && how !== 'added');
     const keys = missing?.keys ?? (isNews ? emptyMounts : undefined);
     return keys ? describeKeys(label, keys) : [];
   });

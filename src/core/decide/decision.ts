@@ -1,4 +1,4 @@
-import type { Children } from '../model/child.ts';
+import type { ChildId, Children } from '../model/child.ts';
 import type { Notice, Phase, WaitCause } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import type { Pod } from '../model/pod.ts';
@@ -34,6 +34,8 @@ export interface Situation {
   peers?: Peers;
   /** The names of its pods that have pins which the Pod webhook did not apply. */
   missedPods?: readonly string[];
+  /** Whether pods of some workload may still have the content that this child had while it was immutable. */
+  isCachedByKubelets?: (id: ChildId) => boolean;
   /** Set by the webhook if the write brings an earlier revision back: what that has of swell's. */
   undo?: OwnedFields;
   /** Snapshots that could not be made. Pods that are coming anyway go without them. */
@@ -101,7 +103,7 @@ export interface Decision {
 
 /** Waits that end by themselves within moments are not written down, so that a fan-out costs no more writes. */
 export function isWrittenDown(cause: WaitCause): boolean {
-  return cause !== 'settle' && cause !== 'turn' && cause !== 'back-off';
+  return cause !== 'settle' && cause !== 'turn';
 }
 
 /** Whether it leaves the pod template as it is. */

@@ -41,9 +41,13 @@ export function matchesUnfiltered(inputs: Inputs, { reference, child }: Resolved
 }
 
 /** Nothing if the pods cannot be seen, or there are none. */
-function somePodPredates(inputs: Inputs, child: ChildDigest): boolean | undefined {
+function somePodPredates(inputs: Inputs, child: ChildDigest, changedBy = 0): boolean | undefined {
   const pods = podsWithStamp(inputs);
-  return pods?.length ? pods.some((pod) => mayPredate(pod, child)) : undefined;
+  return pods?.length
+    ? pods.some(
+        (pod) => mayPredate(pod, child) || pod.containers.some(({ startedAt = Infinity }) => startedAt <= changedBy),
+      )
+    : undefined;
 }
 
 function afterExclusion(inputs: Inputs, one: ResolvedReference, was: RecordEntry): Difference {
@@ -51,7 +55,7 @@ function afterExclusion(inputs: Inputs, one: ResolvedReference, was: RecordEntry
   const given = was.notes?.unfiltered;
   if (given && matchesUnfiltered(inputs, one, given)) return 'same';
   if (typeof child === 'string') return given && !one.ignoresDelete ? 'deleted' : 'assumed';
-  const predates = somePodPredates(inputs, child);
+  const predates = somePodPredates(inputs, child, given && (was.notes?.noticedAt ?? inputs.now));
   if (predates === false) return given ? 'same' : 'assumed';
   const isKnown =
     given?.state === 'content' ? findKey(inputs.options.hashKeys, given.keyId) !== undefined : given !== undefined;
@@ -75,6 +79,15 @@ function afterContent(inputs: Inputs, one: ResolvedReference, child: ChildDigest
   const { reference, keys = KeyDigests.NONE } = one;
   if (hasPrint(inputs, reference, child, keys, was)) return 'same';
   if (was.notes?.unfiltered && matchesUnfiltered(inputs, one, was.notes.unfiltered)) return 'same';
+  const { excluded, noticedAt = inputs.now } = was.notes ?? {};
+  if (
+    excluded &&
+    hasPrint(inputs, reference, child, selectKeys({ ...reference, excludedKeys: excluded }, child), was)
+  ) {
+    // Only the exclusions differ. One that has ended counts for the pods that may be older than its key.
+    const hasEnded = excluded.some((key) => !reference.excludedKeys.includes(key));
+    return hasEnded && somePodPredates(inputs, child, noticedAt) !== false ? 'changed' : 'same';
+  }
   const before = inputs.earlier?.get(reference.id);
   if (typeof before === 'object' && hasPrint(inputs, reference, before, selectKeys(reference, before), was))
     return 'changed';

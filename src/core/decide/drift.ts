@@ -25,8 +25,8 @@ export function endOfDrift({ live: { resolved }, now }: DecisionContext, { since
 export function currentDrift(context: DecisionContext): Drift | undefined {
   const { revertedUnseen, waiting, history } = context;
   const known = history.drift ?? waiting.drift;
-  const live = context.live.changes.flatMap(({ label, liveSince }) =>
-    liveSince && (!isPinned(context, label) || context.missedPods?.length) ? { label, liveSince } : [],
+  const live = context.live.changes.flatMap(({ label, liveSince, containers }) =>
+    liveSince && (!isPinned(context, label) || context.missedPods?.length) ? { label, liveSince, containers } : [],
   );
   const since = earliest([
     ...(known ? [known.since] : []),
@@ -35,7 +35,12 @@ export function currentDrift(context: DecisionContext): Drift | undefined {
   ]);
   if (!since) return undefined;
   const labels = new Set([...(known?.children ?? []), ...live.map(({ label }) => label), ...revertedUnseen.keys()]);
-  const drift = { since, children: [...labels].slice(0, MAX_NAMED_CHILDREN) };
+  const readers = [...(known ? [known] : []), ...live].map(({ containers }) => containers);
+  const containers =
+    revertedUnseen.size === 0 && readers.every(Boolean)
+      ? [...new Set(readers.flatMap((names) => names ?? []))].sort()
+      : undefined;
+  const drift = { since, children: [...labels].slice(0, MAX_NAMED_CHILDREN), containers };
   if (live.length > 0) return drift;
   return {
     ...drift,

@@ -41,7 +41,14 @@ export function mayPredate(pod: Pod, child: ChildDigest): boolean {
   );
 }
 
-export function startedDuring(pod: Pod, { since, until = Infinity, wasAway }: Drift): boolean {
+export function startedDuring(pod: Pod, { since, until = Infinity, wasAway, containers }: Drift): boolean {
   if (wasAway && pod.createdAt >= until) return false;
-  return startTimes(pod).some((start) => !isBefore(pod, start, since) && start <= until + SLACK);
+  // One that is waiting will read the content of its start.
+  const readers = pod.containers.filter(
+    ({ name, waitingReason }) => (containers?.includes(name) ?? true) && waitingReason === undefined,
+  );
+  if (readers.length === 0 && pod.containers.length > 0) return false;
+  return startTimes({ ...pod, containers: readers }).some(
+    (start) => !isBefore(pod, start, since) && start <= until + SLACK,
+  );
 }

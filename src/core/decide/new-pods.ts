@@ -7,6 +7,7 @@ import { contentId, readRecord } from '../state/record.ts';
 import { closeRevision } from '../state/revisions.ts';
 import { beginRollout, writeRollout } from '../state/rollout.ts';
 import { waitingFor, writeWaiting } from '../state/waiting.ts';
+import { emptyMountNotices } from './caveats.ts';
 import { describeChanges, type ChildChange } from './compare.ts';
 import { blocked, type DecisionContext, type PartialDecision } from './context.ts';
 import type { Change } from './decision.ts';
@@ -77,7 +78,9 @@ function withheldWarnings({ waiting, withheld, undo, workload }: DecisionContext
 /** New pods are coming anyway, by a create, a change of template or a release, so they carry the configuration. */
 export function stampWithTemplateChange(context: DecisionContext): PartialDecision {
   const { workload, changes, missing, carriedBy } = context;
-  const { stamp, drift } = chooseStamp(context);
+  const { stamp, drift: ofEarlier } = chooseStamp(context);
+  // A copy of a workload may find the pods of its original, and a replacement that was due for them still is.
+  const drift = carriedBy === 'create' && stamp === workload.owned.stamp ? context.waiting.drift : ofEarlier;
   const obstacle = missing ? blocked(context) : undefined;
   const left = { ...context.waiting, ...waitingAfterRollout(context), content: undefined, approved: undefined, drift };
   const waiting = waitingFor(left, obstacle?.wait?.cause, obstacle?.reason);
@@ -99,7 +102,11 @@ export function stampWithTemplateChange(context: DecisionContext): PartialDecisi
 
   const stamped = missing || stamp === workload.owned.stamp ? [] : [configChanged(stamp, 'its children are there')];
   return {
-    ...(obstacle ?? { phase: 'Rolling', reason: 'its new pods get the current configuration' }),
+    ...(obstacle ?? {
+      phase: 'Rolling',
+      reason: 'its new pods get the current configuration',
+      notices: emptyMountNotices(context),
+    }),
     warnings: carriedBy === 'update' ? [...skippedGates(context, edits), ...withheldWarnings(context)] : [],
     change: carriedBy ? { action: 'stamp', owned, events: [] } : release(workload, owned, ...stamped),
   };

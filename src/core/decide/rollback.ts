@@ -12,6 +12,7 @@ import { isUnfinished, readRollout, writeRollout, type LastGood } from '../state
 import { writeWaiting, type Rejection } from '../state/waiting.ts';
 import { recordFor, type DecisionContext, type Inputs, type PartialDecision } from './context.ts';
 import { frozenContent, isPinned, pinOf } from './pinning.ts';
+import { withEarlierNotes } from './stamps.ts';
 import { rolledBackNotice, waitingAfterRollout } from './withhold.ts';
 
 const MAX_FAILED_SNAPSHOTS = 5;
@@ -82,7 +83,10 @@ export function planRollback(context: DecisionContext): PartialDecision | string
     record: recordFor(
       context,
       good.stamp,
-      children,
+      withEarlierNotes(
+        children,
+        record.earlier.find(({ stamp }) => stamp === good.stamp),
+      ),
       record.earlier.filter(({ stamp }) => stamp !== good.stamp),
     ),
     rollout: writeRollout(

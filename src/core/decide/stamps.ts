@@ -3,12 +3,12 @@ import { wholeSecond } from '../../lib/time.ts';
 import { stampFor } from '../policy/resolved-references.ts';
 import { stampOf } from '../state/fingerprint.ts';
 import { formatMoment } from '../state/moment.ts';
-import { contentId, type EarlierStamp } from '../state/record.ts';
+import { contentId, withNotes, type ConfigRecord, type EarlierStamp } from '../state/record.ts';
 import { isUnfinished, readRollout } from '../state/rollout.ts';
 import type { Drift } from '../state/waiting.ts';
 import { recordFor, type DecisionContext } from './context.ts';
 
-const MAX_EARLIER_STAMPS = 2;
+const MAX_EARLIER_STAMPS = 3;
 
 export interface NextStamp {
   stamp?: string;
@@ -31,10 +31,10 @@ export function stampForNext(context: DecisionContext): NextStamp & { isEarlier:
   // The first release kept no earlier stamps.
   const last = readRollout(workload.owned);
   const goesBack = isUnfinished(last) && changes.some(({ label, is }) => last.from[label] === is);
-  const drift =
-    goesBack && last.started !== undefined
-      ? { since: { time: wholeSecond(last.started) }, wasAway: true, children }
-      : undefined;
+  // Pods of a stamp that has been forgotten may have started on anything.
+  const mayBeForgotten = workload.progress.old > 0 && record?.earlier.length === MAX_EARLIER_STAMPS;
+  const since = mayBeForgotten ? 0 : goesBack ? last.started : undefined;
+  const drift = since === undefined ? undefined : { since: { time: wholeSecond(since) }, wasAway: true, children };
   return { stamp: stampFor(resolved, options), isEarlier: false, drift };
 }
 
@@ -44,18 +44,51 @@ export function freshStamp({ workload }: DecisionContext, stamp: string | undefi
   return stampOf(drift ? [base, formatMoment(drift.since) ?? ''] : [base]);
 }
 
+/** Going back to an earlier stamp keeps its pods, and with them what was known or doubted of those. */
+export function withEarlierNotes(
+  children: ConfigRecord['children'],
+  earlier: EarlierStamp | undefined,
+): ConfigRecord['children'] {
+  return new Map(
+    [...children].map(([label, entry]) => {
+      const { assumed, unfiltered, differsSince, noticedAt } = earlier?.notes?.get(label) ?? {};
+      const ofExclusion = entry.notes?.unfiltered && unfiltered && { unfiltered, differsSince, noticedAt };
+      return [label, withNotes(entry, { ...(assumed && { assumed }), ...ofExclusion })];
+    }),
+  );
+}
+
 /** The record for a template with this stamp, which remembers the stamp that it leaves. */
 export function recordForNext(context: DecisionContext, stamp: string | undefined, drift: Drift | undefined): string {
-  const { record, standing, next } = context;
-  if (!record || stamp === record.stamp) return recordFor(context, stamp, next);
+  const { record, standing, next, changes, workload, carriedBy } = context;
+  if (!record) return recordFor(context, stamp, next);
+  // An undo of a user's change brings back pods that had this stamp all along.
+  if (stamp === record.stamp) return recordFor(context, stamp, carriedBy && changes.length === 0 ? standing : next);
   const left: EarlierStamp = {
-    content: contentId(context.carriedBy ? record.children : standing),
+    content: contentId(carriedBy ? record.children : standing),
     stamp: record.stamp,
     until: drift?.since,
+    wasWhole: (workload.progress.old === 0 && !isUnfinished(readRollout(workload.owned))) || undefined,
+    notes: new Map(
+      [...standing].flatMap(([label, { notes }]) =>
+        (notes?.assumed ?? notes?.unfiltered) ? [[label, notes] as const] : [],
+      ),
+    ),
   };
   const content = contentId(next);
-  const earlier = [left, ...record.earlier.filter((one) => one.content !== left.content)].filter(
+  const all = [left, ...record.earlier.filter((one) => one.content !== left.content)].filter(
     (one) => one.content !== content,
   );
-  return recordFor(context, stamp, next, earlier.slice(0, MAX_EARLIER_STAMPS));
+  const anchor = all.find(({ wasWhole }) => wasWhole);
+  const room = MAX_EARLIER_STAMPS - Number(all.indexOf(anchor ?? left) >= MAX_EARLIER_STAMPS);
+  const earlier = all.filter((one, index) => index < room || one === anchor);
+  return recordFor(
+    context,
+    stamp,
+    withEarlierNotes(
+      next,
+      record.earlier.find((one) => one.stamp === stamp),
+    ),
+    earlier,
+  );
 }

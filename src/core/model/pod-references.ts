@@ -7,6 +7,8 @@ export interface PodReference {
   name: string;
   via: 'volume' | 'projected' | 'envFrom' | 'env';
   init: boolean;
+  /** The names of the containers that get it. */
+  containers: string[];
   /** The keys that it lists, which have to exist if it is required. Unset for none. */
   listed?: string[];
   /** The keys that reach a container. Unset for all. */
@@ -18,6 +20,8 @@ export interface PodReference {
   /** Keys that a `subPath` expects of this volume. Without one, the kubelet mounts an empty folder in its place. */
   subPaths?: { volume: string; keys: string[] };
 }
+
+type Mount = V1VolumeMount & { container: string };
 
 interface Source {
   name?: string;
@@ -56,27 +60,26 @@ function named(configMap?: Source, secret?: Source): [ChildKind, string, Source]
   );
 }
 
-function fromEnvironment({ envFrom, env }: V1Container, init: boolean): PodReference[] {
+function fromEnvironment({ name: container, envFrom, env }: V1Container, init: boolean): PodReference[] {
+  const containers = [container];
   const sources = [
     ...(envFrom ?? []).flatMap((from) => named(from.configMapRef, from.secretRef)),
     ...(env ?? []).flatMap(({ valueFrom }) => named(valueFrom?.configMapKeyRef, valueFrom?.secretKeyRef)),
   ];
   return sources.map(([kind, name, { key, optional }]) => {
     const keys = key === undefined ? undefined : [key];
-    return { kind, name, via: keys ? 'env' : 'envFrom', init, listed: keys, keys, required: !optional };
+    return { kind, name, via: keys ? 'env' : 'envFrom', init, containers, listed: keys, keys, required: !optional };
   });
 }
 
-function fromVolume(
-  volume: NonNullable<V1PodSpec['volumes']>[number],
-  mounts: readonly V1VolumeMount[],
-): PodReference[] {
+function fromVolume(volume: NonNullable<V1PodSpec['volumes']>[number], mounts: readonly Mount[]): PodReference[] {
   const { configMap, secret, projected } = volume;
   const sources = [
     ...named(configMap, secret && { ...secret, name: secret.secretName }),
     ...(projected?.sources ?? []).flatMap((source) => named(source.configMap, source.secret)),
   ];
   const paths = mounts.flatMap((mount) => subPathOf(mount) ?? []);
+  const containers = [...new Set(mounts.map(({ container }) => container))];
   const isNarrow = mounts.length > 0 && paths.length === mounts.length;
   const mounted = new Set(paths);
   const itemPaths = new Set(sources.flatMap(([, , { items }]) => items?.flatMap(pathsTo) ?? []));
@@ -95,6 +98,7 @@ function fromVolume(
       name,
       via,
       init: false,
+      containers,
       listed,
       keys: isNarrow ? reached : listed,
       required: !optional && mounts.length > 0,
@@ -121,8 +125,10 @@ export function countPodReferences(pod: V1PodSpec | undefined): number {
 
 export function podReferencesOf(pod: V1PodSpec | undefined): PodReference[] {
   const [containers, initContainers] = [pod?.containers ?? [], pod?.initContainers ?? []];
-  const mounts = new Map<string, V1VolumeMount[]>();
-  for (const mount of [...containers, ...initContainers].flatMap(({ volumeMounts }) => volumeMounts ?? [])) {
+  const mounts = new Map<string, Mount[]>();
+  for (const mount of [...containers, ...initContainers].flatMap(({ name, volumeMounts }) =>
+    (volumeMounts ?? []).map((one) => ({ ...one, container: name })),
+  )) {
     if (!mounts.has(mount.name)) mounts.set(mount.name, []);
     mounts.get(mount.name)?.push(mount);
   }

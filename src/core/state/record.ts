@@ -23,6 +23,12 @@ export interface ChildNotes {
   unfiltered?: RecordEntry;
   /** When the live content first differed from that. */
   differsSince?: number;
+  /** When swell first saw that. Removing a key leaves no time of its own, so only later pods are sure to have the change. */
+  noticedAt?: number;
+  /** The keys that the entry leaves out. */
+  excluded?: string[];
+  /** Keys that a `subPath` names, and that the pods started without. */
+  lacks?: string[];
   /** A kubelet may have cached it for good. */
   immutable?: boolean;
   /** It was immutable and has been replaced, so new pods may have been given the cached content. */
@@ -38,6 +44,10 @@ export interface EarlierStamp {
   stamp?: string;
   /** When other content went live. A container of that template that started later did not get this content. */
   until?: Moment;
+  /** No pod of an older template was left then, so its own pods may outlast any number of failed rollouts. */
+  wasWhole?: boolean;
+  /** By label. They still hold for those of its pods that survive. */
+  notes?: ReadonlyMap<string, ChildNotes>;
 }
 
 /** What a pod template stands for. */
@@ -87,19 +97,38 @@ function parseNotes(json: Record<string, unknown>, keyId: string): ChildNotes {
     assumed: json.assumed === true,
     unfiltered: parseEntry(json.unfiltered, keyId),
     differsSince: parseTime(json.differsSince),
+    noticedAt: parseTime(json.noticedAt),
+    excluded: json.excluded === undefined ? undefined : asStrings(json.excluded),
+    lacks: json.lacks === undefined ? undefined : asStrings(json.lacks),
     immutable: json.immutable === true,
     replaced: json.replaced === true,
   };
 }
 
-function formatNotes({ assumed, unfiltered, differsSince, immutable, replaced }: ChildNotes, keyId: string): object {
-  return {
+function formatNotes(
+  byLabel: Iterable<readonly [string, ChildNotes | undefined]>,
+  keyId: string,
+): Record<string, object> {
+  const format = ({
     assumed,
-    unfiltered: unfiltered && formatEntry(unfiltered, keyId),
-    differsSince: formatTime(differsSince),
+    unfiltered,
+    differsSince,
+    noticedAt,
+    excluded,
+    lacks,
     immutable,
     replaced,
-  };
+  }: ChildNotes): object => ({
+    assumed: assumed === true || undefined,
+    unfiltered: unfiltered && formatEntry(unfiltered, keyId),
+    differsSince: formatTime(differsSince),
+    noticedAt: formatTime(noticedAt),
+    excluded,
+    lacks,
+    immutable: immutable === true || undefined,
+    replaced: replaced === true || undefined,
+  });
+  return Object.fromEntries([...byLabel].flatMap(([label, notes]) => (notes ? [[label, format(notes)]] : [])));
 }
 
 /** Nothing if it is damaged. It may belong to another stamp than the template's. */
@@ -124,6 +153,8 @@ export function parseRecord(text: string | undefined): ConfigRecord | 'newer' | 
     content: asString(one.content) ?? '',
     stamp: asString(one.stamp),
     until: parseMoment(one.until),
+    wasWhole: one.wasWhole === true || undefined,
+    notes: asMap(one.notes, (notes) => parseNotes(asObject(notes) ?? {}, keyId)),
   }));
   return { stamp, keyId, children, earlier, inherited: asStrings(json.inherited) };
 }
@@ -136,18 +167,25 @@ export function readRecord({ record, stamp }: OwnedFields): ConfigRecord | 'newe
 
 export function writeRecord({ stamp, keyId, children, earlier, inherited }: ConfigRecord): string {
   const sorted = [...children].sort(byFirst);
-  const notes = sorted.flatMap(([label, entry]) =>
-    entry.notes ? [[label, formatNotes(entry.notes, keyId)] as const] : [],
+  const notes = formatNotes(
+    sorted.map(([label, entry]) => [label, entry.notes]),
+    keyId,
   );
   return JSON.stringify({
     v: FORMAT_VERSION,
     stamp,
     key: keyId === NO_KEY.id ? undefined : keyId,
     children: Object.fromEntries(sorted.map(([label, entry]) => [label, formatEntry(entry, keyId)])),
-    notes: notes.length > 0 || stamp === undefined ? Object.fromEntries(notes) : undefined,
+    notes: Object.keys(notes).length > 0 || stamp === undefined ? notes : undefined,
     earlier:
       earlier.length > 0
-        ? earlier.map((one) => ({ content: one.content, stamp: one.stamp, until: formatMoment(one.until) }))
+        ? earlier.map((one) => ({
+            content: one.content,
+            stamp: one.stamp,
+            until: formatMoment(one.until),
+            wasWhole: one.wasWhole,
+            notes: one.notes?.size ? formatNotes(one.notes, keyId) : undefined,
+          }))
         : undefined,
     inherited: inherited?.length ? inherited : undefined,
   });

@@ -13,6 +13,8 @@ export interface Drift {
   /** The template was another one meanwhile, so a pod that was created as it ended came after it. */
   wasAway?: boolean;
   children: string[];
+  /** The containers that would have got that content. Unset for all. */
+  containers?: string[];
 }
 
 /** Live content of one child that is kept from the workload. */
@@ -85,6 +87,7 @@ export function readWaiting({ waiting }: OwnedFields): Waiting {
       until: parseTime(drift?.until),
       wasAway: drift?.wasAway === true || undefined,
       children: asStrings(drift?.children),
+      containers: drift?.containers === undefined ? undefined : asStrings(drift.containers),
     },
     content: asString(json.content),
     approved: asString(json.approved),
@@ -113,6 +116,7 @@ export function writeWaiting(waiting: Waiting, stored: string | undefined): stri
       until: formatTime(drift.until),
       wasAway: drift.wasAway,
       children: drift.children,
+      containers: drift.containers,
     },
     content: waiting.content,
     approved: waiting.approved,
