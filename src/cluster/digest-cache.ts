@@ -24,7 +24,6 @@ interface Entry extends ChildName {
   /** When the watch last had news of it. */
   changedAt: number;
   deletedAt: number;
-  formerUids?: string[];
   reading?: { began: number; done: Promise<void> };
 }
 
@@ -37,6 +36,7 @@ export interface DigestCacheHost {
 
 const WATCH_LAG = 1000;
 const MAX_FORMER_UIDS = 8;
+const MAX_REPLACED_SECRETS = 10_000;
 
 /** Corrects the time that managedFields gives by what swell has seen itself. */
 function dated(digest: ChildDigest, before: ChildDigest | undefined): ChildDigest {
@@ -51,6 +51,8 @@ function dated(digest: ChildDigest, before: ChildDigest | undefined): ChildDiges
 /** Digests of the children that some workload reads. Each is fetched when it is first needed after a change. */
 export class DigestCache {
   private readonly entries = new Map<ChildId, Entry>();
+  /** Apart from the entries, since a Secret that only a regular expression names has no reader while it is gone. */
+  private readonly formerUids = new Map<ChildId, string[]>();
   private readonly budget = new DigestBudget();
   private readonly client: Client;
   private readonly catalog: ChildCatalog;
@@ -62,11 +64,18 @@ export class DigestCache {
     this.host = host;
   }
 
-  invalidate(child: WantedChild, deleted: boolean, formerUid?: string): void {
+  invalidate(child: WantedChild, deleted: boolean): void {
     const entry = this.entryFor(child);
     entry.changedAt = performance.now();
     if (deleted) entry.deletedAt = entry.changedAt;
-    if (formerUid !== undefined) entry.formerUids = [formerUid, ...(entry.formerUids ?? [])].slice(0, MAX_FORMER_UIDS);
+  }
+
+  /** A Secret that is re-created with the same data has another salt, and is no change. */
+  noteFormerUid(id: ChildId, uid: string): void {
+    const uids = [uid, ...(this.formerUids.get(id) ?? [])].slice(0, MAX_FORMER_UIDS);
+    this.formerUids.delete(id);
+    this.formerUids.set(id, uids);
+    if (this.formerUids.size > MAX_REPLACED_SECRETS) this.formerUids.delete(this.formerUids.keys().next().value ?? '');
   }
 
   forget(id: ChildId): void {
@@ -139,7 +148,13 @@ export class DigestCache {
       this.catalog.find(entry)?.unchangedSinceCreate && this.agreesWithWatch(entry) && entry.deletedAt < recordSeenAt;
     // A read may find a Secret's successor before the watch has said that it went.
     const salts = entry.digest.salts && [
-      ...new Set([...entry.digest.salts, this.catalog.find(entry)?.uid ?? [], ...(entry.formerUids ?? [])].flat()),
+      ...new Set(
+        [
+          ...entry.digest.salts,
+          this.catalog.find(entry)?.uid ?? [],
+          ...(this.formerUids.get(childId(entry)) ?? []),
+        ].flat(),
+      ),
     ];
     return unchangedSinceCreate || (salts?.length ?? 0) > 1
       ? { ...entry.digest, unchangedSinceCreate, salts }

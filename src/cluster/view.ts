@@ -4,11 +4,12 @@ import type { ChildId } from '../core/model/child.ts';
 import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
 import { isActive } from '../core/model/pod.ts';
 import { hasPods } from '../core/model/progress.ts';
-import { namespaceOfKey, type Workload } from '../core/model/workload.ts';
+import { namespaceOfKey, workloadLabel, type Workload } from '../core/model/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import { isManageable, readPolicy, type Policy } from '../core/policy/policy.ts';
 import { readRecord } from '../core/state/record.ts';
 import { isInFlight } from '../core/state/rollout.ts';
+import { readWaiting } from '../core/state/waiting.ts';
 import { Multimap } from '../lib/multimap.ts';
 import { ChildCatalog, type CatalogListener } from './child-catalog.ts';
 import { NamespaceCache } from './namespace-cache.ts';
@@ -45,6 +46,7 @@ export class ClusterView {
   readonly inFlight = new Set<string>();
   listener?: ClusterListener;
   protected indexing = false;
+  private readonly rejecting = new Set<string>();
   /** The children that were immutable and have been replaced, with the workloads whose pods keep them cached, and back. */
   private readonly cachers = new Multimap();
   private readonly cachedFor = new Multimap();
@@ -64,7 +66,21 @@ export class ClusterView {
     const { options, kinds, scope, catalog, workloads } = this;
     const peersOf: AdmissionContext['peersOf'] = ({ namespace }, policy) =>
       stagesByIndex(this.index, namespace, policy);
-    return { options, kinds, watches: scope.watches, namesIn: catalog.namesIn, linked: workloads.linked, peersOf };
+    const rejectionsOf: AdmissionContext['rejectionsOf'] = (id, label) =>
+      [...this.rejecting].flatMap((key) => {
+        const workload = this.index.readersOf(id).has(key) ? workloads.get(key)?.workload : undefined;
+        const rejection = workload && readWaiting(workload.owned).rejected?.get(label);
+        return rejection ? { ...rejection, workload: workloadLabel(workload) } : [];
+      });
+    return {
+      options,
+      kinds,
+      watches: scope.watches,
+      namesIn: catalog.namesIn,
+      linked: workloads.linked,
+      peersOf,
+      rejectionsOf,
+    };
   }
 
   readonly isCachedByKubelets = (id: ChildId): boolean => this.cachers.get(id).size > 0;
@@ -126,6 +142,7 @@ export class ClusterView {
     for (const id of this.index.set(key, read)) this.onUnread?.(id);
 
     if (!read?.policy.optedIn) this.workloads.forgetPast(key);
+    this.rejecting[read?.workload.owned.waiting?.includes('"rejected":') ? 'add' : 'delete'](key);
     this.noteCached(key, read?.workload);
     const wasManaged = this.managed.has(key);
     const isManaged =

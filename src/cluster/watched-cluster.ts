@@ -77,10 +77,11 @@ export class WatchedCluster extends ClusterView {
   }
 
   protected override childChanged(...[child, how, formerUid]: Parameters<CatalogListener>): void {
-    super.childChanged(child, how);
     const id = childId(child);
+    if (formerUid !== undefined && this.isWanted(id)) this.digests.noteFormerUid(id, formerUid);
+    super.childChanged(child, how);
     if (!this.isWanted(id)) return;
-    this.digests.invalidate({ ...child, id }, how === 'vanished', formerUid);
+    this.digests.invalidate({ ...child, id }, how === 'vanished');
     this.touchReaders(id);
   }
 

@@ -108,3 +108,12 @@ t.test('a halt ends when the failed stage recovers and bakes', async (t) => {
   await fleet.rollsOn(() => canary.setImage('app:2'));
   t.notOk(waitingOf(await fleet.get()).halted);
 });
+
+t.test('a canary that fails while another change of its own waits still halts the fleet', async (t) => {
+  const { canary, fleet, config, secret } = await swell.stages();
+  await canary.rollsOn(() => config.edit({ a: 'fatal' }));
+  await canary.annotate(PAUSED);
+  await secret.edit({ a: '2' });
+  await fleet.until('a halt', (object) => waitingOf(object).halted?.[config.label]);
+  t.match(await swell.status(canary), { phase: 'Pending', reason: /paused.*its last rollout has failed/ });
+});

@@ -6,7 +6,7 @@ import { writeKubeconfig } from '../../scripts/control-plane/control-plane.ts';
 import { succeed, until } from '../../scripts/control-plane/processes.ts';
 import { waitForWebhook } from '../../scripts/control-plane/swell-process.ts';
 import type { App } from '../fixtures/app.ts';
-import { install, PINNING, sharedPlane } from '../fixtures/installation.ts';
+import { install, ownPlane, PINNING, sharedPlane } from '../fixtures/installation.ts';
 import {
   isHeld,
   mounting,
@@ -181,10 +181,10 @@ t.test(
 
 t.test('the commands take the published options, for any user, and a flag still wins', async (t) => {
   const values = { reloader: { enabled: true }, paused: true };
-  for (const clusterWide of [true, false]) {
-    const swell = await install(t, plane, {
-      clusterWide,
-      values,
+  const own = await ownPlane(t, { bare: true });
+  for (const scope of [{}, { namespaces: [] }]) {
+    const swell = await install(t, own, {
+      values: { ...values, ...scope },
       args: ['--notify-url=http://127.0.0.1:1/hook-secret'],
     });
     const app = await swell.app().deploy({ ...PLAIN, annotations: { 'reloader.stakater.com/auto': 'true' } });
@@ -210,7 +210,7 @@ t.test('the commands take the published options, for any user, and a flag still 
       swell.kubectl(['create', 'rolebinding', 'reader', '--role=reader', `--serviceaccount=${swell.namespace}:tenant`]),
     );
     const kubeconfig = writeKubeconfig(join(swell.folder, 'tenant'), {
-      ...plane,
+      ...own,
       token: await tokenFor(swell.api, tenant),
     });
     t.match((await swell.status(app, '--kubeconfig', kubeconfig)).reason, /paused for the whole fleet/);

@@ -5,6 +5,7 @@ import { install, PINNING, sharedPlane } from '../fixtures/installation.ts';
 import {
   configMapKey,
   fromSecret,
+  OPT_IN,
   PAUSED,
   PINNED,
   pinsOf,
@@ -54,7 +55,14 @@ t.test('a bad change reaches one canary, is taken back, and stays back until it 
   t.equal(await own.swell.metric('swell_rollouts_total{kind="Deployment",step="rolled-back"}'), 1);
   await fleet.event('RolloutHalted');
 
+  const late = own.app();
+  t.match((await late.create(canary.readingBoth({ annotations: PINNED }), '?dryRun=All')).warnings, [
+    /which deployment\/app\d+ has rejected/,
+  ]);
   await own.restart();
+  await config.delete();
+  await own.caughtUp();
+  await config.create({ a: 'crash', b: '1' });
   await fleet.rollsOn(() => secret.edit({ a: 'renewed' }));
   await Promise.all([canary.settlesOn('1'), fleet.settlesOn('1')]);
   t.match((await fleet.setImage('app:2')).warnings, [/keeps its old pin, and its live content is halted/]);
@@ -114,7 +122,7 @@ t.test("an ordered StatefulSet's broken pod is deleted, and no other", async (t)
 const staysFailed = {
   'swell/rollback is "false"': (app: App) =>
     app.annotate({ 'swell/rollback': 'false' }).then(() => app.configMap.edit({ a: 'broken' })),
-  'changed too, and is not pinned': async (app: App) => {
+  'has changed, and is not pinned': async (app: App) => {
     await app.annotate(PAUSED);
     await Promise.all([app.configMap.edit({ a: 'broken' }), app.secret.edit({ a: '2' })]);
     await swell.caughtUp();
@@ -215,5 +223,49 @@ t.test('pins in an exported manifest are no undo', async (t) => {
   const live = pinsOf(await app.get());
   t.same(pinsOf(await swell.api.call('PUT', app.path, exported)), live);
   await swell.caughtUp();
+  t.same(await app.events('RolledBack'), []);
+});
+
+t.test('nothing that would unpin it puts a workload on rejected content, and the revert ends that', async (t) => {
+  const ways = [
+    (app: App) => app.annotate({ 'swell/pin': 'false' }),
+    (app: App) => app.annotate({ [OPT_IN]: null }),
+    (app: App) => app.annotate({ 'swell/exclude': `${app.configMap.label}/b` }),
+    (app: App) => app.configMap.annotate({ 'swell/ignore': 'true' }),
+  ];
+  const rollouts = ways.map(async (unpin) => {
+    const app = await deployed();
+    await app.configMap.edit({ a: 'fatal' });
+    await rolledBack(app);
+    await unpin(app);
+    await swell.caughtUp();
+    const meanwhile = await app.rollouts();
+    await app.configMap.edit({ a: '1' });
+    await app.until('no pins', (object) => !pinsOf(object)[app.configMap.name]);
+    return [meanwhile, await app.rollouts()];
+  });
+  t.same(await Promise.all(rollouts), Array(4).fill([2, 3]));
+});
+
+t.test(
+  'a bad edit is taken back while the first pinned rollout still bakes, and after a rollout restart',
+  async (t) => {
+    const app = await swell.app().deploy({ pods: 1, annotations: { 'swell/bake': '1h' } });
+    await app.annotate(PINNED);
+    await app.until('a bake', (object) => rolloutOf(object).bake);
+    await app.rollsOn(() => app.configMap.edit({ a: 'broken' }));
+    await succeed(swell.kubectl(['rollout', 'restart', app.label]));
+    await app.patch(FAILS_SOON);
+    await rolledBack(app);
+    t.equal((await app.dataOf((await app.running())[0])).a, '1');
+  },
+);
+
+t.test('a patch that happens to restore an earlier image is no undo', async (t) => {
+  const app = await deployed('Deployment', { annotations: PAUSED });
+  await app.setImage('app:2');
+  await app.configMap.edit({ a: '2' });
+  await app.setImage('app:1');
+  await app.settlesOn('2');
   t.same(await app.events('RolledBack'), []);
 });

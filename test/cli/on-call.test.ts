@@ -7,6 +7,7 @@ import { install, PINNING, sharedPlane } from '../fixtures/installation.ts';
 import {
   base64,
   childManifest,
+  configMapKey,
   envFrom,
   fromConfigMap,
   PAUSED,
@@ -140,4 +141,14 @@ t.test('review shows the pins, and cleanup removes the snapshots that no pod use
   await own.swell.stop();
   t.match(await own.run('cleanup', '--yes', '--force'), { status: 0, stderr: /still use 1 of its snapshots/ });
   t.same([(await own.snapshots()).map(({ data }) => data.a), await app.rollouts()], [['2'], 1]);
+});
+
+t.test('revert restores the keys that pinned readers read, also after a change of template', async (t) => {
+  const app = swell.app();
+  const shape = pinned({ pods: 1, container: { env: [configMapKey(app.configMap.name, 'a')] }, annotations: PAUSED });
+  await (await app.deploy(shape)).running();
+  await app.configMap.edit({ a: 'broken', b: "another reader's" });
+  await app.setImage('app:2');
+  await succeed(swell.run('revert', app.configMap.label, '--yes'));
+  t.same(await dataOf(app), { a: '1', b: "another reader's" });
 });

@@ -17,7 +17,7 @@ import {
 } from '../fixtures/manifests.ts';
 import { waveChildren, waveShapes } from '../migration/wave-cases.ts';
 
-const swell = await install(t, await sharedPlane(t));
+const swell = await install(t, await sharedPlane(t), { values: { saltSecrets: false } });
 t.jobs = 2;
 
 /** With no kubeconfig at all. */

@@ -108,7 +108,13 @@ t.test("each of Wave's values has its effect", async (t) => {
   });
   t.same(
     containerOf(objects).args.filter((flag) => /update|sync|leader|webhook/.test(flag)),
-    ['--sync-period=5m', '--update-burst=2000000', '--update-rate=0'],
+    [
+      '--sync-period=5m',
+      '--update-burst=2000000',
+      '--update-rate=0',
+      '--leader-election-id=swell',
+      '--leader-election-namespace=system',
+    ],
   );
   t.same(kindsOf(objects), ['Deployment', 'Job', 'Service']);
 });

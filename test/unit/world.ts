@@ -56,6 +56,7 @@ export function admit(object: Json, old: Json, data: Data, options: Options = UN
     watches: () => true,
     namesIn: () => [],
     linked: (workload) => workload,
+    rejectionsOf: () => [],
     peersOf: () => NO_STAGES,
   };
   const { wanted, finish } = beginReview(reviewOf(object, old).request, around);

@@ -1,10 +1,13 @@
+import { keysRead } from '../../core/decide/stages.ts';
 import { digestChild } from '../../core/model/child.ts';
 import { Annotation } from '../../core/model/names.ts';
+import type { ChildObject } from '../../core/model/objects.ts';
 import { workloadLabel, type Workload } from '../../core/model/workload.ts';
 import type { Reference } from '../../core/policy/references.ts';
 import { selectKeys } from '../../core/policy/resolved-references.ts';
 import { parsePins } from '../../core/state/pins.ts';
-import { readRollout } from '../../core/state/rollout.ts';
+import { readRevisions } from '../../core/state/revisions.ts';
+import { isUnfinished, readRollout } from '../../core/state/rollout.ts';
 import { listSome } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
 import { snapshotSide, type Side } from '../shared/content-diff.ts';
@@ -18,10 +21,18 @@ interface Opinion {
   snapshot: string;
 }
 
+/** A rollout that has not passed has no claim to be good, even if a change of template left it nothing to go back to. */
+function goodPinsOf({ owned }: Workload): string | undefined {
+  const rollout = readRollout(owned);
+  if (rollout?.good || !isUnfinished(rollout)) return rollout?.good?.pins ?? owned.pins;
+  return readRevisions(owned)
+    .slice(0, -1)
+    .findLast(({ outcome }) => (outcome ?? 'complete') === 'complete')?.pins;
+}
+
 function opinionsOn(cluster: ListedCluster, source: string): Opinion[] {
   return cluster.all().flatMap((workload) => {
-    const rollout = readRollout(workload.owned);
-    const snapshot = parsePins(rollout?.good?.pins ?? workload.owned.pins).get(source);
+    const snapshot = parsePins(goodPinsOf(workload)).get(source);
     const reference = cluster.policyOf(workload).references.find(({ label }) => label === `configmap/${source}`);
     return snapshot !== undefined && reference ? { workload, reference, snapshot } : [];
   });
@@ -38,6 +49,19 @@ function readBy({ reference }: Opinion, { object }: Side): string {
   );
 }
 
+/** The live content, with the keys that pinned readers read as they were. A pin may be far older than the other keys. */
+function withKeysRead(live: Side, good: Side, opinions: readonly Opinion[]): Side {
+  const read = opinions.map(({ reference }) => keysRead(reference));
+  if (!live.object || !good.object || read.includes(undefined)) return good;
+  const keys = new Set(read.flat());
+  const merge = (field: 'data' | 'binaryData'): ChildObject['data'] =>
+    Object.fromEntries([
+      ...Object.entries(live.object?.[field] ?? {}).filter(([key]) => !keys.has(key)),
+      ...Object.entries(good.object?.[field] ?? {}).filter(([key]) => keys.has(key)),
+    ]);
+  return { name: good.name, object: { data: merge('data'), binaryData: merge('binaryData') } };
+}
+
 /**
  * The snapshot that all pinned readers take for good. Each keeps its pin while the keys that it reads stay the same, so
  * their snapshots may differ without their disagreeing. Nothing if the live content is as good.
@@ -50,7 +74,7 @@ export async function lastGoodSnapshot(
   const source = live.name;
   const opinions = opinionsOn(cluster, source);
   if (opinions.length === 0)
-    throw new Error(`no workload pins configmap/${source} in ${namespace}, so no earlier content was kept`);
+    throw new Error(`no workload pins good content of configmap/${source} in ${namespace}, so none was kept`);
   const sides = new Map<string, Side>();
   for (const { snapshot: name } of opinions)
     if (!sides.has(name)) sides.set(name, await snapshotSide(cluster.client, { namespace, source, name }));
@@ -60,7 +84,7 @@ export async function lastGoodSnapshot(
 
   const changedAt = ({ object }: Side): number => parseTime(object?.metadata?.annotations?.[Annotation.changedAt]) ?? 0;
   const agreed = [...sides.values()].sort((a, b) => changedAt(b) - changedAt(a)).find(suits);
-  if (agreed) return agreed;
+  if (agreed) return withKeysRead(live, agreed, opinions);
   for (const name of sides.keys()) {
     const readers = opinions.filter(({ snapshot }) => snapshot === name).map(({ workload }) => workloadLabel(workload));
     remark(`  --revision ${name}   # good for ${listSome(readers)}`);

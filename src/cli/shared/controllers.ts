@@ -23,6 +23,8 @@ export interface Controller {
   readsNamespaces: boolean;
   limit?: Publication['limit'];
   watches: (namespace: string) => boolean;
+  /** The user may not list Namespaces, so its selector is taken to match them all. */
+  isScopeAssumed: boolean;
 }
 
 export type DecisionInvocation = Pick<Invocation<typeof decisionFlags>, 'values' | 'given'>;
@@ -71,10 +73,14 @@ function settingsOf({ flags }: Publication, { values, given }: DecisionInvocatio
   }
 }
 
-async function scopeOf(client: Client, settings: ClusterSettings): Promise<Controller['watches']> {
+async function scopeOf(
+  client: Client,
+  settings: ClusterSettings,
+): Promise<Pick<Controller, 'watches' | 'isScopeAssumed'>> {
   const scope = new Scope(settings, () => undefined);
   const isListed = !scope.call || (await listInto(client, scope.call, scope.sink).then(() => true, tolerate(400, 403)));
-  return isListed ? scope.watches : new Scope({ ...settings, namespaceSelector: undefined }, () => undefined).watches;
+  const { watches } = isListed ? scope : new Scope({ ...settings, namespaceSelector: undefined }, () => undefined);
+  return { watches, isScopeAssumed: !isListed };
 }
 
 export async function findControllers(
@@ -94,7 +100,7 @@ export async function findControllers(
       const settings = settingsOf(publication, invocation);
       if (!settings) return [];
       const settle = parseDuration(publication.flags.settle?.at(-1) ?? '') ?? defaultOptions.settle;
-      const [running, watches] = await Promise.all([isRunning(client, publication), scopeOf(client, settings)]);
+      const [running, scope] = await Promise.all([isRunning(client, publication), scopeOf(client, settings)]);
       return [
         {
           publishedIn,
@@ -103,7 +109,7 @@ export async function findControllers(
           isRunning: running,
           readsNamespaces: publication.readsNamespaces !== false,
           limit: publication.limit,
-          watches,
+          ...scope,
         },
       ];
     }),

@@ -66,8 +66,13 @@ export class ListedCluster extends ClusterView {
   /** Whoever may write a Lease can publish, so of several that claim a namespace and disagree, none is believed. */
   controllerOf(namespace: string): Controller | undefined {
     if (this.chosen.has(namespace)) return this.chosen.get(namespace);
+    const prefer = (some: Controller[], test: (one: Controller) => boolean): Controller[] =>
+      some.some(test) ? some.filter(test) : some;
     const all = this.controllers.filter(({ watches }) => watches(namespace));
-    const claims = all.some((one) => one.isRunning) ? all.filter((one) => one.isRunning) : all;
+    const claims = prefer(
+      prefer(all, (one) => !one.isScopeAssumed),
+      (one) => one.isRunning,
+    );
     const agree = new Set(claims.map(({ settings }) => JSON.stringify(settings.options))).size <= 1;
     if (!agree)
       this.notes.add(

@@ -29,6 +29,8 @@ export function nextSteps({ situation: { workload, policy }, decision, phase }: 
       ? []
       : [step(`swell status ${workloadLabel(parseWorkloadKey(wait.peer))}`, 'see the lower stage')];
 
+  if (phase === 'Stale' && workload.paused)
+    return [step(`kubectl rollout resume ${self}`, 'let Kubernetes replace the old pods')];
   if (waiting?.rejected?.size || wait?.cause === 'halted') return [...peer, ...diff, ...reverts, approve];
   if (wait?.cause === 'stage') return [...peer, approve];
   const resumes = policy.settings
@@ -45,5 +47,8 @@ export function nextSteps({ situation: { workload, policy }, decision, phase }: 
     step(`kubectl describe ${self}`, 'see its Events'),
     step(`swell history ${self}`, 'see what changed'),
     ...reverts,
+    ...(pinned.length > 0 && !rollout?.good
+      ? [step(`kubectl rollout undo ${self}`, 'go back to its last template, content and all')]
+      : []),
   ];
 }

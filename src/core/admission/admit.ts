@@ -3,6 +3,7 @@ import { NOTHING_TO_FOLLOW, readsNothing } from '../decide/adoption.ts';
 import { decide } from '../decide/decide.ts';
 import type { Decision, Situation } from '../decide/decision.ts';
 import { held, isHeld, originalScheduler, released } from '../decide/hold.ts';
+import { liveSnapshotName } from '../decide/pinning.ts';
 import { Annotation, eventTypes, Label } from '../model/names.ts';
 import type { WorkloadObject } from '../model/objects.ts';
 import { fits, withoutAnnotations, type OwnedFields } from '../model/owned-fields.ts';
@@ -11,7 +12,7 @@ import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import { childrenToRead, isManageable, readPolicy, snapshotsNamedBy, type Policy } from '../policy/policy.ts';
 import type { Reference } from '../policy/references.ts';
-import { withPins } from '../state/pins.ts';
+import { parsePins, withPins } from '../state/pins.ts';
 import { readRecord } from '../state/record.ts';
 import { readWaiting, writeWaiting } from '../state/waiting.ts';
 import type { AdmissionContext } from './review.ts';
@@ -104,6 +105,24 @@ function pinWarnings(policy: Policy, oldPolicy: Policy | undefined, final: Owned
   return [`turning pinning ${policy.pinned ? 'on' : 'off'} restarts the pods once`];
 }
 
+/** A workload that is created, or is not pinned, has no earlier content to keep. */
+function rejectedElsewhere(
+  decision: Decision | undefined,
+  final: OwnedFields,
+  rejectionsOf: AdmissionContext['rejectionsOf'],
+): string[] {
+  return (decision?.resolved ?? []).flatMap((one) => {
+    const { id, label, name } = one.reference;
+    const rejections = one.reference.kind === 'ConfigMap' ? rejectionsOf(id, label) : [];
+    const live = rejections.length > 0 ? liveSnapshotName(one) : undefined;
+    const by = rejections.find(({ snapshot }) => snapshot === live);
+    const getsIt = (parsePins(final.pins).get(name) ?? live) === live;
+    return by && getsIt
+      ? `the new pods get the live content of ${label}, which ${by.workload} has rejected, because ${by.reason}`
+      : [];
+  });
+}
+
 function stampWarnings(
   incoming: OwnedFields,
   old: OwnedFields | undefined,
@@ -124,8 +143,7 @@ function stampWarnings(
 export function beginAdmission(
   incoming: Submitted,
   old: Submitted | undefined,
-  { options, namesIn, peersOf }: AdmissionContext,
-  fieldManager?: string,
+  { options, namesIn, peersOf, rejectionsOf }: AdmissionContext,
 ): Admission {
   const given = incoming.workload.owned;
   const before = old?.workload.owned;
@@ -143,7 +161,7 @@ export function beginAdmission(
   const needsChildren = isManageable(policy, owned);
   const isDecidedAnyway = !needsChildren && (newTemplate || policy.optedIn || owned.pins === undefined);
   const carriedBy = old ? 'update' : 'create';
-  const checksUndo = needsChildren && policy.pinned && mayBeUndo(given, before, newTemplate, fieldManager);
+  const checksUndo = needsChildren && policy.pinned && mayBeUndo(incoming, old, newTemplate);
 
   const finish = (lookup?: Lookup): Admitted => {
     const workload = { ...incoming.workload, owned };
@@ -179,6 +197,7 @@ export function beginAdmission(
     warnings.push(
       ...(decision?.warnings ?? []),
       ...(refusal ? [refusal] : []),
+      ...rejectedElsewhere(decision, final, rejectionsOf),
       ...pinWarnings(policy, oldPolicy, final, newTemplate),
     );
     if (concerned) warnings.push(...optInWarnings(policy, oldPolicy, final, newTemplate, options));

@@ -3,7 +3,7 @@ import { asObject } from '../../lib/json.ts';
 import { printable } from '../../lib/text.ts';
 import { asksForReloader } from '../compat/reloader.ts';
 import type { StagedReaders } from '../decide/stages.ts';
-import type { NamesIn } from '../model/child.ts';
+import type { ChildId, NamesIn } from '../model/child.ts';
 import { kindOf, type KindRow } from '../model/kinds.ts';
 import { FIELD_MANAGER } from '../model/names.ts';
 import type { WorkloadObject } from '../model/objects.ts';
@@ -11,6 +11,7 @@ import { withOwnedFields } from '../model/owned-fields.ts';
 import { slimWorkload, type Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
+import type { Rejection } from '../state/waiting.ts';
 import { beginAdmission, sameTemplate, type Admission, type Admitted, type Lookup, type Submitted } from './admit.ts';
 
 export interface AdmissionRequest {
@@ -39,6 +40,8 @@ export interface AdmissionContext {
   namesIn: NamesIn;
   /** Joins a workload to the other half of its `workloadRef` pair, if it has one. */
   linked: (workload: Workload) => Workload;
+  /** The rejections that the readers of a ConfigMap have. */
+  rejectionsOf: (id: ChildId, label: string) => (Rejection & { workload: string })[];
   peersOf: (workload: Workload, policy: Policy) => StagedReaders;
 }
 
@@ -88,7 +91,7 @@ export function beginReview(request: AdmissionRequest, around: AdmissionContext)
   const fieldManager = request.options?.fieldManager;
   // This is how the commands change swell's own fields. Anyone can name a field manager, so it passes no new template.
   if (fieldManager === FIELD_MANAGER && old && sameTemplate(incoming, old, old.workload.owned)) return unchanged();
-  const admission = beginAdmission(incoming, old, around, fieldManager);
+  const admission = beginAdmission(incoming, old, around);
   if (!around.watches(namespace)) {
     const asks = admission.wanted.length > 0 && !around.options.autoReloadAll;
     return asks

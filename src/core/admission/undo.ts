@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Situation } from '../decide/decision.ts';
 import { frozenContent } from '../decide/pinning.ts';
 import type { WorkloadObject } from '../model/objects.ts';
-import { ownedFieldsOf, type OwnedFields } from '../model/owned-fields.ts';
+import { ownedFieldsOf, undoneFields, type OwnedFields } from '../model/owned-fields.ts';
 import { canonicalTemplate } from '../model/template.ts';
 import { parsePins } from '../state/pins.ts';
 import { readWaiting } from '../state/waiting.ts';
@@ -11,15 +11,15 @@ import type { Submitted } from './admit.ts';
 // `kubectl rollout undo` sends the template of an earlier revision, pins and all.
 
 /** Whether the incoming pins may be an undo, so that the workload's revisions are worth listing. */
-export function mayBeUndo(
-  incoming: OwnedFields,
-  old: OwnedFields | undefined,
-  newTemplate: boolean,
-  fieldManager: string | undefined,
-): boolean {
-  if (incoming.pins === undefined || old?.pins === undefined) return false;
-  // Every patch carries the stored pins along. Only an undo does so without naming a field manager.
-  return incoming.pins !== old.pins || (newTemplate && !fieldManager);
+export function mayBeUndo(incoming: Submitted, old: Submitted | undefined, newTemplate: boolean): boolean {
+  const [pins, stored] = [incoming.workload.owned.pins, old?.workload.owned.pins];
+  if (!old || pins === undefined || stored === undefined) return false;
+  // Every patch carries the stored pins along, so with those it depends on who writes.
+  const byKubectl = undoneFields(incoming.object);
+  return (
+    pins !== stored ||
+    (newTemplate && byKubectl !== undefined && !isDeepStrictEqual(byKubectl, undoneFields(old.object)))
+  );
 }
 
 /** Pins in an exported manifest are no undo: one of this workload's own revisions has to have that template. */

@@ -40,6 +40,11 @@ function readNamespaceOptIn(workload: Workload, options: Options, problems: stri
   };
 }
 
+/** For a workload that has opted out, and has to stay pinned a while longer. */
+export function lingeringOptIn(workload: Workload): OptIn {
+  return { triggers: allTriggers(workload, []), patterns: {}, mayHold: false, needsStamp: false, adoptsPods: true };
+}
+
 /** A workload's own opt-in wins over its Namespace's. If Wave's and Reloader's both ask, their triggers add up, and Wave's rules apply. */
 export function readOptIn(
   workload: Workload,

@@ -44,6 +44,8 @@ export type PartialDecision = Pick<Decision, 'phase' | 'reason'> &
   Partial<Decision> & {
     /** Set if the phase is down to withheld content alone: what it would otherwise be. */
     phaseButForWithheld?: Phase;
+    /** Its rollout has failed, though its phase is that of a later change. */
+    hasFailed?: boolean;
   };
 
 /** A `subPath` that never had its key blocks nothing: the pods run without it already. */

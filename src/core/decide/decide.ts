@@ -21,11 +21,14 @@ import { reviewWithheld } from './withhold.ts';
 export function decide(situation: Situation): Decision {
   const { workload, policy, children, options, evidence = {} } = situation;
   const needs = new Set<keyof Evidence>();
-  const conclude = ({ phaseButForWithheld, ...outcome }: PartialDecision, context?: DecisionContext): Decision => ({
+  const conclude = (
+    { phaseButForWithheld, hasFailed, ...outcome }: PartialDecision,
+    context?: DecisionContext,
+  ): Decision => ({
     resolved: context?.live.resolved ?? [],
     changes: context?.live.changes ?? [],
     snapshots: context && snapshotsToMake(context, (outcome.change?.owned ?? workload.owned).pins),
-    standing: context && policy.stage !== undefined ? standingOf(context, phaseButForWithheld) : undefined,
+    standing: context && policy.stage !== undefined ? standingOf(context, phaseButForWithheld, hasFailed) : undefined,
     waiting: context && { ...context.waiting, content: contentId(context.live.next) },
     history: {},
     ...outcome,

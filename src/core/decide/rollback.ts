@@ -2,16 +2,18 @@
 
 import { listSome, printable } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
+import type { ChildState } from '../model/child.ts';
 import { Annotation } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import type { Pod } from '../model/pod.ts';
+import { selectKeys } from '../policy/resolved-references.ts';
 import { parsePins, withPins } from '../state/pins.ts';
 import { ABSENT, formatEntry, parseEntry, type RecordEntry } from '../state/record.ts';
 import { closeRevision } from '../state/revisions.ts';
 import { isUnfinished, readRollout, writeRollout, type LastGood } from '../state/rollout.ts';
 import { writeWaiting, type Rejection } from '../state/waiting.ts';
 import { recordFor, type DecisionContext, type Inputs, type PartialDecision } from './context.ts';
-import { frozenContent, isPinned, pinOf } from './pinning.ts';
+import { frozenContent, isPinned, pinOf, standIn } from './pinning.ts';
 import { withEarlierNotes } from './stamps.ts';
 import { rolledBackNotice, waitingAfterRollout } from './withhold.ts';
 
@@ -19,7 +21,7 @@ const MAX_FAILED_SNAPSHOTS = 5;
 
 function validLastGood({ workload }: DecisionContext): LastGood | undefined {
   const good = readRollout(workload.owned)?.good;
-  return good?.template === workload.templateDigest ? good : undefined;
+  return good?.template === workload.authoredDigest ? good : undefined;
 }
 
 /** What a config rollout that begins now could go back to. */
@@ -31,9 +33,24 @@ export function lastGoodOf(context: DecisionContext): LastGood | undefined {
   const inherited = validLastGood(context);
   const last = readRollout(workload.owned);
   // The counts of a rollout that has not finished may still be those of the template before it.
-  if (inherited || isUnfinished(last) || old > 0 || (desired > 0 && available === 0)) return inherited;
+  const isUnproven = isUnfinished(last) && (!last.bake || last.failure !== undefined);
+  if (inherited || isUnproven || old > 0 || (desired > 0 && available === 0)) return inherited;
   const children = Object.fromEntries([...record.children].map(([label, entry]) => [label, formatEntry(entry)]));
-  return { stamp, pins, children, template: workload.templateDigest };
+  return { stamp, pins, children, template: workload.authoredDigest ?? '' };
+}
+
+/** The keys in which a pin differs from the last good one. That may be several edits ago. */
+function keysBetween(
+  { live, frozen }: DecisionContext,
+  label: string,
+  good: ChildState | undefined,
+): string[] | undefined {
+  const one = live.resolved.find(({ reference }) => reference.label === label);
+  const [before, after] = [good, frozen.get(label)].map((snapshot) => {
+    const child = one && snapshot && standIn(one, snapshot);
+    return one && typeof child === 'object' ? selectKeys(one.reference, child) : undefined;
+  });
+  return before && after?.differingFrom(before).slice(0, 10);
 }
 
 /** The rollback for a rollout that has failed, or why there is none. Nothing if that does not arise. */
@@ -55,7 +72,7 @@ export function planRollback(context: DecisionContext): PartialDecision | string
       : good.children[label] !== formatEntry(entry);
   const changed = [...record.children].filter(differs).map(([label]) => label);
   const unpinned = [...changed, ...live.changes.map(({ label }) => label)].filter((label) => !isRestorable(label));
-  if (unpinned.length > 0) return `${printable(listSome([...new Set(unpinned)]))} changed too, and is not pinned`;
+  if (unpinned.length > 0) return `${printable(listSome([...new Set(unpinned)]))} has changed, and is not pinned`;
   if (changed.length === 0 || goodPins.pins.size !== context.pins.size) return 'it changed no pinned content';
   const frozen = frozenContent(context, goodPins.pins);
   if (changed.some((label) => !frozen.has(label))) return 'the snapshot of the last good content is gone';
@@ -64,7 +81,7 @@ export function planRollback(context: DecisionContext): PartialDecision | string
   const rejected = new Map<string, Rejection>();
   for (const label of changed) {
     const print = formatEntry(record.children.get(label) ?? ABSENT);
-    const keys = rollout.changes?.[label]?.keys ?? [];
+    const keys = keysBetween(context, label, frozen.get(label)) ?? rollout.changes?.[label]?.keys ?? [];
     rejected.set(label, {
       print,
       snapshot: pinOf(context, label),

@@ -57,6 +57,9 @@ function rollIfDue(context: DecisionContext): PartialDecision {
   const { record, changes, resolved, missing, now } = context;
   const drift = currentDrift(context);
   if (missing) return stay(context, drift, blocked(context));
+  // Once it is noted that nothing is withheld any more, the pins come off with the same rollout that brings the change.
+  if (context.policy.lingers && context.withheld.size === 0 && !context.approved)
+    return stay(context, drift, { phase: 'Pending', reason: 'its pins are about to change' });
   if (!record) {
     // With no record, any child may be the one that changed.
     const children = resolved.filter(({ keys }) => keys).map(({ reference }) => reference.label);
@@ -132,6 +135,11 @@ function stay(context: DecisionContext, drift?: Drift, given?: PartialDecision, 
   const decision = withCaveats(context, {
     ...tracked,
     ...obstacle,
+    ...(given &&
+      tracked.phase === 'Failed' && {
+        reason: `${given.reason}; its last rollout has failed: ${tracked.reason}`,
+        hasFailed: true,
+      }),
     history: { ...(obstacle?.history ?? { ...context.history, due: undefined }), drift, configErrorSince },
     notices: [...(obstacle?.notices ?? []), ...tracked.notices, ...stuckNotices(workload, stuck?.pods ?? [])],
     recheckAt: Math.min(tracked.recheckAt ?? Infinity, obstacle?.recheckAt ?? Infinity, stuck?.recheckAt ?? Infinity),

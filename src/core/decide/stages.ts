@@ -15,7 +15,7 @@ export interface StageStanding {
   phase?: Phase;
   /** From when its pods count as having baked on what they run. Infinity if it has none. */
   provenAt: number;
-  /** `keys` is unset for all, and `phase` is set for a child whose live content is withheld. */
+  /** `keys` is unset for all, and `phase` is set for a child whose live content is withheld, or has failed. */
   children: ReadonlyMap<ChildId, { version?: string; keys?: readonly string[]; phase?: Phase }>;
 }
 
@@ -141,17 +141,18 @@ export function stageWait(context: DecisionContext, children: readonly string[])
 export function standingOf(
   { workload, policy, live, waiting, withheld, now }: DecisionContext,
   phase: Phase | undefined,
+  hasFailed = false,
 ): StageStanding {
   const { progress, statusChangedAt, createdAt } = workload;
   // With no rollout that baked, as when it has just been created, a status that stands still shows the same.
   const bakedAt = (statusChangedAt ?? createdAt) + policy.bake;
   const steadyAt = policy.bake === 0 || bakedAt <= now ? 0 : bakedAt;
   const children = live.resolved.map(({ reference, child }) => {
-    const own = !withheld.has(reference.label)
-      ? undefined
-      : waiting.rejected?.has(reference.label)
-        ? 'Failed'
-        : 'Pending';
+    const { label } = reference;
+    const hasFailedOnIt = waiting.rejected?.has(label)
+      ? withheld.has(label)
+      : hasFailed && !live.changes.some((change) => change.label === label);
+    const own = hasFailedOnIt ? 'Failed' : withheld.has(label) ? 'Pending' : undefined;
     return [reference.id, { version: versionOf(child), keys: keysRead(reference), phase: own }] as const;
   });
   return {

@@ -31,10 +31,12 @@ function stillLive<T extends Withheld>(
   const kept = new Map<string, T>();
   for (const one of entries?.size ? resolved : []) {
     const entry = entries?.get(one.reference.label);
-    const now = entry && (liveContent(one) ?? entry);
+    // A required child that is gone, as in the middle of a replace, has not changed yet.
+    const isAway = !one.entry || (one.missing !== undefined && typeof one.child === 'string');
+    const now = entry && (isAway ? entry : liveContent(one));
     const isSame =
       now && (now.print === entry.print || (now.snapshot !== undefined && now.snapshot === entry.snapshot));
-    if (isSame && (!one.entry || applies(one))) kept.set(one.reference.label, { ...entry, ...now });
+    if (isSame && (isAway || applies(one))) kept.set(one.reference.label, { ...entry, ...now });
   }
   return kept;
 }
@@ -94,7 +96,9 @@ export function reviewWithheld(live: Live): Pick<DecisionContext, 'waiting' | 'w
   const halted = halts(live, rejected);
   const approved = waiting.approved !== undefined && waiting.approved === contentId(live.next) && !live.undo;
   const isWithheld = (one: ResolvedReference): boolean =>
-    (rejected.has(one.reference.label) || halted.has(one.reference.label)) && canWithhold(live, one);
+    !(one.missing && typeof one.child === 'string') &&
+    (rejected.has(one.reference.label) || halted.has(one.reference.label)) &&
+    canWithhold(live, one);
   return {
     waiting: { ...waiting, rejected, halted, approved: approved ? waiting.approved : undefined },
     withheld: new Set(approved ? [] : resolved.filter(isWithheld).map(({ reference }) => reference.label)),
@@ -103,9 +107,10 @@ export function reviewWithheld(live: Live): Pick<DecisionContext, 'waiting' | 'w
 }
 
 /** What is left to remember once the template takes the next content. */
-export function waitingAfterRollout({ waiting, withheld }: DecisionContext): Waiting {
+export function waitingAfterRollout({ waiting, withheld, live }: DecisionContext): Waiting {
+  const isGone = (label: string): boolean => live.resolved.some((one) => one.reference.label === label && one.missing);
   const kept = <T>(entries?: ReadonlyMap<string, T>): Map<string, T> =>
-    new Map([...(entries ?? [])].filter(([label]) => withheld.has(label)));
+    new Map([...(entries ?? [])].filter(([label]) => withheld.has(label) || isGone(label)));
   return { rejected: kept(waiting.rejected), halted: kept(waiting.halted), failed: waiting.failed };
 }
 

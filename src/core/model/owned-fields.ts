@@ -92,11 +92,16 @@ export function ownedFieldsPatch(
   return write({ metadata: { uid: seen.uid, resourceVersion: seen.resourceVersion } }, seen.owned, owned, null);
 }
 
-/** When `kubectl rollout undo` last set the pins. It is the one command of kubectl's that names no field manager of its own. */
-export function pinsUndoneAt({ metadata }: WorkloadObject): number | undefined {
-  const entry = metadata?.managedFields?.find(
-    ({ manager, operation, subresource }) => manager === 'kubectl' && operation === 'Update' && !subresource,
+/** What `kubectl rollout undo` has written. It is the one command of kubectl's that names no field manager of its own. */
+export function undoneFields({ metadata }: WorkloadObject): { time?: string; fieldsV1?: FieldSet } | undefined {
+  return metadata?.managedFields?.find(
+    ({ manager = '', operation, subresource }) =>
+      /^(kubectl|oc)(\.exe)?$/.test(manager) && operation === 'Update' && !subresource,
   );
+}
+
+export function pinsUndoneAt(object: WorkloadObject): number | undefined {
+  const entry = undoneFields(object);
   const owns = paths.pins.reduce((node, step) => node?.[`f:${step}`], entry?.fieldsV1);
   return owns && parseTime(entry?.time);
 }

@@ -33,6 +33,12 @@ export function digestTemplate(template: Template): string {
   return shorten(hash('sha256', JSON.stringify(authoredPart(template))));
 }
 
+/** The same, except that `kubectl rollout restart` is no change. */
+export function digestAsAuthored(template: Template): string {
+  const annotations = { ...template?.metadata?.annotations, 'kubectl.kubernetes.io/restartedAt': undefined };
+  return digestTemplate({ ...template, metadata: { ...template?.metadata, annotations } });
+}
+
 function normalize(value: unknown, isQuantity = false): unknown {
   if (Array.isArray(value)) return value.length > 0 ? value.map((item) => normalize(item)) : undefined;
   const object = asObject(value);

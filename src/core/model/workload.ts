@@ -7,7 +7,7 @@ import type { Annotations, WorkloadObject } from './objects.ts';
 import { ownedFieldsOf, pinsUndoneAt, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
 import { countPodReferences, MAX_POD_REFERENCES, podReferencesOf, type PodReference } from './pod-references.ts';
 import type { Progress } from './progress.ts';
-import { digestTemplate } from './template.ts';
+import { digestAsAuthored, digestTemplate } from './template.ts';
 
 export interface WorkloadName {
   kind: WorkloadKind;
@@ -37,6 +37,8 @@ export interface Workload extends WorkloadName {
   /** Its template is past `MAX_POD_REFERENCES`, and so `podReferences` is empty. */
   isOversized?: boolean;
   templateDigest: string;
+  /** Set if it has pins. */
+  authoredDigest?: string;
   /** The labels of its selector. Expressions are left out: pods are told apart by their owner. */
   selector: string;
   createdAt: number;
@@ -88,6 +90,7 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
   const row = kinds[kind];
   const pod = spec?.template?.spec;
   const isOversized = countPodReferences(pod) > MAX_POD_REFERENCES || undefined;
+  const owned = ownedFieldsOf(object);
   const own = sift(metadata?.annotations);
   const template = sift(spec?.template?.metadata?.annotations);
   const statusTime = metadata?.managedFields?.findLast(({ subresource }) => subresource === 'status')?.time;
@@ -104,10 +107,11 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
     annotations: own.kept,
     templateAnnotations: template.kept,
     room: template.room < STAMP_BYTES ? 0 : own.room,
-    owned: ownedFieldsOf(object),
+    owned,
     podReferences: isOversized ? [] : podReferencesOf(pod),
     isOversized,
     templateDigest: digestTemplate(spec?.template),
+    authoredDigest: owned.pins && digestAsAuthored(spec?.template),
     selector: selectorFor(spec?.selector?.matchLabels),
     createdAt: parseTime(metadata?.creationTimestamp) ?? 0,
     hasInitContainers: Boolean(pod?.initContainers?.length),

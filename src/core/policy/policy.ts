@@ -1,8 +1,8 @@
 import { parseWindow, type Window } from '../../lib/cron-window.ts';
 import { parseDuration } from '../../lib/duration.ts';
-import { isObjectName, parseBoolean, printable, quote, splitList } from '../../lib/text.ts';
+import { isObjectName, listSome, parseBoolean, printable, quote, splitList } from '../../lib/text.ts';
 import { restartsInPlace } from '../compat/argo.ts';
-import { readOptIn, type OptIn } from '../compat/opt-in.ts';
+import { lingeringOptIn, readOptIn, type OptIn } from '../compat/opt-in.ts';
 import { parseChildKind, type NamesIn } from '../model/child.ts';
 import { kinds } from '../model/kinds.ts';
 import { Annotation, Label, ReloaderAnnotation } from '../model/names.ts';
@@ -12,6 +12,7 @@ import type { Workload } from '../model/workload.ts';
 import { isAbsentPin, parsePins } from '../state/pins.ts';
 import { readRecord } from '../state/record.ts';
 import { readRollout } from '../state/rollout.ts';
+import { readWaiting } from '../state/waiting.ts';
 import type { Options } from './options.ts';
 import { bareReference, mergeReferences, type Exclusion, type Reference } from './references.ts';
 import {
@@ -36,6 +37,8 @@ export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp
   /** The snapshots that its pins name, and those of its last good template. */
   snapshots: Reference[];
   pinned: boolean;
+  /** It is pinned, or pins what it excludes, only for as long as live content is withheld. */
+  lingers: boolean;
   rollsBack: boolean;
   bake: number;
   problems: string[];
@@ -164,6 +167,15 @@ function readPinned(
   return !refusal;
 }
 
+/** Taking these pins off would put every pod on content that has failed. */
+function withheldPins(owned: OwnedFields): string[] {
+  if (owned.pins === undefined || !/"(rejected|halted)":/.test(owned.waiting ?? '')) return [];
+  const { rejected = new Map(), halted = new Map() } = readWaiting(owned);
+  return [...parsePins(owned.pins).keys()]
+    .map((name) => `configmap/${name}`)
+    .filter((label) => rejected.has(label) || halted.has(label));
+}
+
 function limitPassed({ isOversized }: Workload, references: readonly Reference[]): string | undefined {
   if (isOversized) return `its pod template has over ${MAX_POD_REFERENCES} volumes, items, mounts and references`;
   return references.length > MAX_CHILDREN
@@ -175,7 +187,9 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
   const problems = misplaced(workload);
   const namespace = namespaceSettingsOf(workload);
   const asked = readOptIn(workload, options, namesIn, problems, namespace?.enabled === true);
-  const optIn = typeof asked === 'object' ? asked : undefined;
+  const keptPins = options.pinning ? withheldPins(workload.owned) : [];
+  const own = typeof asked === 'object' ? asked : undefined;
+  const optIn = own ?? (keptPins.length > 0 ? lingeringOptIn(workload) : undefined);
   const defaults = (optIn && namespace?.annotations) ?? {};
   problems.push(...misplacedOnNamespace(defaults));
   const reader = new SettingsReader(workload.annotations, defaults, problems);
@@ -185,9 +199,19 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
   const exclusions = readExclusions(reader, problems);
   if (optIn) problems.push(...pointlessExclusions(workload, exclusions));
   const inPlace = restartsInPlace(workload, options);
-  const pinned = readPinned(workload, options, reader, optIn, problems);
+  const asksForPins = readPinned(workload, options, reader, optIn, problems) && own !== undefined;
+  const pinned = asksForPins || keptPins.length > 0;
+  const lingers = keptPins.some(
+    (label) => !asksForPins || exclusions.some(({ kind, name }) => `${kind.toLowerCase()}/${name}` === label),
+  );
+  if (lingers)
+    problems.push(
+      `${listSome(keptPins)} stays pinned for now, because its live content is rejected or halted. Revert or fix that first, or run swell approve`,
+    );
   const { pins } = workload.owned;
-  const references = optIn ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds, pinned) : [];
+  const references = optIn
+    ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds, pinned, keptPins)
+    : [];
   const inherited = reader.inForce.filter(
     ({ name, from }) => from === 'namespace' && (name === Label.enabled || (name === Annotation.pin && pinned)),
   );
@@ -202,6 +226,7 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
         ? snapshotsNamedBy(workload.namespace, pins, readRollout(workload.owned)?.good?.pins)
         : [],
     pinned,
+    lingers,
     rollsBack: reader.read(Annotation.rollback, parseBoolean, BOOLEAN) !== false,
     bake: reader.read(Annotation.bake, parseDuration, DURATION) ?? options.bake,
     patterns: optIn?.patterns ?? {},

@@ -34,6 +34,8 @@ export interface Reference extends ChildName {
   unread: boolean;
   /** The workload asks for pins, and this is a ConfigMap that its pods read and that it does not exclude. */
   pinnable: boolean;
+  /** Its live content is withheld, so nothing that would make it live again counts for now. */
+  keepsPin?: boolean;
 }
 
 export interface Exclusion {
@@ -68,6 +70,7 @@ export function mergeReferences(
   exclusions: readonly Exclusion[],
   ignoredKinds: readonly ChildKind[],
   pinned: boolean,
+  keptPins: readonly string[],
 ): Reference[] {
   const home = workload.namespace;
   const references = new Map<ChildId, Reference>();
@@ -85,9 +88,10 @@ export function mergeReferences(
   for (const use of workload.podReferences) {
     if (use.required) referenceTo({ kind: use.kind, namespace: home, name: use.name }).needs.push(use);
   }
+  for (const reference of references.values()) if (keptPins.includes(reference.label)) reference.keepsPin = true;
   for (const { kind, name, key } of exclusions) {
     const reference = references.get(childId({ kind, namespace: home, name }));
-    if (!reference) continue;
+    if (!reference || reference.keepsPin) continue;
     if (key === undefined) reference.excluded = true;
     else reference.excludedKeys.push(key);
   }

@@ -121,7 +121,12 @@ export function resolveReferences(
       pinned: false,
       missing: findMissing(reference, child),
     };
-    if (reference.excluded || reference.unread || active.length === 0 || (typeof child !== 'string' && child.ignored))
+    if (
+      reference.excluded ||
+      reference.unread ||
+      active.length === 0 ||
+      (typeof child !== 'string' && child.ignored && !reference.keepsPin)
+    )
       result.entry = IGNORED;
     else if (typeof child !== 'string') {
       result.keys = selectKeys(reference, child);
