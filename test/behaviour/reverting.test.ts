@@ -183,6 +183,8 @@ for (const how of ['an undo', 'a revert']) {
     const pods = await (await app.outlastSlack()).podUids();
     await app.configMap.edit({ a: '2' });
     await app.rollsOn(() => (how === 'an undo' ? app.setImage('unpullable') : app.secret.edit({ a: 'broken' })));
+    // A pod that started only after the revert would be healthy, and take the place of the old one.
+    await until('the new pod', async () => (await app.pods()).filter(({ status }) => status.containerStatuses)[1]);
     await app.rollsOn(() => (how === 'an undo' ? app.setImage('app:1') : app.secret.edit({ a: '1' })));
     t.same(await app.podUids(), pods);
     await app.rollsOn(() => app.annotate({ 'swell/exclude': null }));

@@ -76,6 +76,9 @@ function rollIfDue(context: DecisionContext): PartialDecision {
   const pods = driftedPods(context, drift);
   if (pods.length > 0)
     return rollOrWait(context, { cause: describeDrift(drift), children: drift.children, drift, driftedPods: pods });
+  // The copy of a workload has yet to adopt the pods that its original left behind.
+  const { state, desired, updated, old } = context.workload.progress;
+  if (context.waiting.drift && (state === 'unobserved' || updated + old < desired)) return stay(context, drift);
   // A clock that is behind the API server's must not keep the drift open.
   const settledAt = drift.until + STATUS_LAG + 1000;
   if (now >= settledAt || settledAt - now > 2 * STATUS_LAG) return stay(context);
