@@ -45,10 +45,9 @@ function readout(cluster: WatchedCluster, { session }: LeaderElection): Readout 
     queueDepth: session?.queueDepth ?? 0,
     activeReconciles: session?.activeReconciles ?? 0,
     inFlight: cluster.inFlight.size,
-    watches: cluster.reflectors.map(({ resource, state }) => ({
-      resource,
-      up: state === 'watching' || state === 'unknown',
-    })),
+    watches: cluster.reflectors
+      .filter(({ isDoneWithout }) => !isDoneWithout)
+      .map(({ resource, state }) => ({ resource, up: state === 'watching' || state === 'unknown' })),
   };
 }
 

@@ -14,7 +14,10 @@ import { heldPodsCall, missedPodsCall } from './pods-by-owner.ts';
 import { SnapshotStore } from './snapshot-store.ts';
 import { ClusterView, type ClusterSettings } from './view.ts';
 
-type AnyReflector = Pick<Reflector<KubeObject>, 'resource' | 'state' | 'established' | 'synced' | 'run'>;
+type AnyReflector = Pick<
+  Reflector<KubeObject>,
+  'resource' | 'state' | 'established' | 'isDoneWithout' | 'synced' | 'run'
+>;
 
 /** The view of the cluster, kept current by watches. Every replica has one. */
 export class WatchedCluster extends ClusterView {

@@ -76,6 +76,11 @@ export class Reflector<T extends KubeObject> {
     }
   }
 
+  /** It may not list a resource that swell can do without, so there is no watch to be up or down. */
+  get isDoneWithout(): boolean {
+    return this.state === 'unknown' && this.settings.ifForbidden !== undefined;
+  }
+
   private noteFailure(error: unknown): void {
     if (this.settings.mayBeUnknown && hasStatus(error, 404)) {
       if (this.state !== 'unknown')
