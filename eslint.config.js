@@ -29,6 +29,20 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
       '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      // The client library declares the API's objects as classes, and what arrives is plain JSON.
+      '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
+      '@typescript-eslint/no-misused-spread': [
+        'error',
+        {
+          allow: [
+            {
+              from: 'package',
+              package: '@kubernetes/client-node',
+              name: ['V1PodSpec', 'V1SecretVolumeSource', 'V1VolumeMount'],
+            },
+          ],
+        },
+      ],
     },
   },
   Object.entries(layers).map(([layer, allowed]) => ({

@@ -6,7 +6,7 @@ import type { Json } from '../../scripts/control-plane/api.ts';
 import { pinPod } from '../../src/core/admission/pod.ts';
 import { ownedFieldsOf } from '../../src/core/model/owned-fields.ts';
 import { podReferencesOf } from '../../src/core/model/pod-references.ts';
-import type { History } from '../faults/history.ts';
+import type { History } from '../../src/core/decide/back-off.ts';
 import { envFrom, fromConfigMap, PINNED, pinsOf, workloadManifest } from '../fixtures/manifests.ts';
 import { admit, data, reconcile, SEEDED, UNPACED, uses, workloadUsing, type Data } from './world.ts';
 

@@ -24,7 +24,7 @@ t.doesNotThrow(() => {
       .sort(byFirst);
     const test = (name: string) => name.length % 4 !== skip;
     const digests = KeyDigests.of(new Map(Object.entries(values)), {});
-    for (const _again of [1, 2])
+    for (let round = 0; round < 2; round++)
       assert.deepEqual(
         digests.select(() => 'some', test).entries(),
         plain.filter(([name]) => test(name)),

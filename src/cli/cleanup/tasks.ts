@@ -109,10 +109,11 @@ export async function snapshotTasks(
       );
     for (const name of unused) {
       const deletion = await snapshotDeletion(client, { namespace, name });
-      const act = async (): Promise<void> =>
-        void (deletion && (await client.request('delete', deletion).catch(tolerate(404))));
-      if (deletion)
-        tasks.push({ who: `configmap/${name} in ${namespace}`, parts: [{ what: 'delete this snapshot', act }] });
+      if (!deletion) continue;
+      const act = async (): Promise<void> => {
+        await client.request('delete', deletion).catch(tolerate(404));
+      };
+      tasks.push({ who: `configmap/${name} in ${namespace}`, parts: [{ what: 'delete this snapshot', act }] });
     }
   }
   return tasks;
@@ -126,7 +127,9 @@ export async function publicationTasks(client: Client, only: string | undefined)
     if ((only ?? namespace) !== namespace) continue;
     if ((await Promise.all(publicationsOn(lease).map(([, one]) => isRunning(client, one)))).includes(true)) continue;
     const call = { resource: resources.Lease, namespace, name, body: { preconditions: { resourceVersion } } };
-    const act = async (): Promise<void> => void (await client.request('delete', call).catch(tolerate(404, 409)));
+    const act = async (): Promise<void> => {
+      await client.request('delete', call).catch(tolerate(404, 409));
+    };
     tasks.push({
       who: `lease/${name ?? ''} in ${namespace}`,
       parts: [{ what: "delete a stopped controller's options", act }],

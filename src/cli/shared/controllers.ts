@@ -3,7 +3,7 @@ import type { ClusterSettings } from '../../cluster/view.ts';
 import { OPTIONS_LEASE } from '../../core/model/names.ts';
 import { defaultOptions } from '../../core/policy/options.ts';
 import { parsePublication, type Publication } from '../../core/state/publication.ts';
-import { tolerate } from '../../kube/api-error.ts';
+import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import type { LeaseObject } from '../../kube/lease.ts';
 import { listAll, listInto } from '../../kube/list.ts';
@@ -55,10 +55,13 @@ export function publicationsOn({ metadata }: LeaseObject): [key: string, Publica
 export async function isRunning(client: Client, { stopped, lease }: Publication): Promise<boolean> {
   const [namespace = '', name = ''] = lease?.split('/') ?? [];
   if (!isNamespaceName(namespace) || !isObjectName(name)) return !stopped;
-  const found = await client
-    .get<LeaseObject>({ resource: resources.Lease, namespace, name })
-    .catch((error: unknown) => tolerate(403)(error) ?? 'hidden');
-  return found === 'hidden' ? !stopped : typeof found === 'object' && isFresh(found);
+  try {
+    const found = await client.get<LeaseObject>({ resource: resources.Lease, namespace, name });
+    return found !== undefined && isFresh(found);
+  } catch (error) {
+    if (hasStatus(error, 403)) return !stopped;
+    throw error;
+  }
 }
 
 /** Nothing if it has a flag that this release cannot read. */

@@ -72,7 +72,7 @@ export function contentId(children: ConfigRecord['children']): string {
 }
 
 export function withNotes(entry: RecordEntry, notes: ChildNotes | undefined): RecordEntry {
-  const kept = Object.entries({ ...entry.notes, ...notes }).filter(
+  const kept = Object.entries<unknown>({ ...entry.notes, ...notes }).filter(
     ([, value]) => value !== undefined && value !== false,
   );
   return kept.length > 0 || entry.notes
