@@ -49,7 +49,7 @@ const loads = new Map<string, (bench: Bench) => Promise<void>>([
   ['admission', admission],
   ['busy', admissionUnderLoad],
   ['pinning', pinning],
-  ['scale', scale],
+  ['scale', () => scale(bench, program)],
   ['bulk', unreadBulk],
   ['wide', wideChildren],
   ['staged', () => stagedReaders(bench, program)],

@@ -21,7 +21,7 @@ const dropGeneratedClient = {
 rmSync(`${root}/dist`, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
-  entryPoints: ['src/swell.ts', 'src/kubectl-swell.ts'],
+  entryPoints: ['src/swell.ts', 'src/kubectl-swell.ts', 'src/kubectl_complete-swell.ts'],
   outdir: 'dist',
   outExtension: { '.js': '.mjs' },
   chunkNames: 'chunks/[name]-[hash]',

@@ -1,11 +1,50 @@
+import pLimit from 'p-limit';
+import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
+import { launch, until } from '../../scripts/control-plane/processes.ts';
 import type { Bench } from '../bench.ts';
-import { residentMiB } from '../process-stats.ts';
+import { peakMiB, residentMiB } from '../process-stats.ts';
 import { quantile } from '../results.ts';
 import { childObject, Site, times, type Child } from '../site.ts';
 import { stamped } from '../stamped.ts';
 import { reactionTimes } from './reaction.ts';
 
-export async function scale(bench: Bench): Promise<void> {
+/** The pods are never scheduled, so their containers' starts are written by hand. */
+async function auditWithPods(bench: Bench, site: Site, program: string, workloads: readonly Json[]): Promise<void> {
+  const { api, kubeconfig } = site.plane;
+  await pLimit(16).map(workloads, async ({ metadata: { namespace, name }, spec: { template } }) => {
+    const ownerReferences = [
+      { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: `${name}-1`, uid: `${namespace}-${name}`, controller: true },
+    ];
+    await api.create({
+      kind: 'Pod',
+      metadata: { ...template.metadata, namespace, name, ownerReferences },
+      spec: template.spec,
+    });
+    const containerStatuses = [{ name: 'app', image: 'app', state: { running: { startedAt: new Date() } } }];
+    await api.call('PATCH', `${pathTo('Pod', namespace, name)}/status`, { status: { containerStatuses } });
+  });
+  for (let repeat = 0; repeat < bench.repeats; repeat++) {
+    const began = performance.now();
+    const child = launch(process.execPath, [program, 'audit', '-A'], {
+      stdio: 'ignore',
+      env: { KUBECONFIG: kubeconfig },
+    });
+    let peak = 0;
+    await until(
+      'the audit',
+      () => child.exitCode !== null || !(peak = Math.max(peak, peakMiB(child.pid ?? 0) || 1)),
+      600,
+      50,
+    );
+    if (child.exitCode !== 0) throw new Error('the audit has failed');
+    bench.note('audit of 10,000 workloads', 'swell', {
+      'time, s': (performance.now() - began) / 1000,
+      'peak RSS, MiB': peak,
+    });
+  }
+}
+
+export async function scale(bench: Bench, program: string): Promise<void> {
   const site = await Site.start(true);
   const own = times(10_000, (n) => ({ kind: 'ConfigMap', namespace: `team${n % 100}`, name: `app${n}` }));
   const childrenOf = (first: Child): Child[] => [
@@ -39,5 +78,6 @@ export async function scale(bench: Bench): Promise<void> {
       { prime: true },
     );
   }
+  await auditWithPods(bench, site, program, await site.plane.api.list('Deployment'));
   await site.stop();
 }

@@ -2,8 +2,10 @@ import { mapStack } from '../lib/source-maps.ts';
 import { messageOf, printable } from '../lib/text.ts';
 import { VERSION } from '../version.ts';
 import { approveCommand } from './approve/command.ts';
+import { auditCommand } from './audit/command.ts';
 import { cleanupCommand } from './cleanup/command.ts';
 import { dispatch, type CommandSpec } from './command-line.ts';
+import { completionCommand } from './completion/command.ts';
 import { controllerCommand } from './controller/command.ts';
 import { controllerFlags } from './controller/flags.ts';
 import { diffCommand } from './diff/command.ts';
@@ -17,6 +19,7 @@ import { connectionFlags } from './shared/flags/targets.ts';
 import { statusCommand } from './status/command.ts';
 
 const commands: CommandSpec[] = [
+  auditCommand,
   reviewCommand,
   planCommand,
   statusCommand,
@@ -27,6 +30,7 @@ const commands: CommandSpec[] = [
   pauseCommand,
   resumeCommand,
   cleanupCommand,
+  completionCommand,
 ];
 
 /** `kubectl swell` has no controller: a slip at kubectl must never start one with an administrator's rights. */
@@ -54,11 +58,10 @@ export async function main(argv: readonly string[], { asPlugin = false } = {}): 
   process.stdout.on('error', () => process.exit(0));
   let status: number;
   try {
-    status = await dispatch(
-      asPlugin ? plugin : controllerCommand,
-      commands,
-      asPlugin && argv.length === 0 ? ['--help'] : argv,
-    );
+    const root = asPlugin ? plugin : controllerCommand;
+    status = await (argv[0] === '__complete'
+      ? (await import('./completion/candidates.ts')).complete(commands, argv.slice(1), asPlugin)
+      : dispatch(root, commands, asPlugin && argv.length === 0 ? ['--help'] : argv));
   } catch (error) {
     process.stderr.write(`swell: ${printable(messageOf(error))}\n`);
     status = error instanceof UsageError ? 2 : 1;

@@ -3,6 +3,7 @@ import { kinds } from '../core/model/kinds.ts';
 import { eventTypes, type Notice } from '../core/model/names.ts';
 import { workloadKey, type Workload } from '../core/model/workload.ts';
 import type { EventRecorder } from '../kube/events.ts';
+import { printable } from '../lib/text.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Notifier } from './notifier.ts';
 
@@ -25,7 +26,8 @@ export class Announcer {
 
   announce(workload: Workload, notice: Notice, lasting = false): void {
     const { log, metrics, recorder, notifier } = this.audience;
-    const { reason, message, milestone } = notice;
+    const { reason, milestone } = notice;
+    const message = printable(notice.message);
     const { kind, namespace, name, uid } = workload.standsFor ?? workload;
     const type = eventTypes[reason];
     log[type === 'Warning' ? 'warn' : 'info']({ workload: workloadKey(workload), reason }, message);
@@ -36,7 +38,7 @@ export class Announcer {
     if (!milestone) return;
     const tell = (): void => {
       metrics.rollouts.inc({ kind, step: milestone.step });
-      notifier?.send(object, notice);
+      notifier?.send(object, { ...notice, message });
     };
     // For a lasting state, the Event is the only sign that an earlier leader has told people already.
     if (!lasting) tell();

@@ -17,8 +17,26 @@ export function quote(text: string): string {
   return printable(JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}...` : text));
 }
 
+function escaped(character: string): string {
+  return character
+    .split('')
+    .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+    .join('');
+}
+
+/** Format characters, such as U+202E, would reorder or hide the text around them. */
 export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, escaped);
+}
+
+/** The same for JSON, which stays valid and keeps its meaning. */
+export function printableJson(json: string): string {
+  return json.replace(/(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, escaped);
+}
+
+/** One word of a shell command that a user is to paste. */
+export function shellWord(text: string): string {
+  return printable(/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
 }
 
 export function listSome(items: readonly string[], most = 5): string {

@@ -1,8 +1,5 @@
-import { join } from 'node:path';
 import t, { type Test } from 'tap';
 import { pathTo } from '../../scripts/control-plane/api.ts';
-import { tokenFor } from '../../scripts/control-plane/chart.ts';
-import { writeKubeconfig } from '../../scripts/control-plane/control-plane.ts';
 import { succeed, until } from '../../scripts/control-plane/processes.ts';
 import { waitForWebhook } from '../../scripts/control-plane/swell-process.ts';
 import type { App } from '../fixtures/app.ts';
@@ -193,26 +190,7 @@ t.test('the commands take the published options, for any user, and a flag still 
     await swell.swell.stop();
     await app.configMap.edit({ a: '2' });
 
-    const tenant = await swell.api.create({
-      kind: 'ServiceAccount',
-      metadata: { namespace: swell.namespace, name: 'tenant' },
-    });
-    await succeed(
-      swell.kubectl([
-        'create',
-        'role',
-        'reader',
-        '--verb=get,list',
-        '--resource=configmaps,pods,deployments,statefulsets,daemonsets',
-      ]),
-    );
-    await succeed(
-      swell.kubectl(['create', 'rolebinding', 'reader', '--role=reader', `--serviceaccount=${swell.namespace}:tenant`]),
-    );
-    const kubeconfig = writeKubeconfig(join(swell.folder, 'tenant'), {
-      ...own,
-      token: await tokenFor(swell.api, tenant),
-    });
+    const kubeconfig = await swell.userWith('configmaps,pods,deployments,statefulsets,daemonsets');
     t.match((await swell.status(app, '--kubeconfig', kubeconfig)).reason, /paused for the whole fleet/);
     t.match((await swell.status(app, '--paused=false')).reason, /the controller is not running/);
   }

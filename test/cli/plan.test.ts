@@ -1,6 +1,17 @@
 import t from 'tap';
+import type { Json } from '../../scripts/control-plane/api.ts';
+import { kubectl } from '../../scripts/control-plane/control-plane.ts';
+import { succeed } from '../../scripts/control-plane/processes.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
-import { childManifest, configMapKey, envFrom, fromConfigMap, isHeld, type Shape } from '../fixtures/manifests.ts';
+import {
+  childManifest,
+  configMapKey,
+  envFrom,
+  fromConfigMap,
+  isHeld,
+  PAUSED,
+  type Shape,
+} from '../fixtures/manifests.ts';
 
 const swell = await install(t, await sharedPlane(t), { values: { reloader: { enabled: true } } });
 
@@ -62,7 +73,8 @@ t.test('what plan predicts is what happens after the apply', async (t) => {
     if (action === 'release') t.notOk(isHeld(await app.get()));
     if (action === 'block') await app.event('ChildMissing');
   }
-  t.equal((await plan('--exit-code')).status, 0);
+  t.equal((await plan('--fail-on=roll')).status, 0);
+  t.equal((await plan('--exit-code')).status, 1, 'one is still blocked');
 });
 
 t.test("a Secret's keys are named, and its values are not", async (t) => {
@@ -91,4 +103,69 @@ t.test('it says which keys it takes to stay, and --server-side drops those that 
   t.match(await plan('--server-side'), { stdout: / block /, stderr: /^$/ });
   await apply({ a: '1' });
   await app.event('ChildMissing');
+});
+
+t.test('--server-side agrees with kubectl, after an apply on the client and beside another applier', async (t) => {
+  const app = swell.app();
+  const manifest = (data) => JSON.stringify(childManifest('ConfigMap', swell.namespace, app.configMap.name, data));
+  const apply = (data, ...args: string[]) => swell.kubectl(['apply', '-f', '-', ...args], manifest(data));
+  const plan = (data, ...args: string[]) =>
+    swell.command(['plan', '--server-side', '-o', 'json', '-f', '-', ...args], manifest(data));
+  await succeed(apply({ theirs: '1' }, '--server-side', '--field-manager=other'));
+  await succeed(apply({ a: '1', dropped: '1' }));
+  await app.create();
+
+  t.match(await plan({ a: '1', theirs: '2' }, '--fail-on=warning'), {
+    status: 1,
+    stderr: /others own theirs \(other\)/,
+  });
+  t.match(await apply({ a: '1', theirs: '2' }, '--server-side', '--dry-run=server'), { status: 1, stderr: /conflict/ });
+  const [{ children }] = JSON.parse(await succeed(plan({ a: '2' }, '--fail-on=warning'))).items;
+  await succeed(apply({ a: '2' }, '--server-side'));
+  t.same(
+    [children[0].keys, (await swell.api.call('GET', app.configMap.path)).data],
+    [['a', 'dropped'], { a: '2', theirs: '1' }],
+  );
+});
+
+t.test('workloads in the input count: a new template passes a pause, and an unchanged one is no change', async (t) => {
+  const [app, fresh] = [swell.app(), swell.app()];
+  const container = {
+    envFrom: [fromConfigMap(app.configMap.name)],
+    resources: { limits: { cpu: 0.5 } },
+    ports: [{ containerPort: 80 }],
+  };
+  const shape = (more = {}) => ({ annotations: PAUSED, container: { ...container, ...more } });
+  const files = (a: string, ...workloads: Json[]) =>
+    [childManifest('ConfigMap', swell.namespace, app.configMap.name, { a }), ...workloads]
+      .map((one) => JSON.stringify(one))
+      .join('\n---\n');
+  const plan = async (input: string) =>
+    JSON.parse(await succeed(swell.command(['plan', '-o', 'json', '-f', '-'], input))).items;
+  await succeed(swell.kubectl(['apply', '-f', '-'], files('1', app.manifest(shape()))));
+
+  t.match(await plan(files('1', app.manifest(shape()))), [{ action: 'none' }]);
+  t.match(await plan(files('2', app.manifest(shape()))), [{ action: 'roll', reason: /paused by/ }]);
+  t.match(await plan(files('1', app.manifest(shape({ ports: undefined })))), [
+    { action: 'roll', reason: 'its pod template changes' },
+  ]);
+  const input = files('2', app.manifest(shape({ image: 'app:2' })), fresh.manifest());
+  t.match(await plan(input), [
+    { action: 'roll', reason: /template changes, and takes with it at once/, warnings: [/paused/] },
+    { name: fresh.name, action: 'hold' },
+  ]);
+  await app.rollsOn(() => succeed(swell.kubectl(['apply', '-f', '-'], input)));
+  t.ok(isHeld(await fresh.get()));
+});
+
+t.test('an edit that drops a grant names it', async (t) => {
+  const secret = swell.child('Secret', swell.otherNamespace);
+  const manifest = (annotations?: Json) =>
+    JSON.stringify(childManifest('Secret', secret.namespace, secret.name, { a: '1' }, annotations));
+  await succeed(kubectl(swell.plane, ['apply', '-f', '-'], manifest({ 'swell/share-with': swell.namespace })));
+  await swell.app().deploy({ annotations: { 'wave.pusher.com/extra-secrets': `${secret.namespace}/${secret.name}` } });
+  t.match(
+    await succeed(swell.command(['plan', '-f', '-'], manifest())),
+    /roll .*swell\/share-with no longer lists this namespace/,
+  );
 });

@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import t from 'tap';
-import { tokenFor } from '../../scripts/control-plane/chart.ts';
-import { writeKubeconfig } from '../../scripts/control-plane/control-plane.ts';
-import { install, sharedPlane, type Installation } from '../fixtures/installation.ts';
-import { envFrom, fromConfigMap } from '../fixtures/manifests.ts';
+import { end, execute, launch, succeed, until } from '../../scripts/control-plane/processes.ts';
+import { programPath } from '../../scripts/control-plane/programs.ts';
+import { install, sharedPlane, THIS_BUILD, type Installation } from '../fixtures/installation.ts';
+import { envFrom, fromConfigMap, mounting, PAUSED } from '../fixtures/manifests.ts';
 
 const plane = await sharedPlane(t);
 t.jobs = 3;
@@ -91,19 +91,7 @@ t.test('a user without Secrets, or without the hash key, is told what cannot be 
   const app = swell.app();
   await app.deploy(app.readingBoth());
   await app.configMap.edit({ a: '2' });
-  const account = await swell.api.create({
-    kind: 'ServiceAccount',
-    metadata: { namespace: swell.namespace, name: 'viewer' },
-  });
-  await swell.kubectl(['create', 'role', 'viewer', '--verb=get,list', '--resource=deployments,configmaps']);
-  await swell.kubectl([
-    'create',
-    'rolebinding',
-    'viewer',
-    '--role=viewer',
-    `--serviceaccount=${swell.namespace}:viewer`,
-  ]);
-  const viewer = writeKubeconfig(join(swell.folder, 'viewer'), { ...plane, token: await tokenFor(swell.api, account) });
+  const viewer = await swell.userWith('deployments,configmaps');
   const { stdout, stderr } = await status(swell, '--kubeconfig', viewer, '-o', 'json');
   t.match(JSON.parse(stdout).items, [{ phase: 'Pending', children: [{ state: 'changed' }, { state: 'unknown' }] }]);
   t.match(stderr, /cannot list statefulsets[^]*You may not read secrets/);
@@ -119,4 +107,121 @@ t.test('a user without Secrets, or without the hash key, is told what cannot be 
   t.match(await itemsOf(swell, `--hash-key-file=${keys}`, '--paused'), [
     { phase: 'Pending', reason: '--paused', children: [{ state: 'changed' }, { state: 'ok' }] },
   ]);
+});
+
+t.test('--wait never passes a change that it cannot see', async (t) => {
+  const swell = await install(t, plane, { start: false });
+  const keys = join(swell.folder, 'keys');
+  writeFileSync(keys, 'k'.repeat(16));
+  await swell.start([`--hash-key-file=${keys}`]);
+  await swell.registerWebhook();
+  const app = swell.app();
+  await app.deploy(app.readingBoth());
+  await swell.caughtUp();
+  const viewer = [
+    '--kubeconfig',
+    await swell.userWith('deployments,statefulsets,daemonsets,configmaps'),
+    `--hash-key-file=${keys}`,
+  ];
+  t.equal((await status(swell, app.label, '--wait')).status, 0, 'all is older than the template');
+  await swell.swell.stop();
+  await app.secret.edit({ a: '2' });
+  for (const flags of [[], viewer])
+    t.match(await status(swell, app.label, '--wait', '--timeout=1ms', ...flags), {
+      status: 1,
+      stderr: `cannot tell whether the last change of ${app.secret.label}`,
+    });
+  t.equal(
+    (await status(swell, app.configMap.label, '--wait', ...viewer)).status,
+    0,
+    'another child can still be waited for',
+  );
+});
+
+t.test('a workload that swell has never seen is not said to run on the current configuration', async (t) => {
+  const swell = await install(t, plane, { start: false });
+  const app = swell.app();
+  await app.configMap.create();
+  await app.create({ optIn: false });
+  t.match(
+    (await swell.status(app, '--reloader', '--auto-reload-all')).reason,
+    /^swell has not taken it over yet, and does not know/,
+  );
+});
+
+t.test('-A finds a child in all namespaces, and names them while it waits', async (t) => {
+  const swell = await install(t, plane);
+  const apps = [swell.app('Deployment', swell.namespace), swell.neighbour(swell.namespace)];
+  await Promise.all(apps.map((app) => app.deploy({ annotations: PAUSED }).then(() => app.configMap.edit({ a: '2' }))));
+  const { stdout, stderr } = await swell.command(['status', '-A', apps[0]!.configMap.label, '--wait', '--timeout=1ms']);
+  for (const { namespace, label, configMap } of apps) {
+    t.match(stdout, `${configMap.label} in ${namespace}\n└─ ${label}`);
+    t.match(stderr, `${label} in ${namespace}: Pending`);
+  }
+});
+
+t.test('with many workloads the urgent come first; --phase filters, and --watch follows', async (t) => {
+  const swell = await install(t, plane);
+  const shared = swell.child('ConfigMap');
+  await shared.create();
+  await Promise.all(Array.from({ length: 30 }, () => swell.app().create(envFrom(fromConfigMap(shared.name)))));
+  const held = swell.app('Deployment', 'zz');
+  await held.create();
+  await until('the summary', async () =>
+    /^WORKLOAD.*\ndeployment\/zz +Held.*\n30 other workloads: Current.*\n$/.test((await status(swell)).stdout),
+  );
+  t.same(
+    (await itemsOf(swell, '--phase=held,failed')).map(({ name }) => name),
+    ['zz'],
+  );
+
+  const args = [THIS_BUILD.program, 'status', '-n', swell.namespace, '--watch', '--phase=Held'];
+  const watch = launch(process.execPath, args, { env: { KUBECONFIG: plane.kubeconfig } });
+  t.teardown(() => end(watch));
+  let output = '';
+  watch.stdout!.on('data', (chunk) => (output += chunk));
+  await until('the table', () => output.includes('deployment/zz'));
+  await held.configMap.create();
+  await until('the change', () => /deployment\/zz +(Rolling|Current)/.test(output));
+  t.notMatch(output, 'deployment/app');
+});
+
+t.test('format characters are escaped in the log, the Event, the warning and the terminal', async (t) => {
+  const swell = await install(t, plane);
+  const app = swell.app();
+  const { warnings } = await app.create(mounting({ configMap: { name: 'a\u202eb' } }));
+  const { message } = await app.event('ChildMissing');
+  const outputs = await Promise.all([
+    status(swell, app.label),
+    status(swell, app.label, '-o', 'json'),
+    swell.run('audit'),
+  ]);
+  for (const text of [warnings.join(), message, swell.output(), ...outputs.map(({ stdout }) => stdout)])
+    t.same([text.includes('\u202e'), text.includes('u202e')], [false, true]);
+});
+
+t.test('a shell completes commands, flags and the names of workloads, as kubectl does for the plugin', async (t) => {
+  const swell = await install(t, plane, { start: false });
+  await swell.app('Deployment', 'web').create();
+  const bin = dirname(THIS_BUILD.program);
+  for (const name of ['swell', 'kubectl-swell', 'kubectl_complete-swell'])
+    writeFileSync(join(swell.folder, name), `#!/bin/sh\nexec "${process.execPath}" "${join(bin, name)}.mjs" "$@"\n`, {
+      mode: 0o755,
+    });
+  const env = { PATH: `${swell.folder}:${process.env.PATH}`, KUBECONFIG: plane.kubeconfig, KUBECACHEDIR: swell.folder };
+  const script = 'source <(swell completion bash); COMP_LINE=$1 COMP_POINT=${#1} _swell; echo "${COMPREPLY[*]}"';
+  const inBash = async (line: string) => (await succeed(execute('bash', ['-c', script, 'bash', line], { env }))).trim();
+  t.same(
+    await Promise.all(
+      [
+        'swell au',
+        'swell plan --fail-on=block,st',
+        'swell status --wa',
+        `swell -n ${swell.namespace} approve deploy/`,
+      ].map(inBash),
+    ),
+    ['audit', 'block,stale', '--wait --watch', 'deploy/web'],
+  );
+  const words = ['__complete', 'swell', 'history', '-n', swell.namespace, 'deployment/w'];
+  t.match(await succeed(execute(programPath('kubernetes', 'kubectl'), words, { env })), /^deployment\/web\n:4\n/);
 });

@@ -1,34 +1,25 @@
-import { fetchChildren } from '../../cluster/fetch-children.ts';
 import { describeChanges, type ChildChange } from '../../core/decide/compare.ts';
 import { decide } from '../../core/decide/decide.ts';
-import type { Decision } from '../../core/decide/decision.ts';
+import type { Decision, Situation } from '../../core/decide/decision.ts';
+import type { Evidence } from '../../core/decide/evidence.ts';
 import { isHeld } from '../../core/decide/hold.ts';
 import { isPinned } from '../../core/decide/pinning.ts';
-import {
-  childId,
-  childLabel,
-  digestChild,
-  valuesOf,
-  type ChildId,
-  type ChildName,
-  type Children,
-  type ChildState,
-} from '../../core/model/child.ts';
-import type { ChildObject } from '../../core/model/objects.ts';
-import type { WorkloadName } from '../../core/model/workload.ts';
+import { childId, type ChildName, type Children, type ChildState, type NamesIn } from '../../core/model/child.ts';
+import { eventTypes, type Notice } from '../../core/model/names.ts';
+import type { Workload, WorkloadName } from '../../core/model/workload.ts';
+import type { Options } from '../../core/policy/options.ts';
+import { childrenToRead, readPolicy, type Policy } from '../../core/policy/policy.ts';
+import type { Reference } from '../../core/policy/references.ts';
+import { describeKeys, resolveReferences, type ResolvedReference } from '../../core/policy/resolved-references.ts';
 import { parsePins } from '../../core/state/pins.ts';
-import { hasStatus } from '../../kube/api-error.ts';
 import { listSome, printable } from '../../lib/text.ts';
-import { wholeSecond } from '../../lib/time.ts';
-import { policyIfOptedIn, type Evaluation } from '../shared/evaluate.ts';
-import type { ListedCluster } from '../shared/listed-cluster.ts';
-import { afterApply, type GivenChild } from '../shared/manifests/children.ts';
+import { policyIfOptedIn } from '../shared/evaluate.ts';
 
-const actions = ['release', 'roll', 'block', 'stale', 'none'] as const;
+export const actions = ['release', 'roll', 'block', 'hold', 'stale', 'create', 'unknown', 'none'] as const;
 
-interface Item extends WorkloadName {
+export interface PlanItem extends WorkloadName {
   action: (typeof actions)[number];
-  /** 1 for those that roll at once; each later number waits for the one before. */
+  /** 1 for those that wait for no stage; each later number waits for the one before. */
   order: number | null;
   stage: number | null;
   reason: string;
@@ -36,126 +27,156 @@ interface Item extends WorkloadName {
   warnings: string[];
 }
 
-/** Each edited child as it would be after `kubectl apply`. */
-export async function applyEdits(
-  cluster: ListedCluster,
-  edits: ReadonlyMap<ChildId, GivenChild>,
-  serverSide: boolean,
-): Promise<Children> {
-  const after = new Map<ChildId, ChildState>();
-  for (const [id, edit] of edits) {
-    if (!cluster.scope.watches(edit.namespace)) continue;
-    const found = await fetchChildren(cluster.client, [edit], { reduce: (_kind, object) => object }).catch(
-      (error: unknown) => {
-        if (!hasStatus(error, 403)) throw error;
-        cluster.notes.add(`You may not read ${childLabel(edit, '')}, so the file is taken for all that it will hold.`);
-        return undefined;
-      },
+/** The children on one side of a plan. */
+export type ChildLookup = (child: Reference) => ChildState;
+
+/** One workload before and after the manifests are applied. */
+export interface PlanCase {
+  /** Unset if it is new. */
+  former?: Workload;
+  /** With swell's fields as they are before. */
+  workload: Workload;
+  changesTemplate: boolean;
+  options: Options;
+  namesIn: NamesIn;
+  before: ChildLookup;
+  after: ChildLookup;
+  /** Labels of children whose content is not known, and whose source changes. */
+  mayChange?: string[];
+  /** What it is warned of already. */
+  notices: readonly Notice[];
+  pods?: Evidence['pods'];
+}
+
+type Verdict = Pick<PlanItem, 'action' | 'reason'> & { changes: ChildChange[] };
+
+export function childrenBy(lookup: ChildLookup, references: readonly Reference[]): Children {
+  return new Map(references.map((reference) => [reference.id, lookup(reference)]));
+}
+
+/** The workload with the fields that swell would have given it on these children. */
+export function settledOn(situation: Situation): { workload: Workload; decision: Decision } {
+  const bare = { ...situation.workload, owned: { scheduler: situation.workload.owned.scheduler } };
+  const decision = decide({
+    ...situation,
+    workload: bare,
+    policy: { ...situation.policy, mayHold: false },
+    carriedBy: 'create',
+  });
+  return { workload: { ...bare, owned: decision.change?.owned ?? bare.owned }, decision };
+}
+
+/** What the change does to the children that its pods read, whether or not anything follows those. */
+function effectOnPods({ former, workload, options, before, after }: PlanCase): {
+  changes: ChildChange[];
+  lacking: string[];
+} {
+  const policy = policyIfOptedIn(workload, options);
+  const [earlier, children] = [childrenBy(before, policy.references), childrenBy(after, policy.references)];
+  const situation = { workload, policy, options, children: earlier, now: 0, evidence: { pods: null } };
+  const { changes, resolved } = decide({ ...situation, workload: settledOn(situation).workload, children, earlier });
+  const missingIn = (some: readonly ResolvedReference[]): string[] =>
+    some.flatMap(({ reference, missing, emptyMounts }) =>
+      (missing ?? emptyMounts) ? describeKeys(reference.label, missing?.keys ?? emptyMounts ?? []) : [],
     );
-    const live: ChildObject | undefined = found?.get(id);
-    const digest = digestChild(edit.kind, afterApply(live, edit.object, serverSide));
-    if (live?.immutable && digest.keys.identity() !== digestChild(edit.kind, live).keys.identity()) {
-      throw new Error(
-        `${id} is immutable, so the apply would be refused. Deleting it first would not reach the pods either, since a kubelet keeps the old content while any pod on its node uses that name: give the new content a new name`,
-      );
-    }
-    const given = valuesOf(edit.kind, edit.object);
-    const kept = digest.keys.names().filter((key) => !given.has(key));
-    const hint = serverSide ? '' : ' If you apply on the server, pass --server-side.';
-    if (kept.length > 0)
-      cluster.notes.add(`${id} keeps ${listSome(kept)}, which the file lacks and no earlier apply set.${hint}`);
-    const isNew = found !== undefined && !live;
-    if (isNew)
-      cluster.notes.add(
-        `${childLabel(edit, edit.namespace)} does not exist in ${edit.namespace}, and would be created.`,
-      );
-    const now = wholeSecond(Date.now());
-    after.set(id, { ...digest, createdAt: isNew ? now : 0, changedAt: now, unchangedSinceCreate: isNew });
-  }
-  return after;
+  const formerly = former ? policyIfOptedIn(former, options).references : [];
+  const lacked = missingIn(resolveReferences(workload.namespace, formerly, childrenBy(before, formerly), options));
+  return { changes, lacking: missingIn(resolved).filter((one) => !lacked.includes(one)) };
 }
 
-/** What the edits alone change for a cluster, as if it had opted in and were current on the children as they are. */
-function staleChanges({ situation }: Evaluation, children: Children): ChildChange[] {
-  const policy = { ...policyIfOptedIn(situation.workload, situation.options), mayHold: false };
-  const bare = { ...situation, policy, workload: { ...situation.workload, owned: { scheduler: '' } } };
-  const owned = decide({ ...bare, carriedBy: 'create' }).change?.owned ?? bare.workload.owned;
-  return decide({ ...bare, workload: { ...bare.workload, owned }, children, earlier: situation.children }).changes;
-}
-
-function actionFor(
-  evaluation: Evaluation,
-  after: Decision,
-  children: Children,
-): Pick<Item, 'action' | 'reason'> & { changes: ChildChange[] } {
-  const { changes, change, phase, reason, wait } = after;
-  const { workload, policy } = evaluation.situation;
-  if (isHeld(workload.owned)) {
-    return change?.action === 'release'
-      ? { action: 'release', reason: 'all that it waits for would be there', changes }
-      : { action: 'none', reason: `still held: ${reason}`, changes };
+function verdictOn(plan: PlanCase, policy: Policy, decision: Decision): Verdict {
+  const { change, phase, reason, wait } = decision;
+  const changes = decision.changes.filter(({ how }) => plan.former && (how !== 'added' || !plan.changesTemplate));
+  if (isHeld(plan.workload.owned)) {
+    return phase === 'Held'
+      ? { action: 'none', reason: `still held: ${reason}`, changes }
+      : { action: 'release', reason: 'all that it waits for would be there', changes };
   }
+  if (phase === 'Held') return { action: 'hold', reason: `it is new, and its pods would wait: ${reason}`, changes };
   if (phase === 'Blocked') return { action: 'block', reason, changes };
-  if (wait?.cause === 'rejected') return { action: 'none', reason: `it keeps its pins: ${wait.reason}`, changes };
-  if (phase && (change?.action === 'roll' || wait)) {
-    return { action: 'roll', reason: wait?.cause === 'settle' ? reason.replace(/; settling$/, '') : reason, changes };
+  const effect = effectOnPods(plan);
+  if (effect.lacking.length > 0)
+    return { action: 'block', reason: `missing ${printable(listSome(effect.lacking))}`, changes: effect.changes };
+  if (!plan.former) return { action: 'create', reason: 'it is new', changes };
+  if (plan.changesTemplate) {
+    const carried = changes.length > 0 ? `, and takes with it at once: ${describeChanges(changes)}` : '';
+    return { action: 'roll', reason: `its pod template changes${carried}`, changes };
   }
-  const isOfInterest = ({ label }: ChildChange): boolean =>
+  if (wait?.cause === 'rejected') return { action: 'none', reason: `it keeps its pins: ${wait.reason}`, changes };
+  if (phase && wait?.cause !== 'limit' && (change?.action === 'roll' || wait))
+    return { action: 'roll', reason: reason.replace(/; settling$/, '') + ifItFails(plan, policy, changes), changes };
+
+  const isKnownTo = (label: string): boolean =>
     phase !== undefined && policy.references.some((one) => one.label === label && one.triggers.length > 0);
-  const unfollowed = staleChanges(evaluation, children).filter((one) => !isOfInterest(one));
-  if (unfollowed.length === 0) return { action: 'none', reason: 'nothing that restarts it would change', changes };
+  const unfollowed = effect.changes.filter(({ label }) => !isKnownTo(label));
+  if (unfollowed.length > 0)
+    return {
+      action: 'stale',
+      reason: `${describeChanges(unfollowed)}; ${phase ? 'it does not follow that' : reason}`,
+      changes: unfollowed,
+    };
+  const { mayChange = [] } = plan;
+  if (mayChange.length === 0) return { action: 'none', reason: 'nothing that restarts it would change', changes };
+  const outcome = mayChange.every(isKnownTo) ? 'rolls' : 'goes stale';
   return {
-    action: 'stale',
-    reason: `${describeChanges(unfollowed)}; ${phase ? 'it does not follow that' : reason}`,
-    changes: unfollowed,
+    action: 'unknown',
+    reason: `what makes ${printable(listSome(mayChange))} changes; it ${outcome} if a key that it reads does`,
+    changes,
   };
 }
 
-export function predict(evaluation: Evaluation, edited: Children): Item {
-  const { situation, decision } = evaluation;
-  const { workload, policy } = situation;
-  // A record that the controller is about to write, or one rewritten here under a key that this command has.
-  const owned = decision.change?.action === 'record' ? decision.change.owned : workload.owned;
-  const references = [...policy.references, ...policyIfOptedIn(workload, situation.options).references];
-  const children = new Map(
-    [...references, ...policy.snapshots].map(({ id }) => [
-      id,
-      edited.get(id) ?? situation.children.get(id) ?? 'unreadable',
-    ]),
-  );
-  const after = decide({
-    ...situation,
-    workload: { ...workload, owned },
-    children,
-    earlier: situation.children,
-    evidence: { pods: situation.evidence?.pods },
-  });
-  const { action, reason, changes } = actionFor(evaluation, after, children);
+function ifItFails({ workload }: PlanCase, { pinned, rollsBack }: Policy, changes: readonly ChildChange[]): string {
+  if (!pinned || !rollsBack || changes.length === 0) return '';
   const unpinned = changes
-    .filter(({ label }) => !isPinned({ pins: parsePins(owned.pins) }, label))
-    .map(({ label }) => label);
-  const ifItFails =
-    unpinned.length > 0
-      ? `; no rollback, since ${printable(listSome(unpinned))} is not pinned`
-      : '; pinned, so it is rolled back if it fails';
-  const pinning = policy.pinned && policy.rollsBack ? ifItFails : '';
+    .map(({ label }) => label)
+    .filter((label) => !isPinned({ pins: parsePins(workload.owned.pins) }, label));
+  return unpinned.length > 0
+    ? `; no rollback, since ${printable(listSome(unpinned))} is not pinned`
+    : '; pinned, so it is rolled back if it fails';
+}
+
+export function predict(plan: PlanCase): PlanItem {
+  const { former, workload, options, namesIn, changesTemplate, pods } = plan;
+  const policy = readPolicy(workload, options, namesIn);
+  const references = [...childrenToRead(policy), ...policyIfOptedIn(workload, options).references];
+  const decision = decide({
+    workload,
+    policy,
+    options,
+    children: childrenBy(plan.after, references),
+    earlier: childrenBy(plan.before, references),
+    carriedBy: !former ? 'create' : changesTemplate ? 'update' : undefined,
+    evidence: { pods },
+    now: Date.now(),
+  });
+  const { action, reason, changes } = verdictOn(plan, policy, decision);
+  // A missing child is the action's own reason.
+  const isNews = (notice: Notice): boolean =>
+    eventTypes[notice.reason] === 'Warning' &&
+    (notice.reason !== 'ChildMissing' || !['block', 'hold', 'none'].includes(action)) &&
+    !plan.notices.some(({ message }) => message === notice.message);
+  const dropsOptIn = former && !policy.optedIn && readPolicy(former, options, namesIn).optedIn;
   return {
     kind: workload.kind,
     namespace: workload.namespace,
     name: workload.name,
     action,
-    order: null,
+    order: changesTemplate && action === 'roll' ? 1 : null,
     stage: policy.stage ?? null,
-    reason: action === 'roll' && changes.length > 0 ? reason + pinning : reason,
-    warnings: after.notices.filter((notice) => notice.reason === 'ImmutableReplaced').map(({ message }) => message),
+    reason,
     children: changes.flatMap(({ label, keys }) => {
       const child = references.find((reference) => reference.label === label);
       return child ? [{ kind: child.kind, namespace: child.namespace, name: child.name, keys }] : [];
     }),
+    warnings: [
+      ...decision.notices.filter(isNews).map(({ message }) => message),
+      ...(decision.warnings ?? []),
+      ...(dropsOptIn ? ['it would no longer restart when its configuration changes'] : []),
+    ],
   };
 }
 
-export function putInOrder(items: Item[]): void {
+export function putInOrder(items: PlanItem[]): void {
   // For each child in each namespace, the latest order in each stage.
   const orders = new Map<string, Map<number, number>>();
   for (const item of items.filter(({ action }) => action === 'roll').sort((a, b) => (a.stage ?? 0) - (b.stage ?? 0))) {
@@ -167,8 +188,9 @@ export function putInOrder(items: Item[]): void {
     const before = byStage.flatMap((stages) =>
       [...stages].filter(([other]) => other < (stage ?? 0)).map(([, order]) => order),
     );
-    item.order = 1 + Math.max(0, ...before);
-    for (const stages of byStage) stages.set(stage ?? 0, Math.max(item.order, stages.get(stage ?? 0) ?? 0));
+    // A change of template waits for no stage.
+    const order = (item.order ??= 1 + Math.max(0, ...before));
+    for (const stages of byStage) stages.set(stage ?? 0, Math.max(order, stages.get(stage ?? 0) ?? 0));
   }
   items.sort((a, b) => actions.indexOf(a.action) - actions.indexOf(b.action) || (a.order ?? 0) - (b.order ?? 0));
 }

@@ -1,45 +1,83 @@
+import { kindOf } from '../../core/model/kinds.ts';
+import type { KubeObject } from '../../core/model/objects.ts';
 import { workloadLabel } from '../../core/model/workload.ts';
-import { printable } from '../../lib/text.ts';
-import { evaluateWorkloads, referencesOf } from '../shared/evaluate.ts';
-import type { Invocation } from '../shared/flags/flag.ts';
-import { childKindOf } from '../shared/manifests/check.ts';
-import { childrenAmong } from '../shared/manifests/children.ts';
+import { clusterSettings } from '../shared/flags/decision.ts';
+import { UsageError, type Invocation } from '../shared/flags/flag.ts';
 import { readManifests } from '../shared/manifests/read.ts';
-import { print, printItems, remark, table, tone } from '../shared/output.ts';
+import { print, printItems, remark } from '../shared/output.ts';
 import { openCluster } from '../shared/targets.ts';
+import { casesAgainst } from './against-cluster.ts';
+import { casesBetween } from './between-files.ts';
 import type { planCommand } from './command.ts';
-import { applyEdits, predict, putInOrder } from './prediction.ts';
+import { predict, putInOrder, type PlanCase } from './prediction.ts';
+import { planMarkdown, planTable } from './views.ts';
 
-export async function run(invocation: Invocation<typeof planCommand.flags>): Promise<number> {
-  const { values, operands } = invocation;
-  const objects = await readManifests([...values.filename, ...operands], values.recursive);
-  const { cluster, namespace } = await openCluster(invocation);
-  const edits = childrenAmong(objects, namespace);
+type PlanInvocation = Invocation<typeof planCommand.flags>;
+
+interface Plan {
+  cases: PlanCase[];
+  notes: Iterable<string>;
+  warnings?: string[];
+}
+
+async function betweenFiles({ values, given }: PlanInvocation, next: readonly KubeObject[]): Promise<Plan> {
+  const needsCluster = ['server-side', 'selector', 'context', 'kubeconfig'].find((name) => given.has(name));
+  if (needsCluster) throw new UsageError(`--base compares files and uses no cluster, so it takes no --${needsCluster}`);
+  // No controller can be asked, and what a repository's annotations ask for is most likely switched on.
+  const assumed = (['reloader', 'pinning', 'argo-rollouts'] as const).filter(
+    (name) => !given.has(name) && (name !== 'pinning' || !values['resources-to-ignore'].includes('ConfigMap')),
+  );
+  const settings = clusterSettings({ ...values, ...Object.fromEntries(assumed.map((name) => [name, true])) });
+  const base = await readManifests(values.base, values.recursive);
+  return casesBetween(
+    { base, next },
+    values.namespace ?? 'default',
+    { ...settings, options: { ...settings.options, settle: 0 } },
+    values['assume-present'],
+  );
+}
+
+async function againstCluster(invocation: PlanInvocation, objects: readonly KubeObject[]): Promise<Plan> {
+  const { values } = invocation;
+  const { cluster, namespace } = await openCluster(
+    invocation,
+    objects.map((object) => kindOf(object)).find((row) => row?.isArgo)?.kind,
+  );
+  const fieldManager = values['server-side'] ? values['field-manager'] : undefined;
+  const apply = { objects, namespace, selector: values.selector, fieldManager, assumed: values['assume-present'] };
+  return { ...(await casesAgainst(cluster, apply)), notes: cluster.notes };
+}
+
+export async function run(invocation: PlanInvocation): Promise<number> {
+  const { values, operands, given } = invocation;
+  const files = [...values.filename, ...operands];
+  if (files.includes('-') && values.base.includes('-'))
+    throw new UsageError('only one of --base and -f can be standard input');
+  if (given.has('field-manager') && !values['server-side']) throw new UsageError('--field-manager needs --server-side');
+  const objects = await readManifests(files, values.recursive);
+  // Or a renderer that failed would pass the gate.
   if (objects.length === 0) throw new Error('there is no object in the input');
-  if (!objects.every(childKindOf))
-    remark('Only ConfigMaps and Secrets are planned for; workloads are taken as they are in the cluster.');
-
-  for (const edit of edits.values()) cluster.catalog.add(edit);
-  await cluster.loadReadersOf([...edits.values()], values.selector);
-  const readers = cluster
-    .selected()
-    .filter((workload) => !workload.deleting && referencesOf(cluster, workload).some(({ id }) => edits.has(id)));
-  const edited = await applyEdits(cluster, edits, values['server-side']);
-  await cluster.loadChildren([...edits.values()]);
-  const items = (await evaluateWorkloads(cluster, readers)).map((evaluation) => predict(evaluation, edited));
+  const plan = await (values.base.length > 0 ? betweenFiles : againstCluster)(invocation, objects);
+  const items = plan.cases.map(predict);
   putInOrder(items);
+  const warnings = [
+    ...(plan.warnings ?? []),
+    ...items.flatMap((item) => item.warnings.map((warning) => `${workloadLabel(item)}: ${warning}`)),
+  ];
 
-  const rows = items.map((item) => [
-    String(item.order ?? '-'),
-    tone(item.action),
-    item.namespace,
-    workloadLabel(item),
-    printable(item.reason),
+  if (values.output === 'json') printItems(items);
+  else if (values.output) print(planMarkdown(items, warnings));
+  else if (items.length > 0) print(planTable(items));
+  else remark(values.base.length > 0 ? 'No workload is affected.' : 'No workload reads these, or changes.');
+  for (const warning of warnings) remark(`Warning: ${warning}`);
+  for (const note of plan.notes) remark(note);
+  if (values.base.length > 0 && items.some(({ action }) => action === 'block' || action === 'hold'))
+    remark('If something outside these files makes what is missing, name that with --assume-present.');
+
+  const found = new Set([
+    ...items.map(({ action }) => (action === 'hold' ? 'block' : action)),
+    warnings.length > 0 && 'warning',
   ]);
-  if (values.output) printItems(items);
-  else if (items.length > 0) print(table([['ORDER', 'ACTION', 'NAMESPACE', 'WORKLOAD', 'REASON'], ...rows]));
-  else remark('No workload reads these.');
-  for (const item of items) for (const warning of item.warnings) remark(`Warning: ${workloadLabel(item)}: ${warning}`);
-  cluster.notes.forEach(remark);
-  return Number(values['exit-code'] && items.some(({ action }) => action === 'roll'));
+  const failOn = [...values['fail-on'], ...(values['exit-code'] ? (['roll', 'block'] as const) : [])];
+  return Number(failOn.some((failure) => found.has(failure)));
 }

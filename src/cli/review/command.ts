@@ -1,6 +1,7 @@
 import { decisionFlags } from '../shared/flags/decision.ts';
 import { choice, toggle } from '../shared/flags/flag.ts';
 import { connectionFlags, fileFlags } from '../shared/flags/targets.ts';
+import { assumePresentFlag } from '../shared/manifests/made-elsewhere.ts';
 
 export const reviewCommand = {
   name: 'review',
@@ -9,6 +10,7 @@ export const reviewCommand = {
   operands: '-f FILE...',
   flags: {
     ...fileFlags,
+    'assume-present': assumePresentFlag,
     output: {
       ...choice(
         ['yaml', 'json'],

@@ -6,10 +6,12 @@ import { childKinds, digestChild, type ChildState } from '../../core/model/child
 import { kindOf } from '../../core/model/kinds.ts';
 import { Annotation } from '../../core/model/names.ts';
 import type { KubeObject } from '../../core/model/objects.ts';
+import type { Reference } from '../../core/policy/references.ts';
 import { asObject } from '../../lib/json.ts';
 import { quote } from '../../lib/text.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
-import { childrenAmong, namespaceOf } from '../shared/manifests/children.ts';
+import { addToView, childrenAmong, namespaceOf } from '../shared/manifests/children.ts';
+import { MadeElsewhere } from '../shared/manifests/made-elsewhere.ts';
 
 export interface Outcome extends Reviewed {
   object: KubeObject;
@@ -52,18 +54,15 @@ export async function reviewAll(
   namespace: string,
   settings: ClusterSettings,
   live: ListedCluster | undefined,
+  assumed: readonly RegExp[],
 ): Promise<Outcome[]> {
   const given = childrenAmong(objects, namespace);
   // With no cluster there are no labels to select namespaces by.
   const cluster = live ?? new ClusterView({ ...settings, namespaceSelector: undefined });
   await live?.loadScope();
   for (const child of given.values()) cluster.catalog.add(child);
-  for (const object of objects) {
-    if (object.apiVersion === 'v1' && object.kind === 'Namespace') cluster.namespaces.sink.put(object, 'LISTED');
-    const row = kindOf(object, cluster.kinds);
-    const metadata = { ...object.metadata, namespace: namespaceOf(object, namespace), resourceVersion: undefined };
-    if (row) cluster.workloads.sink(row.kind).put({ ...object, metadata }, 'LISTED');
-  }
+  addToView(cluster, objects, namespace);
+  const elsewhere = new MadeElsewhere(objects, namespace, assumed);
 
   const outcomes: Outcome[] = [];
   for (const object of objects) {
@@ -74,17 +73,13 @@ export async function reviewAll(
     const { wanted, revisionsOf, finish } = beginReview(request, cluster.admissionContext());
     const revisions = live && revisionsOf && (await pinnedRevisionsOf(live.liveSource(), revisionsOf));
     await live?.loadChildren(wanted.filter(({ id }) => !given.has(id)));
-    const children = wanted.map(({ id, kind, namespace: where }): [string, ChildState] => {
-      const child = given.get(id);
-      return [
-        id,
-        !cluster.scope.watches(where)
-          ? 'unwatched'
-          : child
-            ? digestChild(kind, child.object)
-            : (live?.children.get(id) ?? 'absent'),
-      ];
-    });
+    const stateOf = (reference: Reference): ChildState => {
+      const [child, found = 'absent'] = [given.get(reference.id), live?.children.get(reference.id)];
+      if (!cluster.scope.watches(reference.namespace)) return 'unwatched';
+      if (child) return digestChild(child.kind, child.object);
+      return found === 'absent' && elsewhere.has(reference) ? 'unreadable' : found;
+    };
+    const children = wanted.map((reference) => [reference.id, stateOf(reference)] as const);
     const reviewed = finish({ children: new Map(children), revisions });
     const warnings = isReview(object)
       ? reviewed.warnings

@@ -86,6 +86,7 @@ export async function run(invocation: Invocation<typeof reviewCommand.flags>): P
     session?.namespace ?? values.namespace ?? 'default',
     { ...settings, options: live?.options ?? settings.options },
     live,
+    values['assume-present'],
   );
   const items = outcomes
     .filter(({ object, admitted, warnings }) => isReview(object) || admitted !== undefined || warnings.length > 0)

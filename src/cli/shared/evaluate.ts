@@ -3,7 +3,7 @@ import { StageTracker } from '../../cluster/stage-tracker.ts';
 import type { ClusterView } from '../../cluster/view.ts';
 import { decide } from '../../core/decide/decide.ts';
 import type { Decision, Situation } from '../../core/decide/decision.ts';
-import { lastChange } from '../../core/decide/evidence.ts';
+import { lastChange, type Evidence } from '../../core/decide/evidence.ts';
 import { isHeld } from '../../core/decide/hold.ts';
 import type { ChildState } from '../../core/model/child.ts';
 import { Annotation, type Phase } from '../../core/model/names.ts';
@@ -61,6 +61,7 @@ function untilWritten(
   { owned }: Workload,
   decision: Decision,
   controller: Controller | undefined,
+  keyUnknown: boolean,
 ): Pick<Evaluation, 'phase' | 'reason'> {
   const { phase, reason, change, wait } = decision;
   const written = readWaiting(owned);
@@ -81,16 +82,22 @@ function untilWritten(
       reason: `${reason}; ${(controller?.isRunning === false ? undefined : told) ?? whyNotYet(decision, controller)}`,
     };
   if (wait) return { phase, reason: reason + (wait.cause === written.for ? since : '') };
-  return told && phase === 'Current' && (written.for === 'read' || written.for === 'limit')
-    ? { phase: 'Pending', reason: told }
-    : { phase, reason };
+  // The controller may be waiting with a change that this command cannot see.
+  const isBlind = keyUnknown || decision.resolved.some(({ child, entry }) => child === 'unreadable' && !entry);
+  if (told && phase === 'Current' && (isBlind || written.for === 'read' || written.for === 'limit'))
+    return { phase: 'Pending', reason: told };
+  const isUnseen = phase === 'Current' && owned.record === undefined;
+  return {
+    phase,
+    reason: isUnseen ? `swell has not taken it over yet, and does not know what its pods run on; ${reason}` : reason,
+  };
 }
 
 /** Decides on each workload as the controller would, and for that on the stages of its namespace too. */
 export async function evaluateWorkloads(
   cluster: ListedCluster,
   asked: readonly Workload[],
-  explain = false,
+  { explain = false, podsOf }: { explain?: boolean; podsOf?: (workload: Workload) => Evidence['pods'] } = {},
 ): Promise<Evaluation[]> {
   const keys = new Set(asked.map(workloadKey));
   const stagedIn = new Set(
@@ -128,6 +135,7 @@ export async function evaluateWorkloads(
         peers,
         missedPods: cluster.missedPodsOf(key),
         isCachedByKubelets: cluster.isCachedByKubelets,
+        evidence: { pods: podsOf?.(workload) },
         now: Date.now(),
         explain: explain && keys.has(key),
       },
@@ -147,10 +155,10 @@ export async function evaluateWorkloads(
       );
     for (const note of notes) cluster.notes.add(note);
     const evaluation = {
-      situation: { ...situation, children: cluster.children, peers: undefined },
+      situation: { ...situation, peers: undefined },
       decision,
       keyUnknown,
-      ...untilWritten(workload, decision, controller),
+      ...untilWritten(workload, decision, controller, keyUnknown),
     };
     evaluations.set(key, evaluation);
     stages.report(key, evaluation.phase, decision.standing);

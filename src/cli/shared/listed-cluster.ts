@@ -5,6 +5,7 @@ import { ClusterView, type ClusterSettings } from '../../cluster/view.ts';
 import {
   childId,
   childKinds,
+  digestChild,
   type ChildId,
   type ChildKind,
   type ChildName,
@@ -31,10 +32,12 @@ const LIST_NAMES_FROM = 25;
 export class ListedCluster extends ClusterView {
   readonly client: Client;
   readonly notes = new Set<string>();
+  /** Some kind of workload could not be listed. */
+  isPartial = false;
   readonly children = new Map<ChildId, ChildState>();
   /** By the command's flags alone. */
   readonly ownOptions: Options;
-  private readonly settings: ClusterSettings;
+  readonly settings: ClusterSettings;
   private readonly controllers: readonly Controller[];
   private readonly chosen = new Map<string, Controller | undefined>();
   private readonly listedNames = new Map<string, boolean>();
@@ -111,6 +114,7 @@ export class ListedCluster extends ClusterView {
     const refusals = (await Promise.all(lists)).filter((refusal) => refusal !== undefined);
     if (refusals[0] && refusals.length >= targets.length * enabledKinds(false).length) throw refusals[0];
     await this.loadNamespaces(namespace);
+    this.isPartial ||= refusals.length > 0;
     for (const { message } of refusals) this.notes.add(`Some workloads are left out: ${message}`);
     for (const workload of this.all()) {
       const { patterns } = this.policyOf(workload);
@@ -120,7 +124,7 @@ export class ListedCluster extends ClusterView {
   }
 
   /** A child can be read from any namespace, so all are searched, or failing that the children's own. */
-  async loadReadersOf(children: readonly ChildName[], labelSelector?: string): Promise<void> {
+  async loadReadersOf(children: readonly { namespace: string }[], labelSelector?: string): Promise<void> {
     await this.loadWorkloads(undefined, labelSelector).catch(async (error: unknown) => {
       if (!hasStatus(error, 403)) throw error;
       this.notes.add('You may not list workloads in all namespaces, so readers in other namespaces are left out.');
@@ -135,6 +139,11 @@ export class ListedCluster extends ClusterView {
     return this.all()
       .filter((workload) => !this.unmatched.has(workloadKey(workload)))
       .sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  }
+
+  /** Whether it exists, and the selector takes it in. */
+  isSelected(key: string): boolean {
+    return this.workloads.get(key) !== undefined && !this.unmatched.has(key);
   }
 
   all(): Workload[] {
@@ -159,7 +168,7 @@ export class ListedCluster extends ClusterView {
     if (object) this.namespaces.sink.put(object, 'LISTED');
   }
 
-  async loadChildren(wanted: readonly ChildName[]): Promise<void> {
+  async loadChildren(wanted: readonly ChildName[], reduce = digestChild): Promise<void> {
     const fresh = [...new Map(wanted.map((child) => [childId(child), child])).values()].filter(
       (child) => !this.children.has(childId(child)),
     );
@@ -169,7 +178,7 @@ export class ListedCluster extends ClusterView {
       if (counts.get(kind + namespace) === LIST_NAMES_FROM) await this.tryNames(kind, namespace);
     }
     const read = async (some: readonly ChildName[]): Promise<true> => {
-      for (const [id, state] of await readLive(this.liveSource(), some)) this.children.set(id, state);
+      for (const [id, state] of await readLive(this.liveSource(), some, reduce)) this.children.set(id, state);
       return true;
     };
     const readAlone = async (child: ChildName): Promise<void> => {

@@ -1,12 +1,12 @@
 import { stripVTControlCharacters } from 'node:util';
 import picocolors from 'picocolors';
-import { printable } from '../../lib/text.ts';
+import { printable, printableJson } from '../../lib/text.ts';
 
 const colours = picocolors.createColors(Boolean(process.stdout.isTTY as boolean | undefined) && !process.env.NO_COLOR);
 const tones: [RegExp, (text: string) => string][] = [
   [/^(Current|stamped|release|complete)$/, colours.green],
-  [/^(Failed|RolledBack|Blocked|Held|held|block|missing|rejected|failed|rolled-back)$/, colours.red],
-  [/^(Pending|Stale|stale|changed|unknown)$/, colours.yellow],
+  [/^(Failed|RolledBack|Blocked|Held|held|block|hold|missing|certain|rejected|failed|rolled-back)$/, colours.red],
+  [/^(Pending|Stale|stale|likely|changed|unknown)$/, colours.yellow],
   [/^(Rolling|roll)$/, colours.cyan],
 ];
 
@@ -25,7 +25,16 @@ export function print(lines: readonly string[]): void {
 }
 
 export function printItems(items: readonly object[]): void {
-  print([JSON.stringify({ items }, undefined, 2)]);
+  print([printableJson(JSON.stringify({ items }, undefined, 2))]);
+}
+
+/** One line that is written over, on a terminal alone. An empty text clears it. */
+export function progress(text: string): void {
+  if (process.stderr.isTTY) process.stderr.write(`\r\u001b[K${printable(text).slice(0, process.stderr.columns - 1)}`);
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** Everything that is not a result goes to standard error. */

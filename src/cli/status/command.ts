@@ -1,5 +1,6 @@
+import { phases } from '../../core/model/names.ts';
 import { decisionFlags } from '../shared/flags/decision.ts';
-import { choice, duration, toggle } from '../shared/flags/flag.ts';
+import { choice, duration, someOf, toggle } from '../shared/flags/flag.ts';
 import { connectionFlags, selectionFlags } from '../shared/flags/targets.ts';
 
 export const statusCommand = {
@@ -10,6 +11,8 @@ export const statusCommand = {
   flags: {
     output: { ...choice(['json', 'mermaid'], 'print JSON, or the graph'), short: 'o' },
     wait: toggle('show progress until all are Current; exit 1 if one fails'),
+    watch: { ...toggle('keep printing the workloads whose phase or reason changes'), short: 'w' },
+    phase: someOf(phases, 'only workloads in these phases'),
     timeout: duration('0s', 'with --wait: give up after this long; 0s for never'),
     ...connectionFlags,
     ...selectionFlags,
@@ -17,6 +20,7 @@ export const statusCommand = {
   },
   epilogue: `Examples:
   swell status -A
+  swell status -A --phase=Failed,RolledBack --watch
   swell status deploy/web         # its children
   swell status secret/db          # who reads it
   kubectl apply -f config.yaml && swell status cm/app --wait --timeout 5m`,

@@ -1,6 +1,7 @@
-import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
+import { childLabel, type ChildId, type ChildName } from '../../core/model/child.ts';
 import { eventTypes } from '../../core/model/names.ts';
 import { workloadKey, workloadLabel, type Workload, type WorkloadName } from '../../core/model/workload.ts';
+import { readRollout } from '../../core/state/rollout.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import { listSome } from '../../lib/text.ts';
 import { reportChildren } from '../shared/child-report.ts';
@@ -17,18 +18,41 @@ export interface Query {
   selector?: string;
   kind?: WorkloadName['kind'];
   workload?: WorkloadName;
-  child?: ChildName;
+  /** Its namespace is unset for the children of that name in all. */
+  child?: Omit<ChildName, 'namespace'> & { namespace?: string };
 }
 
 /** Past this many workloads, listing the pods of each just to word its reason would take too long. */
 const MAX_EXPLAINED = 50;
 
-function isAskedFor(cluster: ListedCluster, workload: Workload, { kind, workload: named, child }: Query): boolean {
+export function isNamed({ child }: Query, { kind, namespace, name }: ChildName): boolean {
+  return child?.kind === kind && child.name === name && (child.namespace ?? namespace) === namespace;
+}
+
+function isAskedFor(cluster: ListedCluster, workload: Workload, query: Query): boolean {
+  const { kind, workload: named, child } = query;
   if (named) return workloadKey(workload) === workloadKey(named);
-  if (child) return referencesOf(cluster, workload).some(({ id }) => id === childId(child));
+  if (child) return referencesOf(cluster, workload).some((reference) => isNamed(query, reference));
   // A note may be all that there is to say of a workload that the table leaves out.
   for (const note of inferOptions(cluster, workload).notes) cluster.notes.add(note);
   return (kind ?? workload.kind) === workload.kind && cluster.managed.has(workloadKey(workload));
+}
+
+/** The children of which it cannot be told whether their last change has gone out. */
+function unconfirmedOf({ situation: { workload }, decision, keyUnknown }: Evaluation): ChildName[] {
+  const stampedAt = readRollout(workload.owned)?.started ?? workload.createdAt;
+  return decision.resolved
+    .filter(({ child, entry }) => {
+      if (entry?.state === 'ignored') return false;
+      if (child === 'unreadable' || workload.owned.record === undefined) return true;
+      // Without the key, all that shows is whether the child is older than the template.
+      return (
+        keyUnknown &&
+        typeof child === 'object' &&
+        (child.changedAt > stampedAt || Number(child.version) > Number(workload.resourceVersion))
+      );
+    })
+    .map(({ reference: { kind, namespace, name } }) => ({ kind, namespace, name }));
 }
 
 function itemOf(evaluation: Evaluation): StatusItem {
@@ -59,19 +83,27 @@ function itemOf(evaluation: Evaluation): StatusItem {
     reason: (caveat && phase === 'Current' ? 'all pods come from the current template' : reason) + caveat,
     children,
     warnings: notices.map(({ message }) => message),
+    unconfirmed: unconfirmedOf(evaluation),
     waitingFor: decision.wait?.cause ?? null,
     settings: evaluation.situation.policy.settings,
     next: nextSteps(evaluation),
   };
 }
 
-export async function look(cluster: ListedCluster, query: Query): Promise<{ items: StatusItem[]; notes: Set<string> }> {
+export interface Seen {
+  items: StatusItem[];
+  notes: Set<string>;
+  /** For each child that the query names, the keys of its readers. */
+  readers: Map<ChildId, { child: ChildName; keys: Set<string> }>;
+}
+
+export async function look(cluster: ListedCluster, query: Query): Promise<Seen> {
   const { client } = cluster;
-  await (query.child
-    ? cluster.loadReadersOf([query.child], query.selector)
+  await (query.child?.namespace !== undefined
+    ? cluster.loadReadersOf([{ namespace: query.child.namespace }], query.selector)
     : cluster.loadWorkloads(query.namespace, query.selector));
   const asked = cluster.selected().filter((workload) => !workload.deleting && isAskedFor(cluster, workload, query));
-  const items = (await evaluateWorkloads(cluster, asked, asked.length <= MAX_EXPLAINED)).map(itemOf);
+  const items = (await evaluateWorkloads(cluster, asked, { explain: asked.length <= MAX_EXPLAINED })).map(itemOf);
 
   const inView = (query.workload ?? query.child) ? asked : cluster.selected();
   const leftovers =
@@ -86,5 +118,13 @@ export async function look(cluster: ListedCluster, query: Query): Promise<{ item
       `Warning: ${workloadLabel(workload)} in ${workload.namespace} has old Wave's finalizer${owns}. Run: swell cleanup -n ${workload.namespace} --only wave`,
     );
   }
-  return { items, notes: cluster.notes };
+  const readers: Seen['readers'] = new Map();
+  for (const workload of query.child ? asked : []) {
+    for (const child of referencesOf(cluster, workload).filter((one) => isNamed(query, one)))
+      readers.set(child.id, {
+        child,
+        keys: (readers.get(child.id)?.keys ?? new Set<string>()).add(workloadKey(workload)),
+      });
+  }
+  return { items, notes: cluster.notes, readers };
 }

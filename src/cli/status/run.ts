@@ -1,51 +1,92 @@
-import { childLabel } from '../../core/model/child.ts';
-import { workloadLabel } from '../../core/model/workload.ts';
-import { UsageError, type Invocation } from '../shared/flags/flag.ts';
-import { print, printItems, remark } from '../shared/output.ts';
-import { openCluster, parseTarget } from '../shared/targets.ts';
+import { workloadKey, workloadLabel } from '../../core/model/workload.ts';
+import { UsageError, type Invocation, type Values } from '../shared/flags/flag.ts';
+import type { ListedCluster } from '../shared/listed-cluster.ts';
+import { print, printItems, remark, table } from '../shared/output.ts';
+import { openCluster, parseTarget, type NamedTarget } from '../shared/targets.ts';
 import type { statusCommand } from './command.ts';
-import { look, type Query } from './query.ts';
-import { mermaid, readerTree, workloadTable, workloadTree } from './views.ts';
-import { waitFor } from './wait.ts';
+import { look, type Query, type Seen } from './query.ts';
+import {
+  describeItem,
+  mermaid,
+  readerTree,
+  workloadRow,
+  workloadTable,
+  workloadTree,
+  type StatusItem,
+} from './views.ts';
+import { changesOf, waitFor, type Look } from './wait.ts';
 
-export async function run(invocation: Invocation<typeof statusCommand.flags>): Promise<number> {
-  const { values, operands } = invocation;
-  const { kind, childKind, name } = parseTarget(operands);
+type StatusValues = Values<typeof statusCommand.flags>;
+
+function checkFlags(values: StatusValues, { kind, name }: NamedTarget): void {
   if (name !== undefined && kind && values['all-namespaces'])
     throw new UsageError('a workload cannot be named across all namespaces: use -n');
   if (values.timeout > 0 && !values.wait) throw new UsageError('--timeout needs --wait');
-  const { cluster, namespace } = await openCluster(invocation, kind);
-  const query: Query = {
-    namespace: values['all-namespaces'] ? undefined : namespace,
-    selector: values.selector,
-    kind,
-    workload: kind && name !== undefined ? { kind, namespace, name } : undefined,
-    child: childKind && name !== undefined ? { kind: childKind, namespace, name } : undefined,
-  };
-  let looks = 0;
-  const lookOrFail = async (): ReturnType<typeof look> => {
-    const seen = await look(looks++ === 0 ? cluster : await cluster.reopen(namespace, invocation), query);
-    if (query.workload && seen.items.length === 0)
-      throw new Error(`there is no ${workloadLabel(query.workload)} in the namespace ${namespace}`);
-    return seen;
-  };
+  if (values.watch && (values.wait || values.output === 'mermaid'))
+    throw new UsageError('--watch goes with neither --wait nor -o mermaid');
+}
 
-  const first = await lookOrFail();
-  first.notes.forEach(remark);
-  const { items, failure } = values.wait
-    ? await waitFor(first.items, async () => (await lookOrFail()).items, query, values.timeout)
-    : { ...first, failure: '' };
+function describeNothing({ child, namespace, selector }: Query, { phase }: StatusValues): string {
+  const where = namespace === undefined ? '' : ` of ${namespace}`;
+  if (phase.length > 0) return `No workload${where} is ${phase.join(' or ')}.`;
+  if (child) return `No workload reads ${child.kind.toLowerCase()}/${child.name}${where}.`;
+  return `No workload${where}${selector ? ' with those labels' : ''} has opted in.`;
+}
+
+function show(items: StatusItem[], { readers }: Seen, query: Query, values: StatusValues): void {
+  const all = values['all-namespaces'];
+  const readersOf = (keys: ReadonlySet<string>): StatusItem[] => items.filter((item) => keys.has(workloadKey(item)));
   if (values.output === 'json') printItems(items);
   else if (values.output === 'mermaid') print(mermaid(items));
-  else if (items.length === 0)
-    remark(
-      query.child
-        ? `No workload reads ${childLabel(query.child, namespace)} of ${namespace}.`
-        : `No workload${query.namespace ? ` of ${query.namespace}` : ''}${query.selector ? ' with those labels' : ''} has opted in.`,
-    );
-  else if (query.child) print(readerTree(query.child, items));
-  else print(query.workload ? items.flatMap(workloadTree) : workloadTable(items, values['all-namespaces']));
-  for (const item of items) for (const warning of item.warnings) remark(`Warning: ${workloadLabel(item)}: ${warning}`);
+  else if (items.length === 0) remark(describeNothing(query, values));
+  else if (query.child)
+    print([...readers.values()].flatMap(({ child, keys }) => readerTree(child, readersOf(keys), all)));
+  else print(query.workload ? items.flatMap(workloadTree) : workloadTable(items, all, values.phase.length > 0));
+  for (const item of items)
+    for (const warning of item.warnings) remark(`Warning: ${describeItem(item, all)}: ${warning}`);
+}
+
+export async function run(invocation: Invocation<typeof statusCommand.flags>): Promise<number> {
+  const { values, operands } = invocation;
+  const target = parseTarget(operands);
+  checkFlags(values, target);
+  const { kind, childKind, name } = target;
+  const { cluster, namespace: home } = await openCluster(invocation, kind);
+  const namespace = values['all-namespaces'] ? undefined : home;
+  const query: Query = {
+    namespace,
+    selector: values.selector,
+    kind,
+    workload: kind && name !== undefined ? { kind, namespace: home, name } : undefined,
+    child: childKind && name !== undefined ? { kind: childKind, namespace, name } : undefined,
+  };
+  const lookAt = async (view: ListedCluster): Promise<Seen> => {
+    const seen = await look(view, query);
+    if (query.workload && seen.items.length === 0 && !values.watch)
+      throw new Error(`there is no ${workloadLabel(query.workload)} in the namespace ${home}`);
+    return seen;
+  };
+  let seen = await lookAt(cluster);
+  const again: Look = async () => (seen = await lookAt(await cluster.reopen(home, invocation))).items;
+  const isShown = ({ phase }: StatusItem): boolean =>
+    values.phase.length === 0 || (phase !== null && values.phase.includes(phase));
+
+  seen.notes.forEach(remark);
+  const { items, failure } = values.wait
+    ? await waitFor(seen.items, again, query, values.timeout)
+    : { ...seen, failure: '' };
+  show(items.filter(isShown), seen, query, values);
   if (failure) throw new Error(failure);
+  if (!values.watch) return 0;
+
+  // One that leaves the chosen phases is shown once more, or it would seem to be in them still.
+  const listed = new Set(items.filter(isShown).map(workloadKey));
+  for await (const { changed, gone } of changesOf(items, again)) {
+    const removed = gone.map((item) => ({ ...item, phase: null, reason: 'it is gone, or no longer managed' }));
+    const rows = [...changed, ...removed].filter((item) => listed.has(workloadKey(item)) || isShown(item));
+    for (const item of rows) listed[isShown(item) ? 'add' : 'delete'](workloadKey(item));
+    if (values.output && rows.length > 0) printItems(rows);
+    else print(table(rows.map((item) => workloadRow(item, values['all-namespaces']))));
+  }
   return 0;
 }

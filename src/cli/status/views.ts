@@ -4,7 +4,7 @@ import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
 import type { Setting } from '../../core/policy/settings.ts';
 import { printable } from '../../lib/text.ts';
 import { childCells, type ChildReport } from '../shared/child-report.ts';
-import { table, tone, tree } from '../shared/output.ts';
+import { counted, table, tone, tree } from '../shared/output.ts';
 import type { NextStep } from './next-steps.ts';
 
 /** One workload, as `swell status -o json` gives it. */
@@ -14,6 +14,8 @@ export interface StatusItem extends WorkloadName {
   reason: string;
   children: ChildReport[];
   warnings: string[];
+  /** The children of which this command cannot tell whether their last change has gone out. */
+  unconfirmed: ChildName[];
   /** What a due change waits for. */
   waitingFor: WaitCause | null;
   /** The annotations that are in force, and where each stands. */
@@ -26,9 +28,42 @@ function phaseCell({ phase }: StatusItem): string {
   return tone(phase ?? '-');
 }
 
-export function workloadTable(items: readonly StatusItem[], withNamespace: boolean): string[] {
-  const rows = items.map((item) => [item.namespace, workloadLabel(item), phaseCell(item), printable(item.reason)]);
-  return table([['NAMESPACE', 'WORKLOAD', 'PHASE', 'REASON'], ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
+/** Those that need a person come first. */
+const urgency: readonly StatusItem['phase'][] = [
+  'Failed',
+  'RolledBack',
+  'Blocked',
+  'Held',
+  'Stale',
+  'Pending',
+  null,
+  'Rolling',
+  'Current',
+];
+const MANY = 25;
+
+export function workloadRow(item: StatusItem, withNamespace: boolean): string[] {
+  return [item.namespace, workloadLabel(item), phaseCell(item), printable(item.reason)].slice(withNamespace ? 0 : 1);
+}
+
+/** With many workloads, those that are Current and have no warning are only counted, unless `whole`. */
+export function workloadTable(items: readonly StatusItem[], withNamespace: boolean, whole = false): string[] {
+  const isMany = items.length > MANY;
+  const sorted = isMany ? items.toSorted((a, b) => urgency.indexOf(a.phase) - urgency.indexOf(b.phase)) : items;
+  const shown = sorted.filter(
+    ({ phase, warnings, unconfirmed }) =>
+      whole || !isMany || phase !== 'Current' || warnings.length + unconfirmed.length > 0,
+  );
+  const head = ['NAMESPACE', 'WORKLOAD', 'PHASE', 'REASON'].slice(withNamespace ? 0 : 1);
+  const rest = items.length - shown.length;
+  return [
+    ...(shown.length > 0 ? table([head, ...shown.map((item) => workloadRow(item, withNamespace))]) : []),
+    ...(rest > 0
+      ? [
+          `${shown.length > 0 ? counted(rest, 'other workload') : `All ${counted(rest, 'workload')}`}: Current. --phase=Current lists them.`,
+        ]
+      : []),
+  ];
 }
 
 export function workloadTree(item: StatusItem): string[] {
@@ -44,13 +79,17 @@ export function workloadTree(item: StatusItem): string[] {
   ];
 }
 
-export function readerTree(child: ChildName, items: readonly StatusItem[]): string[] {
+export function readerTree(child: ChildName, items: readonly StatusItem[], withNamespace: boolean): string[] {
   const branches = items.map((item) => [
     workloadLabel(item) + (item.namespace === child.namespace ? '' : ` in ${item.namespace}`),
     phaseCell(item),
     printable(item.reason),
   ]);
-  return tree(childLabel(child, child.namespace), branches);
+  return tree(childLabel(child, child.namespace) + (withNamespace ? ` in ${child.namespace}` : ''), branches);
+}
+
+export function describeItem(item: WorkloadName, withNamespace: boolean): string {
+  return workloadLabel(item) + (withNamespace ? ` in ${item.namespace}` : '');
 }
 
 export function mermaid(items: readonly StatusItem[]): string[] {

@@ -1,10 +1,11 @@
 import { listSome, printable } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
 import { parseChildKind, type ChildDigest, type ChildState } from '../model/child.ts';
+import { Annotation } from '../model/names.ts';
 import { hasPods } from '../model/progress.ts';
 import { MAX_CHILDREN } from '../policy/policy.ts';
 import type { Reference } from '../policy/references.ts';
-import { findMissing, selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
+import { findMissing, needsGrant, selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
 import { currentKey, keyFor } from '../state/hash-keys.ts';
 import type { Moment } from '../state/moment.ts';
 import { ABSENT, contentEntry, formatEntry, withNotes, type ChildNotes, type RecordEntry } from '../state/record.ts';
@@ -18,6 +19,8 @@ export interface ChildChange {
   how: ChangeKind;
   /** Empty when they are not known. */
   keys: string[];
+  /** It is a Secret of another namespace, for which losing its grant looks the same as being deleted. */
+  needsGrant?: boolean;
   /** The field manager that wrote it, if that is known. */
   by?: string;
   /** The two entries, as a record writes them. */
@@ -171,6 +174,7 @@ export function compare(inputs: Inputs): Comparison {
       how,
       keys,
       containers,
+      needsGrant: needsGrant(workload.namespace, one.reference, options),
       by: typeof one.child === 'object' ? one.child.changedBy : undefined,
       was: was && format(was),
       is: format(live),
@@ -194,7 +198,9 @@ export function compare(inputs: Inputs): Comparison {
 
 export function describeChanges(changes: readonly ChildChange[]): string {
   const verbs = { changed: 'changed', created: 'was created', deleted: 'was deleted', added: 'is newly referenced' };
-  const phrases = changes.map(({ label, how, keys }) => {
+  const phrases = changes.map(({ label, how, keys, needsGrant: isShared }) => {
+    if (isShared && how === 'deleted')
+      return `${label} is gone, or its ${Annotation.shareWith} no longer lists this namespace`;
     const which = keys.length > 0 ? ` (${keys.length > 1 ? 'keys' : 'key'} ${listSome(keys)})` : '';
     return `${label} ${verbs[how]}${which}`;
   });

@@ -21,7 +21,7 @@ const SLACK = 1000;
 export const STATUS_LAG = 3000;
 
 /** In the same second, a pod that has not been written to since the moment must have started before it. */
-function isBefore(pod: Pod, start: number, { time, version = 0 }: Moment): boolean {
+export function isBefore(pod: Pod, start: number, { time, version = 0 }: Moment): boolean {
   return start < time || (start === time && pod.version < version);
 }
 

@@ -43,7 +43,7 @@ function normalize(value: unknown, isQuantity = false): unknown {
   if (Array.isArray(value)) return value.length > 0 ? value.map((item) => normalize(item)) : undefined;
   const object = asObject(value);
   if (!object) {
-    const [, amount, unit = ''] = (isQuantity && /^([\d.]+)([mk]|[KMGT]i?)?$/.exec(String(value))) || [];
+    const [, amount, unit = ''] = (isQuantity ? /^([\d.]+)([mk]|[KMGT]i?)?$/.exec(String(value)) : null) ?? [];
     return amount === undefined ? (value ?? undefined) : (Number(amount) * (units[unit] ?? 1)).toPrecision(12);
   }
   const members = Object.entries(object)
@@ -58,4 +58,21 @@ function normalize(value: unknown, isQuantity = false): unknown {
  */
 export function canonicalTemplate(template: Template): unknown {
   return normalize(authoredPart(template));
+}
+
+function isWithin(part: unknown, whole: unknown): boolean {
+  if (part instanceof Map)
+    return [...part].every(([key, member]) => isWithin(member, whole instanceof Map ? whole.get(key) : undefined));
+  if (!Array.isArray(part))
+    return part === whole || part === undefined || (whole === undefined && [false, 0, ''].includes(part as never));
+  const items: unknown[] = Array.isArray(whole) ? whole : [];
+  // Others may have added containers, volumes and variables. A list of plain values is replaced whole.
+  if (part.every((item) => item instanceof Map && item.has('name')))
+    return part.every((item) => items.some((other) => isWithin(item, other)));
+  return part.length === items.length && part.every((item, index) => isWithin(item, items[index]));
+}
+
+/** Whether all that one template sets is in another, which may have defaults and others' fields besides. */
+export function isWithinTemplate(part: Template, whole: Template): boolean {
+  return part === undefined || isWithin(canonicalTemplate(part), canonicalTemplate(whole));
 }

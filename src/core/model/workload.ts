@@ -49,6 +49,8 @@ export interface Workload extends WorkloadName {
   statusChangedAt?: number;
   paused: boolean;
   keepsFirstTemplate: boolean;
+  /** Its update strategy is `OnDelete`. */
+  replacesNoPods?: boolean;
   overlaps: boolean;
   waitsForReady?: 'always' | 'maybe';
   updateRevision?: string;
@@ -121,6 +123,7 @@ export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespa
     statusChangedAt: parseTime(statusTime),
     paused: spec?.paused === true,
     keepsFirstTemplate: row.keepsFirstTemplate?.(object) ?? false,
+    replacesNoPods: spec?.updateStrategy?.type === 'OnDelete' || undefined,
     overlaps: row.overlaps?.(object) ?? false,
     waitsForReady: row.waitsForReady?.(object),
     updateRevision: status?.updateRevision,

@@ -12,6 +12,8 @@ export interface Flag<T> {
   /** The default, as a user would write it. */
   initial?: string;
   hidden?: boolean;
+  /** What a shell offers for it. */
+  choices?: readonly string[];
   /** Errors do not repeat the value. */
   secret?: boolean;
   /** Takes every occurrence, in order. It throws an Error that says what was expected. */
@@ -82,10 +84,14 @@ export function list<T>(help: string, parse: (entry: string) => T): Flag<T[]> {
   return { help, value: 'list', read: (given) => [...new Set(given.flatMap(splitList).map(parse))] };
 }
 
+function oneOf<T extends string>(choices: readonly T[], given: string): T {
+  return choices.find((one) => one.toLowerCase() === given.toLowerCase()) ?? expected(choices.join(' or '));
+}
+
 export function choice<const T extends string>(choices: readonly T[], help: string): Flag<T | undefined> {
-  return optional(
-    choices.join('|'),
-    help,
-    (given) => choices.find((one) => one === given.toLowerCase()) ?? expected(choices.join(' or ')),
-  );
+  return { ...optional(choices.join('|'), help, (given) => oneOf(choices, given)), choices };
+}
+
+export function someOf<const T extends string>(choices: readonly T[], help: string): Flag<T[]> {
+  return { ...list(`${help}: ${choices.join(', ')}`, (given) => oneOf(choices, given)), choices };
 }

@@ -1,21 +1,22 @@
+import type { ClusterView } from '../../../cluster/view.ts';
 import { childId, type ChildId, type ChildName } from '../../../core/model/child.ts';
-import type { ChildObject, KubeObject } from '../../../core/model/objects.ts';
-import { asObject, parseJsonObject } from '../../../lib/json.ts';
+import { kindOf } from '../../../core/model/kinds.ts';
+import type { ChildObject, KubeObject, WorkloadObject } from '../../../core/model/objects.ts';
+import { workloadKey } from '../../../core/model/workload.ts';
 import { remark } from '../output.ts';
 import { childKindOf } from './check.ts';
+import { isEncrypted } from './made-elsewhere.ts';
 
 export interface GivenChild extends ChildName {
   object: ChildObject;
 }
 
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-
-/** The ConfigMaps and Secrets among some manifests. Of two with one name, the later counts. */
+/** The ConfigMaps and Secrets among some manifests, unless they are encrypted. Of two with one name, the later counts. */
 export function childrenAmong(objects: readonly KubeObject[], defaultNamespace: string): Map<ChildId, GivenChild> {
   const children = new Map<ChildId, GivenChild>();
   for (const object of objects) {
     const kind = childKindOf(object);
-    if (!kind) continue;
+    if (!kind || isEncrypted(object)) continue;
     const child = { kind, namespace: namespaceOf(object, defaultNamespace), name: object.metadata?.name ?? '', object };
     if (children.has(childId(child))) remark(`${childId(child)} is given more than once; the last one counts.`);
     children.set(childId(child), child);
@@ -28,59 +29,24 @@ export function namespaceOf(object: KubeObject, defaultNamespace: string): strin
   return given === '' ? defaultNamespace : given;
 }
 
-type Fields<T> = Readonly<Record<string, T>> | null | undefined;
-
-/** A field goes only if the last apply set it, or if the manifest says null. */
-function mergeFields<T>(live: Fields<T>, last: unknown, given: Fields<T>): Record<string, T> {
-  const dropped = (key: string): boolean => Object.hasOwn(asObject(last) ?? {}, key);
-  const kept = given === null ? [] : Object.entries(live ?? {}).filter(([key]) => !dropped(key));
-  return Object.fromEntries(
-    [...new Map([...kept, ...Object.entries(given ?? {})])].filter(([, value]) => value !== null),
-  );
-}
-
-/** What server-side applies have set, in the shape of a manifest. A key that someone has since edited is theirs. */
-function appliedOnServer({ metadata }: ChildObject): ChildObject {
-  const entries = metadata?.managedFields ?? [];
-  const keysAt = (...path: string[]): Record<string, string> => {
-    const owners = (operation: string): string[] =>
-      entries
-        .filter((entry) => entry.operation === operation)
-        .flatMap(({ fieldsV1 }) => Object.keys(path.reduce((node, step) => node?.[`f:${step}`], fieldsV1) ?? {}));
-    const edited = new Set(owners('Update'));
-    return Object.fromEntries(
-      owners('Apply')
-        .filter((field) => !edited.has(field))
-        .map((field) => [field.slice('f:'.length), '']),
-    );
-  };
-  return {
-    metadata: { annotations: keysAt('metadata', 'annotations') },
-    data: keysAt('data'),
-    binaryData: keysAt('binaryData'),
-  };
-}
-
-/** The child as `kubectl apply` would leave it. */
-export function afterApply(live: ChildObject | undefined, given: ChildObject, serverSide: boolean): ChildObject {
-  if (!live) return given;
-  const last: ChildObject = serverSide
-    ? appliedOnServer(live)
-    : (parseJsonObject(live.metadata?.annotations?.[LAST_APPLIED]) ?? {});
-  // Leaving out a whole map that the last apply had removes all of it, keys that others added too.
-  const merge = (field: 'data' | 'binaryData'): ChildObject['data'] =>
-    mergeFields(
-      live[field],
-      last[field],
-      given[field] === undefined && last[field] && !serverSide ? null : given[field],
-    );
-  return {
-    metadata: {
-      uid: live.metadata?.uid,
-      annotations: mergeFields(live.metadata?.annotations, last.metadata?.annotations, given.metadata?.annotations),
-    },
-    data: merge('data'),
-    binaryData: merge('binaryData'),
-    stringData: mergeFields(undefined, undefined, given.stringData),
-  };
+/** Puts the Namespaces and workloads among some manifests into a view, and gives the workloads' manifests by key. */
+export function addToView(
+  view: ClusterView,
+  objects: readonly KubeObject[],
+  defaultNamespace: string,
+): Map<string, WorkloadObject> {
+  const workloads = new Map<string, WorkloadObject>();
+  for (const object of objects) {
+    if (object.apiVersion === 'v1' && object.kind === 'Namespace') view.namespaces.sink.put(object, 'LISTED');
+    const row = kindOf(object, view.kinds);
+    if (!row) continue;
+    const [namespace, name = ''] = [
+      namespaceOf(object, defaultNamespace),
+      object.metadata?.name ?? object.metadata?.generateName,
+    ];
+    const placed = { ...object, metadata: { ...object.metadata, namespace, resourceVersion: undefined } };
+    view.workloads.sink(row.kind).put(placed, 'LISTED');
+    workloads.set(workloadKey({ kind: row.kind, namespace, name }), placed);
+  }
+  return workloads;
 }

@@ -1,0 +1,113 @@
+import { setFlagsFromString } from 'node:v8';
+import { childId, digestChild, type ChildId } from '../../core/model/child.ts';
+import { workloadKey, type Workload } from '../../core/model/workload.ts';
+import { readPolicy } from '../../core/policy/policy.ts';
+import type { Reference } from '../../core/policy/references.ts';
+import { resolveReferences } from '../../core/policy/resolved-references.ts';
+import { readRecord } from '../../core/state/record.ts';
+import { evaluateWorkloads, policyIfOptedIn } from '../shared/evaluate.ts';
+import type { Invocation } from '../shared/flags/flag.ts';
+import type { ListedCluster } from '../shared/listed-cluster.ts';
+import { counted, print, printItems, progress, remark } from '../shared/output.ts';
+import { openCluster } from '../shared/targets.ts';
+import type { auditCommand } from './command.ts';
+import { audit, type AuditItem } from './findings.ts';
+import { podsByOwner, type AuditedPod } from './pods.ts';
+import { auditReport } from './report.ts';
+import { writesOf, type Write } from './writes.ts';
+
+/** Decisions are large, so only this many are kept at a time. */
+const BATCH = 1000;
+
+async function auditNamespace(
+  cluster: ListedCluster,
+  namespace: string,
+  workloads: readonly Workload[],
+  onBatch: (count: number) => void,
+): Promise<AuditItem[]> {
+  const options = { ...cluster.options, ignoredKinds: [] };
+  const writes = new Map<ChildId, Write[]>();
+  const reduce: typeof digestChild = (kind, object) => {
+    const own = writesOf(object);
+    if (own) writes.set(childId({ kind, namespace, name: object.metadata?.name ?? '' }), own);
+    return digestChild(kind, object);
+  };
+  const referencesOfPods = (workload: Workload): Reference[] => policyIfOptedIn(workload, options).references;
+  const [pods] = await Promise.all([
+    podsByOwner(cluster.client, namespace),
+    cluster.loadChildren(
+      workloads.flatMap((workload) => workload.podReferences.map(({ kind, name }) => ({ kind, namespace, name }))),
+      reduce,
+    ),
+  ]);
+  const podsOf = (workload: Workload): AuditedPod[] | undefined =>
+    pods && (pods.get(workloadKey(workload.standsFor ?? workload)) ?? []);
+
+  const items: AuditItem[] = [];
+  for (let from = 0; from < workloads.length; from += BATCH) {
+    const batch = workloads.slice(from, from + BATCH);
+    const recorded = batch.filter(({ owned }) => typeof readRecord(owned) === 'object');
+    const evaluations =
+      recorded.length > 0 ? await evaluateWorkloads(cluster, recorded, { podsOf: (one) => podsOf(one) ?? null }) : [];
+    const decisions = new Map(
+      evaluations
+        .filter(({ keyUnknown, phase }) => phase && !keyUnknown)
+        .map(({ situation, decision }) => [workloadKey(situation.workload), decision]),
+    );
+    for (const workload of batch) {
+      items.push(
+        audit({
+          workload,
+          resolved: resolveReferences(namespace, referencesOfPods(workload), cluster.children, options),
+          decision: decisions.get(workloadKey(workload)),
+          asksForRestarts: readPolicy(workload, { ...options, reloader: true }, () => []).optedIn,
+          pods: podsOf(workload),
+          writesOf: (id) => writes.get(id),
+        }),
+      );
+    }
+    onBatch(batch.length);
+  }
+  cluster.children.clear();
+  return items;
+}
+
+export async function run(invocation: Invocation<typeof auditCommand.flags>): Promise<number> {
+  const { values } = invocation;
+  // Left to itself, V8 lets the garbage of the lists grow to several times what is kept.
+  setFlagsFromString('--optimize-for-size');
+  const { cluster, namespace } = await openCluster(invocation);
+  const items: AuditItem[] = [];
+  try {
+    progress('Listing workloads...');
+    await cluster.loadWorkloads(values['all-namespaces'] ? undefined : namespace, values.selector);
+    // Of a Rollout and the Deployment that it refers to, one has the pod template.
+    const workloads = cluster.selected().filter(({ deleting, workloadRef }) => !deleting && !workloadRef);
+    const byNamespace = new Map<string, Workload[]>(workloads.map((one) => [one.namespace, []]));
+    for (const workload of workloads) byNamespace.get(workload.namespace)?.push(workload);
+    let done = 0;
+    for (const [name, own] of byNamespace) {
+      const report = (count: number): void =>
+        progress(`${(done += count)} of ${counted(workloads.length, 'workload')}, now in ${name}`);
+      report(0);
+      for (const item of await auditNamespace(cluster, name, own, report)) items.push(item);
+    }
+  } finally {
+    progress('');
+  }
+
+  if (values.output) printItems(items);
+  else if (items.length > 0) print(auditReport(items));
+  else
+    remark(
+      values['all-namespaces']
+        ? 'There is no workload.'
+        : `There is no workload in ${namespace}. -A looks in all namespaces.`,
+    );
+  cluster.notes.forEach(remark);
+  return Number(
+    values['exit-code'] &&
+      (cluster.isPartial ||
+        items.some(({ stale, missing, unknown }) => stale !== false || missing.length + unknown.length > 0)),
+  );
+}

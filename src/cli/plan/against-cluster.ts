@@ -1,0 +1,179 @@
+import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
+import { fetchChildren } from '../../cluster/fetch-children.ts';
+import { ClusterView } from '../../cluster/view.ts';
+import { childId, childLabel, digestChild, valuesOf, type ChildId, type ChildState } from '../../core/model/child.ts';
+import { kinds } from '../../core/model/kinds.ts';
+import type { ChildObject, KubeObject, WorkloadObject } from '../../core/model/objects.ts';
+import { ownedFieldsOf, withOwnedFields } from '../../core/model/owned-fields.ts';
+import { podReferencesOf, type PodReference } from '../../core/model/pod-references.ts';
+import { isWithinTemplate } from '../../core/model/template.ts';
+import {
+  namespaceOfKey,
+  parseWorkloadKey,
+  slimWorkload,
+  workloadKey,
+  type Workload,
+} from '../../core/model/workload.ts';
+import { tolerate } from '../../kube/api-error.ts';
+import { parseJsonObject } from '../../lib/json.ts';
+import { listSome } from '../../lib/text.ts';
+import { wholeSecond } from '../../lib/time.ts';
+import { evaluateWorkloads, referencesOf } from '../shared/evaluate.ts';
+import { inferOptions } from '../shared/infer-options.ts';
+import type { ListedCluster } from '../shared/listed-cluster.ts';
+import { afterApply, conflictsOf, LAST_APPLIED, mergeFields } from '../shared/manifests/apply.ts';
+import { childKindOf } from '../shared/manifests/check.ts';
+import { addToView, childrenAmong, type GivenChild } from '../shared/manifests/children.ts';
+import { isEncrypted, MadeElsewhere } from '../shared/manifests/made-elsewhere.ts';
+import type { ChildLookup, PlanCase } from './prediction.ts';
+
+export interface Apply {
+  objects: readonly KubeObject[];
+  namespace: string;
+  selector?: string;
+  /** Set for an apply on the server. */
+  fieldManager?: string;
+  assumed: readonly RegExp[];
+}
+
+/** One edited child as it would be after `kubectl apply`, with a warning if that would be refused. */
+async function applyEdit(
+  cluster: ListedCluster,
+  edit: GivenChild,
+  manager: string | undefined,
+  warnings: string[],
+): Promise<ChildState> {
+  const id = childId(edit);
+  const found = await fetchChildren(cluster.client, [edit], { reduce: (_kind, object) => object }).catch(tolerate(403));
+  if (!found) cluster.notes.add(`You may not read ${id}, so the file is taken for all that it will hold.`);
+  const live: ChildObject | undefined = found?.get(id);
+  const digest = digestChild(edit.kind, afterApply(live, edit.object, manager));
+  if (live?.immutable && digest.keys.identity() !== digestChild(edit.kind, live).keys.identity()) {
+    throw new Error(
+      `${id} is immutable, so the apply would be refused. Deleting it first would not reach the pods either, since a kubelet keeps the old content while any pod on its node uses that name: give the new content a new name`,
+    );
+  }
+  const given = valuesOf(edit.kind, edit.object);
+  const kept = digest.keys.names().filter((key) => !given.has(key));
+  const why =
+    manager === undefined
+      ? 'no earlier apply set. If you apply on the server, pass --server-side'
+      : `${manager} does not own alone. If another tool applies it, pass --field-manager`;
+  if (kept.length > 0) cluster.notes.add(`${id} keeps ${listSome(kept)}, which the file lacks and ${why}.`);
+  const conflicts = live && manager !== undefined ? conflictsOf(live, edit.object, manager) : [];
+  if (conflicts.length > 0)
+    warnings.push(
+      `${id}: others own ${listSome(conflicts)}, so the apply is refused unless it forces conflicts, as this plan assumes`,
+    );
+  const isNew = found !== undefined && !live;
+  if (isNew)
+    cluster.notes.add(`${childLabel(edit, edit.namespace)} does not exist in ${edit.namespace}, and would be created.`);
+  const now = wholeSecond(Date.now());
+  return { ...digest, createdAt: isNew ? now : 0, changedAt: now, unchangedSinceCreate: isNew };
+}
+
+/** A workload in the files as it would be after the apply. */
+async function applyWorkload(
+  cluster: ListedCluster,
+  key: string,
+  given: WorkloadObject,
+): Promise<Pick<PlanCase, 'workload' | 'changesTemplate'>> {
+  const { kind, namespace, name } = parseWorkloadKey(key);
+  const live =
+    cluster.workloads.get(key) &&
+    (await cluster.client.get<WorkloadObject>({ resource: kinds[kind], namespace, name }));
+  if (!live) return { workload: cluster.workloads.linked(slimWorkload(kind, given)), changesTemplate: false };
+  const last: WorkloadObject | undefined = parseJsonObject(live.metadata?.annotations?.[LAST_APPLIED]);
+  const { template } = given.spec ?? {};
+  // The cluster's has defaults besides. What the last apply set, and this one does not, is removed.
+  const changesTemplate =
+    !isWithinTemplate(template, live.spec?.template) ||
+    !isWithinTemplate(last?.spec?.template, template) ||
+    namesOtherChildren(given, live);
+  const annotations = mergeFields(live.metadata?.annotations, last?.metadata?.annotations, given.metadata?.annotations);
+  const spec = changesTemplate ? { ...live.spec, template } : live.spec;
+  const applied = withOwnedFields({ ...live, metadata: { ...live.metadata, annotations }, spec }, ownedFieldsOf(live));
+  return { workload: cluster.workloads.linked(slimWorkload(kind, applied)), changesTemplate };
+}
+
+/** Catches a reference that is dropped where no annotation tells what the last apply set. */
+function namesOtherChildren(...objects: WorkloadObject[]): boolean {
+  const [given, live] = objects.map(({ spec }) => podReferencesOf(spec?.template?.spec));
+  const own = new Set(objects[0]?.spec?.template?.spec?.containers.map(({ name }) => name));
+  const count = (references: PodReference[] = []): number =>
+    references.filter(({ containers }) => containers.some((name) => own.has(name))).length;
+  return count(given) !== count(live);
+}
+
+export async function casesAgainst(
+  cluster: ListedCluster,
+  { objects, namespace, selector, fieldManager, assumed }: Apply,
+): Promise<{ cases: PlanCase[]; warnings: string[] }> {
+  const edits = childrenAmong(objects, namespace);
+  const manifests = addToView(new ClusterView(cluster.settings), objects, namespace);
+  const elsewhere = new MadeElsewhere(objects, namespace, assumed);
+  for (const edit of edits.values()) cluster.catalog.add(edit);
+  await cluster.loadReadersOf([...edits.values(), ...[...manifests.keys()].map(parseWorkloadKey)], selector);
+  const encrypted = objects
+    .filter((object) => childKindOf(object) && isEncrypted(object))
+    .map(({ metadata }) => metadata?.name ?? '');
+  if (encrypted.length > 0) cluster.notes.add(`${listSome(encrypted)} is encrypted, so it is taken to stay as it is.`);
+
+  const warnings: string[] = [];
+  const edited = new Map<ChildId, ChildState>();
+  const watched = [...edits].filter(([, edit]) => cluster.scope.watches(edit.namespace));
+  await pLimit(8).map(watched, async ([id, edit]) =>
+    edited.set(id, await applyEdit(cluster, edit, fieldManager, warnings)),
+  );
+  const isInScope = ([key]: [string, unknown]): boolean =>
+    cluster.scope.watches(namespaceOfKey(key)) && (selector === undefined || cluster.isSelected(key));
+  const applied = new Map(
+    await pLimit(8).map(
+      [...manifests].filter(isInScope),
+      async ([key, given]) => [key, await applyWorkload(cluster, key, given)] as const,
+    ),
+  );
+
+  const readsEdit = (workload: Workload): boolean => referencesOf(cluster, workload).some(({ id }) => edits.has(id));
+  const formers = cluster
+    .selected()
+    .filter((workload) => !workload.deleting && (readsEdit(workload) || applied.has(workloadKey(workload))));
+  const workloads = [...formers, ...[...applied.values()].map(({ workload }) => workload)];
+  await cluster.loadChildren(
+    workloads.flatMap((workload) => referencesOf(cluster, workload)).filter(({ unread }) => !unread),
+  );
+  const before: ChildLookup = ({ id }) => cluster.children.get(id) ?? 'unreadable';
+  const after: ChildLookup = (child) =>
+    edited.get(child.id) ?? (before(child) === 'absent' && elsewhere.has(child) ? 'unreadable' : before(child));
+  const common = { before, after, namesIn: cluster.catalog.namesIn };
+
+  const existing = (await evaluateWorkloads(cluster, formers)).flatMap(({ situation, decision }): PlanCase[] => {
+    // A record that the controller is about to write, or one rewritten here under a key that this command has.
+    const owned = decision.change?.action === 'record' ? decision.change.owned : situation.workload.owned;
+    const former = { ...situation.workload, owned };
+    const { workload = former, changesTemplate = false } = applied.get(workloadKey(former)) ?? {};
+    if (!changesTemplate && !readsEdit(former) && isDeepStrictEqual(workload.annotations, former.annotations))
+      return [];
+    return [
+      {
+        ...common,
+        former,
+        workload: { ...workload, owned },
+        changesTemplate,
+        options: situation.options,
+        notices: decision.notices,
+        pods: situation.evidence?.pods,
+      },
+    ];
+  });
+  const created = [...applied]
+    .filter(([key, { workload }]) => !cluster.workloads.get(key) && !workload.workloadRef)
+    .map(([, one]): PlanCase => ({
+      ...common,
+      ...one,
+      options: inferOptions(cluster, one.workload).options,
+      notices: [],
+    }));
+  return { cases: [...existing, ...created], warnings };
+}

@@ -1,0 +1,211 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import t from 'tap';
+import { stringify } from 'yaml';
+import type { Json } from '../../scripts/control-plane/api.ts';
+import { execute, succeed, temporaryFolder } from '../../scripts/control-plane/processes.ts';
+import { programPath, ROOT } from '../../scripts/control-plane/programs.ts';
+import { SWELL } from '../../scripts/control-plane/swell-process.ts';
+import {
+  childManifest,
+  configMapKey,
+  envFrom,
+  fromConfigMap,
+  fromSecret,
+  mounting,
+  PINNED,
+  secretKey,
+  workloadManifest,
+  type Shape,
+} from '../fixtures/manifests.ts';
+
+// swell plan --base, which needs neither a cluster nor a kubeconfig.
+
+t.jobs = 3;
+
+const config = (data: Json, name = 'app') => childManifest('ConfigMap', undefined, name, data);
+const workload = (name: string, shape: Shape = {}) =>
+  workloadManifest('Deployment', undefined, name, { pods: 1, ...envFrom(fromConfigMap('app')), ...shape });
+const key = (name: string): Shape => ({ container: { env: [configMapKey('app', name)] } });
+const yaml = (objects: Json[]) => objects.map((object) => stringify(object)).join('---\n');
+
+async function plan(base: Json[], next: Json[], ...args: string[]) {
+  const file = join(temporaryFolder(), 'base.yaml');
+  writeFileSync(file, yaml(base));
+  return execute(process.execPath, [SWELL, 'plan', '--base', file, '-f', '-', ...args], {
+    input: yaml(next),
+    env: { KUBECONFIG: '/nonexistent' },
+  });
+}
+
+async function actions(base: Json[], next: Json[], ...args: string[]) {
+  const { items } = JSON.parse(await succeed(plan(base, next, '-o', 'json', ...args)));
+  return Object.fromEntries(items.map(({ name, action, order }) => [name, [action, order].filter(Boolean).join(' ')]));
+}
+
+t.test('it says what would roll and in which order, block, be held, and go stale', async (t) => {
+  const staged = (stage: string): Shape => ({ annotations: { 'swell/stage': stage, ...PINNED } });
+  const same = [
+    workload('canary', staged('1')),
+    workload('fleet', staged('2')),
+    workload('reloader', { optIn: false, annotations: { 'reloader.stakater.com/auto': 'true' } }),
+    workload('plain', { optIn: false }),
+    workload('other-key', key('same')),
+    workload('loses-key', key('dropped')),
+    workload('loses-child', { optIn: false, ...envFrom(fromConfigMap('deleted')) }),
+    workload('unrelated', envFrom(fromConfigMap('kept'))),
+  ];
+  const base = [
+    config({ a: '1', same: '1', dropped: '1' }),
+    config({}, 'deleted'),
+    config({}, 'kept'),
+    ...same,
+    workload('upgraded', staged('3')),
+  ];
+  const upgraded = workload('upgraded', {
+    ...staged('3'),
+    container: { image: 'app:2', envFrom: [fromConfigMap('app')] },
+  });
+  const next = [
+    config({ a: '2', same: '1' }),
+    config({}, 'kept'),
+    ...same,
+    upgraded,
+    workload('new'),
+    workload('early', envFrom(fromSecret('typo'))),
+  ];
+  t.same(await actions(base, next), {
+    canary: 'roll 1',
+    fleet: 'roll 2',
+    reloader: 'roll 1',
+    upgraded: 'roll 1',
+    plain: 'stale',
+    'other-key': 'none',
+    'loses-key': 'block',
+    'loses-child': 'block',
+    new: 'create',
+    early: 'hold',
+  });
+  t.match(await plan(base, base, '--fail-on=block,stale,roll,warning'), {
+    status: 0,
+    stdout: /^$/,
+    stderr: 'No workload is affected',
+  });
+});
+
+t.test('--fail-on picks what exits 1', async (t) => {
+  const base = [config({ a: '1' }), workload('web', key('a'))];
+  const changes = {
+    roll: [config({ a: '2' }), base[1]],
+    block: [config({}), base[1]],
+    warning: [base[0], workload('web', { ...key('a'), annotations: { 'swell/stgae': '1' } })],
+  };
+  for (const [failure, next] of Object.entries(changes)) {
+    const others = ['block', 'stale', 'roll', 'warning'].filter((one) => one !== failure).join();
+    const results = await Promise.all([failure, others].map((list) => plan(base, next, `--fail-on=${list}`)));
+    t.same(
+      results.map(({ status }) => status),
+      [1, 0],
+      failure,
+    );
+  }
+});
+
+t.test('a Secret that something else makes is unknown, not missing, to plan and to review', async (t) => {
+  const custom = (apiVersion: string, kind: string, name: string, spec: Json) => ({
+    apiVersion,
+    kind,
+    metadata: { name },
+    spec,
+  });
+  const external = (name: string, target?: Json) =>
+    custom('external-secrets.io/v1', 'ExternalSecret', name, { target });
+  const sealed = (value: string) =>
+    custom('bitnami.com/v1alpha1', 'SealedSecret', 'sealed', {
+      encryptedData: { a: value },
+      template: { metadata: { name: 'overwritten' } },
+    });
+  const makers = [
+    external('own-name'),
+    external('unused', { name: 'target' }),
+    external('merged', { creationPolicy: 'Merge' }),
+    custom('cert-manager.io/v1', 'Certificate', 'certificate', { secretName: 'tls' }),
+    {
+      ...childManifest('Secret', undefined, 'sops', {}),
+      stringData: { other: 'ENC[AES256_GCM,data:x]' },
+      sops: { version: '3' },
+    },
+  ];
+  const [made, missing] = [
+    ['own-name', 'target', 'sealed', 'tls', 'sops', 'assumed-1'],
+    ['unused', 'merged', 'overwritten', 'certificate'],
+  ];
+  const readers = [...made, ...missing].map((name) => workload(name, { container: { env: [secretKey(name, 'a')] } }));
+  const all = [...makers, sealed('x'), ...readers];
+  const assume = '--assume-present=Secret/assumed-*';
+  t.same(
+    await actions([], all, assume),
+    Object.fromEntries([...made.map((name) => [name, 'create']), ...missing.map((name) => [name, 'hold'])]),
+  );
+  t.same(
+    await actions(all, [...makers, sealed('y'), ...readers]),
+    { sealed: 'unknown' },
+    'what the base runs without is taken to exist',
+  );
+  t.same(await actions(all, [...makers, ...readers]), { sealed: 'block' });
+
+  const review = await succeed(
+    execute(process.execPath, [SWELL, 'review', '-o', 'json', assume, '-f', '-'], { input: yaml(all) }),
+  );
+  t.same(
+    JSON.parse(review)
+      .items.filter(({ result }) => result === 'held')
+      .map(({ name }) => name),
+    missing,
+  );
+});
+
+t.test("the comment stays short with hundreds of workloads, and users' text stays text", async (t) => {
+  const many = Array.from({ length: 400 }, (_, n) => workload(`app${n}`, n % 2 ? {} : key(`key${n}`)));
+  const data = (value: string) => Object.fromEntries(many.map((_, n) => [`key${n}`, value]));
+  const odd = workload('odd', mounting({ configMap: { name: '`|<img src=x> @team\n# [a](b)' } }));
+  const comment = await succeed(
+    plan([config(data('1')), ...many], [config(data('2')), ...many, odd], '-o', 'markdown'),
+  );
+  const lines = comment.trimEnd().split('\n');
+  t.match(lines[0], '### swell plan: 1 hold, 400 roll');
+  t.ok(lines.length < 35 && comment.includes('and 197 more'));
+  t.notMatch(comment.replace(/`[^`\n]*`/g, ''), /[<@`[]/, 'all of it is inside code spans');
+  t.ok(lines.filter((line) => line.startsWith('|')).every((line) => line.split('|').length === 7));
+});
+
+t.test('the recipe in the docs fails a pull request that removes a required key, and writes its comment', async (t) => {
+  const [, recipe] = /```sh\n([^]*?)```/.exec(readFileSync(join(ROOT, 'docs/pull-requests.md'), 'utf8'))!;
+  const [home, kubectl] = [temporaryFolder(), programPath('kubernetes', 'kubectl')];
+  const repository = join(home, 'repository');
+  mkdirSync(join(repository, 'prod'), { recursive: true });
+  writeFileSync(join(home, 'swell'), `#!/bin/sh\nexec "${process.execPath}" "${SWELL}" "$@"\n`, { mode: 0o755 });
+  const identity = {
+    GIT_AUTHOR_NAME: 'test',
+    GIT_AUTHOR_EMAIL: 'test@example.com',
+    GIT_COMMITTER_NAME: 'test',
+    GIT_COMMITTER_EMAIL: 'test@example.com',
+  };
+  const env = { ...identity, HOME: home, TMPDIR: home, PATH: [home, dirname(kubectl), process.env.PATH].join(':') };
+  const shell = (script: string) => execute('bash', ['-c', script], { cwd: repository, env });
+  const commit = (data: Json, more: string) => {
+    writeFileSync(join(repository, 'prod/app.yaml'), yaml([config(data), workload('web', key('a'))]));
+    return succeed(shell(`git add prod && git commit -qm change && ${more}`));
+  };
+  writeFileSync(join(repository, 'prod/kustomization.yaml'), 'namespace: shop\nresources: [app.yaml]\n');
+  await succeed(shell('git init -q'));
+  await commit({ a: '1' }, 'git update-ref refs/remotes/origin/main HEAD');
+  for (const [data, status, comment] of [
+    [{ a: '2' }, 0, /1 roll/],
+    [{ b: '2' }, 1, /\*\*block\*\*.*key a/],
+  ] as const) {
+    await commit(data, 'true');
+    t.equal((await shell(recipe!)).status, status);
+    t.match(readFileSync(join(repository, 'comment.md'), 'utf8'), comment);
+  }
+});
