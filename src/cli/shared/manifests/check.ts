@@ -47,7 +47,13 @@ function isBase64(text: string): boolean {
   return bare.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(bare);
 }
 
-function flawIn(value: unknown, shape: Shape | undefined, path: Path): Flaw | undefined {
+/** SOPS puts such a string in the place of any scalar. */
+export function isEncrypted(value: unknown): boolean {
+  return typeof value === 'string' && value.startsWith('ENC[');
+}
+
+function flawIn(value: unknown, shape: Shape | undefined, path: Path, sops: boolean): Flaw | undefined {
+  if (sops && isEncrypted(value)) return undefined;
   const inList = typeof path.at(-1) === 'number';
   if (!shape || value === undefined || (value === null && !inList)) return undefined;
   const wanted = Array.isArray(shape)
@@ -60,10 +66,10 @@ function flawIn(value: unknown, shape: Shape | undefined, path: Path): Flaw | un
   if (found !== wanted)
     return { path, problem: `is a ${found}, not a ${wanted}${wanted === 'string' ? ': quote it' : ''}` };
   if (typeof shape === 'string')
-    return shape === 'base64' && !isBase64(value as string) ? { path, problem: 'is not base64' } : undefined;
+    return shape === 'base64' && !isBase64(value as string) ? { path, problem: 'is not base64: encode it' } : undefined;
   for (const [key, member] of Array.isArray(value) ? value.entries() : Object.entries(value as object)) {
     const inner = Array.isArray(shape) ? shape[0] : Object.hasOwn(shape, key) ? shape[key] : shape['*'];
-    const flaw = flawIn(member, inner, [...path, key]);
+    const flaw = flawIn(member, inner, [...path, key], sops);
     if (flaw) return flaw;
   }
   return undefined;
@@ -78,7 +84,10 @@ export function findFlaw(value: unknown): Flaw | undefined {
   const object: KubeObject | undefined = asObject(value);
   if (!object) return { path: [], problem: 'is not a Kubernetes object' };
   const lacking = (['kind', 'apiVersion'] as const).find((field) => typeof object[field] !== 'string');
-  const hint = 'resources' in object ? ': for a kustomization, pipe in the output of kubectl kustomize' : '';
+  const hint =
+    'resources' in object
+      ? ': for a kustomization, pipe in the output of kubectl kustomize'
+      : ': add it, or leave out a file that is no manifest';
   if (lacking) return { path: [], problem: `has no ${lacking}${hint}` };
   const meant = [...childKinds, ...Object.keys(kinds)].find(
     (kind) => kind.toLowerCase() === object.kind?.trim().toLowerCase(),
@@ -90,7 +99,7 @@ export function findFlaw(value: unknown): Flaw | undefined {
     return { path: ['metadata'], problem: 'has no name' };
   if (childKind === 'ConfigMap' && 'stringData' in object)
     return { path: ['stringData'], problem: 'is for Secrets: use data' };
-  return flawIn(object, shape, []);
+  return flawIn(object, shape, [], 'sops' in object);
 }
 
 export function describeFlaw({ path, problem }: Flaw): string {

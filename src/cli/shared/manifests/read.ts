@@ -1,113 +1,176 @@
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
-import { join } from 'node:path';
-import { isNode, parseAllDocuments, type Document } from 'yaml';
+import { basename, join, resolve } from 'node:path';
 import type { KubeObject } from '../../../core/model/objects.ts';
-import { asObject, parseJsonObject } from '../../../lib/json.ts';
-import { messageOf } from '../../../lib/text.ts';
+import { asObject } from '../../../lib/json.ts';
+import { listSome, messageOf } from '../../../lib/text.ts';
 import { UsageError } from '../flags/flag.ts';
-import { describeFlaw, findFlaw, type Path } from './check.ts';
-import { causes, kubectlYaml, prepareAliases, YamlError } from './yaml-dialect.ts';
+import { remark } from '../output.ts';
+import {
+  failsAsTemplate,
+  isChartTemplate,
+  isKustomizationFile,
+  isKustomizeConfig,
+  kustomizeInputs,
+  meantAsManifest,
+  reasons,
+  resemblesManifest,
+} from './bystanders.ts';
+import { describeFlaw, findFlaw, isEncrypted } from './check.ts';
+import { documentsIn, type Document } from './documents.ts';
+import { Budget, LimitError, ManifestError } from './limits.ts';
 
-const MAX_BYTES = 64 * 1024 * 1024;
-
-interface Parsed {
-  value: unknown;
-  offsetOf: (path: Path) => number;
+interface File {
+  path: string;
+  text: string;
+  /** The user named its folder, and not the file. */
+  found: boolean;
 }
 
-/** What is left of the limit, for all files together. */
-interface Budget {
-  bytes: number;
+/** The objects in a file, or the reason to skip it. */
+type Content = KubeObject[] | string;
+
+const MOST_NAMED_IN_A_NOTE = 20;
+
+function nameOf(path: string): string {
+  return path === '-' ? 'standard input' : path;
 }
 
-async function expand(path: string, recursive: boolean): Promise<string[]> {
-  if (path === '-' || !(await stat(path)).isDirectory()) return [path];
-  const names = (await readdir(path, { recursive })).filter((name) => /\.(ya?ml|json)$/i.test(name));
-  if (names.length === 0) throw new Error('the folder has no .yaml, .yml or .json file');
-  return names.sort().map((name) => join(path, name));
+async function filesIn(folder: string, recursive: boolean): Promise<string[]> {
+  const files: string[] = [];
+  for (const name of (await readdir(folder, { recursive })).sort()) {
+    // macOS and Emacs leave files such as ._app.yaml and .#app.yaml beside the real one.
+    if (!/\.(ya?ml|json)$/i.test(name) || /^\.[_#]/.test(basename(name))) continue;
+    const path = join(folder, name);
+    // A file that cannot be looked at is kept, so that reading it fails under its own name.
+    if (!(await stat(path).catch(() => undefined))?.isDirectory()) files.push(path);
+  }
+  if (files.length > 0) return files;
+  throw new Error(`the folder has no .yaml, .yml or .json file${recursive ? '' : ': add -R for the folders in it'}`);
 }
 
 async function readText(path: string, budget: Budget): Promise<string> {
   const chunks: Buffer[] = [];
   for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
-    if ((budget.bytes -= chunk.length) < 0) throw new Error('the input is over the limit of 64 MiB');
+    budget.spendBytes(chunk.length);
     chunks.push(chunk);
   }
   return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)).replace(/\r\n?/g, '\n');
 }
 
-/** One object or several in a row, as `jq` prints them. Anything else is left to the YAML parser, which knows lines. */
-function parseJson(text: string): Parsed[] | undefined {
-  let end = 0;
-  const parsed = text.split(/(?<=\}\n)(?=\{)/).map((piece): Parsed => {
-    const start = end;
-    end += piece.length;
-    const follow = (offset: number, step: Path[number]): number =>
-      Math.max(offset, text.indexOf(`${JSON.stringify(step)}:`, offset));
-    return { value: parseJsonObject(piece), offsetOf: (path) => path.reduce(follow, start) };
-  });
-  return parsed.every(({ value }) => value) ? parsed : undefined;
-}
-
-function offsetIn(document: Document, path: Path): number {
-  const node = path.length > 0 ? document.getIn(path, true) : document.contents;
-  return (isNode(node) ? node.range?.[0] : undefined) ?? (path.length > 0 ? offsetIn(document, path.slice(0, -1)) : 0);
-}
-
-function parseYaml(text: string, budget: Budget): Parsed[] {
-  return Array.from(parseAllDocuments(text, kubectlYaml) as Document.Parsed[], (document) => {
-    const [error] = document.errors;
-    if (error) throw new YamlError(causes[error.code] ?? `it is not valid YAML (${error.code})`, error.pos[0]);
-    budget.bytes -= prepareAliases(document, budget.bytes);
+async function readFiles(paths: readonly string[], recursive: boolean, budget: Budget): Promise<File[]> {
+  const files: File[] = [];
+  for (const given of paths) {
+    let path = given;
     try {
-      return { value: document.toJS({ maxAliasCount: -1 }) as unknown, offsetOf: (path) => offsetIn(document, path) };
-    } catch {
-      throw new YamlError('a merge key (<<) is not given a mapping', document.range[0]);
+      const found = given !== '-' && (await stat(given)).isDirectory();
+      for (path of found ? await filesIn(given, recursive) : [given])
+        files.push({ path, found, text: await readText(path, budget) });
+    } catch (error) {
+      const cause = messageOf(error)
+        .replace(/^E[A-Z]+: |, \w+ '.*'$/g, '')
+        .replace(/^The encoded data .*/, 'it is not valid utf-8: save it as UTF-8');
+      throw new Error(`${nameOf(path)}: ${cause}`, { cause: error });
     }
-  });
+  }
+  return files;
 }
 
-function flatten({ value, offsetOf }: Parsed): KubeObject[] {
-  if (value === null) return [];
-  const { kind, apiVersion, items } = asObject(value) ?? {};
+function* objectsIn({ value, lineOf }: Document): Generator<KubeObject> {
+  if (value === null) return;
+  const { kind, apiVersion, items, sops } = asObject(value) ?? {};
   if (typeof kind === 'string' && kind.endsWith('List') && (Array.isArray(items) || kind === 'List')) {
-    // The items of a ConfigMapList and its like do not say what they are.
-    const implied = kind === 'List' ? undefined : { apiVersion, kind: kind.slice(0, -4) };
-    return (Array.isArray(items) ? items : []).flatMap((item: unknown, index) =>
-      flatten({
-        value: asObject(item) ? { ...implied, ...asObject(item) } : item,
-        offsetOf: (path) => offsetOf(['items', index, ...path]),
-      }),
-    );
+    // The items of a ConfigMapList and its like do not say what they are, and SOPS marks only the list.
+    const implied = {
+      ...(kind !== 'List' && { apiVersion, kind: kind.slice(0, -4) }),
+      ...(asObject(sops) && { sops }),
+    };
+    for (const [index, item] of (Array.isArray(items) ? (items as unknown[]) : []).entries()) {
+      const whole = asObject(item) ? { ...implied, ...asObject(item) } : item;
+      yield* objectsIn({ value: whole, lineOf: (path) => lineOf(['items', index, ...path]) });
+    }
+    return;
   }
   const flaw = findFlaw(value);
-  if (flaw) throw new YamlError(describeFlaw(flaw), offsetOf(flaw.path));
-  return [value as KubeObject];
+  if (flaw) throw new ManifestError(describeFlaw(flaw), lineOf(flaw.path));
+  yield value as KubeObject;
+}
+
+/** A file in a folder is skipped only if nothing in it is meant as a manifest. Beside one, a stray document is a fault. */
+function contentOf({ path, text, found }: File, budget: Budget): Content {
+  const objects: KubeObject[] = [];
+  let stray: Document | undefined;
+  let meant = !found;
+  try {
+    for (const document of documentsIn(text, budget)) {
+      if (path !== '-' && isKustomizeConfig(document.value) && !meant) return reasons.kustomize;
+      if (path !== '-' && isKustomizeConfig(document.value) && isKustomizationFile(path))
+        throw new ManifestError('it is a kustomization: pipe in the output of kubectl kustomize');
+      meant ||= meantAsManifest(path, document.value);
+      if (!meant) stray ??= document;
+      else
+        for (const one of stray ? [stray, document] : [document])
+          for (const object of objectsIn(one)) objects.push(object);
+    }
+    return stray && !meant ? reasons.other : objects;
+  } catch (error) {
+    const line = error instanceof ManifestError && typeof error.at === 'number' ? error.at : 0;
+    if (found && error instanceof ManifestError && !(error instanceof LimitError)) {
+      if (failsAsTemplate(text, line)) return reasons.template;
+      if (!meant && !resemblesManifest(text)) return reasons.other;
+    }
+    const place = error instanceof LimitError ? '' : `:${line + 1}`;
+    throw new Error(`${nameOf(path)}${place}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** The kustomizations that were found in folders, and the patches and other files that they use. */
+function kustomizeFiles(files: readonly File[], budget: Budget): Set<string> {
+  const used = ({ path, text }: File): string[] => {
+    try {
+      return [...documentsIn(text, budget)].flatMap(({ value }) =>
+        // People also give that name to a file with Flux's Kustomization in it.
+        isKustomizeConfig(value) || !asObject(value)?.apiVersion
+          ? [resolve(path), ...kustomizeInputs(path, value)]
+          : [],
+      );
+    } catch {
+      // It is then read like any other file, which reports the fault.
+      return [];
+    }
+  };
+  return new Set(files.filter(({ path, found }) => found && isKustomizationFile(path)).flatMap(used));
 }
 
 /** Every object in the files, in order. An error names the file, the line and the cause, and shows no value. */
 export async function readManifests(paths: readonly string[], recursive: boolean): Promise<KubeObject[]> {
   if (paths.length === 0) throw new UsageError('name a file with -f, or use -f - for standard input');
-  const budget = { bytes: MAX_BYTES };
-  const inFile = async <T>(path: string, work: Promise<T>): Promise<T> =>
-    work.catch((error: unknown) => {
-      throw new Error(
-        `${path === '-' ? 'standard input' : path}: ${messageOf(error).replace(/^E[A-Z]+: |, \w+ '.*'$/g, '')}`,
-      );
-    });
+  const budget = new Budget();
   // All are read before any is parsed, so that too much input is refused at once.
-  const texts: [string, string][] = [];
-  for (const given of paths) {
-    for (const path of await inFile(given, expand(given, recursive)))
-      texts.push([path, await inFile(path, readText(path, budget))]);
-  }
-  return texts.flatMap(([path, text]) => {
-    try {
-      return (parseJson(text) ?? parseYaml(text, budget)).flatMap(flatten);
-    } catch (error) {
-      const line = text.slice(0, error instanceof YamlError ? error.offset : 0).split('\n').length;
-      throw new Error(`${path === '-' ? 'standard input' : path}:${line}: ${messageOf(error)}`, { cause: error });
-    }
-  });
+  const files = await readFiles(paths, recursive, budget);
+  const all = new Set(files.map(({ path }) => resolve(path)));
+  const forKustomize = kustomizeFiles(files, budget);
+  const reasonToSkip = ({ path, text, found }: File): string | undefined => {
+    if (!found) return undefined;
+    if (forKustomize.has(resolve(path))) return reasons.kustomize;
+    return isChartTemplate(path, text, all) ? reasons.template : undefined;
+  };
+
+  const contents = files.map((file) => ({ path: file.path, content: reasonToSkip(file) ?? contentOf(file, budget) }));
+  const note = (applies: (content: Content) => boolean, sentence: (names: string) => string): void => {
+    const names = contents.filter(({ content }) => applies(content)).map(({ path }) => nameOf(path));
+    if (names.length > 0) remark(sentence(listSome(names, MOST_NAMED_IN_A_NOTE)));
+  };
+  for (const reason of Object.values(reasons))
+    note(
+      (content) => content === reason,
+      (names) => `Skipped ${names}: ${reason}.`,
+    );
+  note(
+    (content) =>
+      Array.isArray(content) && content.some(({ kind, metadata }) => [kind, metadata?.name].some(isEncrypted)),
+    (names) =>
+      `SOPS has encrypted even the kind or name in ${names}: to include it, pipe in the output of sops decrypt.`,
+  );
+  return contents.flatMap(({ content }) => (typeof content === 'string' ? [] : content));
 }

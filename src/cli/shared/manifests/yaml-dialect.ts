@@ -1,122 +1,192 @@
+import { loadAll, YAMLException, type EventType, type State } from 'js-yaml';
+import { kubectlSchema, MERGE_TAG } from '../../../kube/yaml-schema.ts';
+import { asObject } from '../../../lib/json.ts';
+import type { Path } from './check.ts';
 import {
-  isAlias,
-  isCollection,
-  isMap,
-  isNode,
-  isPair,
-  isScalar,
-  type Document,
-  type DocumentOptions,
-  type ErrorCode,
-  type Node,
-  type ParseOptions,
-  type ScalarTag,
-  type SchemaOptions,
-  type Tags,
-} from 'yaml';
+  countMatches,
+  LimitError,
+  lineAt,
+  ManifestError,
+  MAX_DEPTH,
+  MAX_LINES,
+  MAX_VALUES,
+  weightOf,
+  type Budget,
+} from './limits.ts';
 
-// kubectl reads YAML 1.1 as go-yaml does: `yes` is a boolean and `0644` is octal, but dates and `1:30` are text.
+type NodeState = State & { tag?: string | null };
+type Listener = (event: EventType, state: NodeState) => void;
 
-const integer: ScalarTag = {
-  tag: 'tag:yaml.org,2002:int',
-  default: true,
-  test: /^[-+]?(0b[01_]+|0o?[0-7_]+|0x[\da-f_]+|0|[1-9][\d_]*)$/i,
-  resolve: (text) => (text.startsWith('-') ? -1 : 1) * Number(text.replace(/[-+_]/g, '').replace(/^0(?=\d)/, '0o')),
-};
-const float: ScalarTag = {
-  tag: 'tag:yaml.org,2002:float',
-  default: true,
-  test: /^[-+]?(\.\d+|\d[\d_]*(\.[\d_]*)?)(e[-+]?\d+)?$/i,
-  resolve: (text) => Number(text.replaceAll('_', '')),
-};
-const binary: ScalarTag = {
-  tag: 'tag:yaml.org,2002:binary',
-  resolve: (text) => Buffer.from(text, 'base64').toString(),
-};
+/** Each respelling parses the document again. This many characters bound the time that it takes. */
+const MAX_PARSED_AGAIN = 16 * 1024 * 1024;
 
-export const kubectlYaml: ParseOptions & DocumentOptions & SchemaOptions = {
-  version: '1.1',
-  customTags: (tags: Tags) => [
-    ...tags.filter((tag) => typeof tag === 'string' || !/:(int|float|timestamp|binary)$/.test(tag.tag)),
-    integer,
-    float,
-    binary,
+/** In swell's own words, because some of the parser's reasons quote the file. */
+const causes: [RegExp, string][] = [
+  [/escape sequence|hexadecimal/, 'a quoted string has an invalid escape: double the backslash, or use single quotes'],
+  [/alias/, 'an alias has no anchor before it: quote a value that starts with *'],
+  [/^tab char/, 'a tab is used to indent: use spaces'],
+  [/quoted scalar/, 'a quote is not closed'],
+  [/flow collection/, 'a bracket is not closed, or a comma is missing'],
+  [
+    /^bad indentation/,
+    'a value holds ": " or starts with a reserved character and needs quotes, or the indentation is wrong',
   ],
-  uniqueKeys: false,
-  // Both would show the text around a mistake, which may be a Secret's.
-  prettyErrors: false,
-  logLevel: 'error',
-};
+  [/block mapping|mapping pair/, 'a key has no colon and space after it, here or on the line before'],
+  [/^cannot merge/, 'a merge key (<<) is not given a mapping'],
+  [/non-printable|null byte|JSON character/, 'there is a control character: remove it, or escape it in double quotes'],
+  [/^nesting/, 'it is nested too deeply'],
+  [/inside keys/, 'a key is a mapping or a list: render the template first'],
+  [/line break is expected|block scalar/, 'the text of a | or > block has to start on the next line, indented'],
+  [/tag/, 'a tag is not valid: quote a value that starts with !'],
+  [/^end of the stream/, 'there is unexpected text: check the indentation and the quotes'],
+];
 
-/** In swell's own words, because the parser's messages quote the file. */
-export const causes: Partial<Record<ErrorCode, string>> = {
-  BAD_DQ_ESCAPE: 'a quoted string has an invalid escape',
-  BAD_INDENT: 'the indentation is wrong, or a bracket is not closed',
-  BAD_SCALAR_START: 'a value starts with a reserved character: quote it',
-  BLOCK_AS_IMPLICIT_KEY: 'a value holds ": ", or a line is indented too far',
-  MISSING_CHAR: 'a quote, colon, comma or dash is missing',
-  MULTILINE_IMPLICIT_KEY: 'a key has no colon',
-  RESOURCE_EXHAUSTION: 'it is nested too deeply',
-  TAB_AS_INDENT: 'a tab is used to indent',
-  UNEXPECTED_TOKEN: 'there is unexpected text',
-};
+function load(text: string, listener: Listener): unknown[] {
+  // `json` lets the later of two equal keys win. The typings lack the two limits.
+  const options = { schema: kubectlSchema, json: true, listener, maxDepth: MAX_DEPTH, maxTotalMergeKeys: MAX_VALUES };
+  return loadAll(text, null, options);
+}
 
-export class YamlError extends Error {
-  readonly offset: number;
+function endsKey({ input, position }: State): boolean {
+  while (input[position] === ' ' || input[position] === '\t') position++;
+  return input[position] === ':';
+}
 
-  constructor(message: string, offset = 0) {
-    super(message);
-    this.offset = offset;
+/** Lets a `<<` win over the keys before it, as it does in kubectl, against the specification. */
+function mergingAsKubectl(): Listener {
+  const merges = new Map<number, { winners: Map<string, unknown>; valueIsNext: boolean }>();
+  let depth = 0;
+  return (event, state) => {
+    if (event === 'open') {
+      depth++;
+      return;
+    }
+    const result: unknown = state.result;
+    for (const [key, value] of merges.get(depth)?.winners ?? [])
+      Object.defineProperty(result, key, { value, enumerable: true, writable: true, configurable: true });
+    merges.delete(depth--);
+
+    const merge = merges.get(depth);
+    if (merge?.valueIsNext) {
+      merge.valueIsNext = false;
+      for (const source of [result].flat().reverse())
+        for (const [key, value] of Object.entries(asObject(source) ?? {})) merge.winners.set(key, value);
+    } else if (state.tag === MERGE_TAG && endsKey(state))
+      merges.set(depth, { winners: merge?.winners ?? new Map<string, unknown>(), valueIsNext: true });
+    else if (merge && endsKey(state)) merge.winners.delete(String(result));
+  };
+}
+
+/** Stops the parser when it has built too much. `starts` has the nodes that are open. */
+function measuring(budget: Budget, starts: number[]): Listener {
+  let values = 0;
+  let last: unknown;
+  return (event, state) => {
+    if (event === 'open') {
+      starts.push(state.position);
+      return;
+    }
+    starts.pop();
+    const result: unknown = state.result;
+    // A collection that was first tried as a key is reported twice.
+    const repeated = weightOf(result) > 1 && result === last;
+    if (!repeated && !endsKey(state)) budget.expectValues((values += weightOf(result)));
+    last = result;
+    // Reading a character makes V8 join the pieces, which take several times the room of the text.
+    if (typeof result === 'string') result.charCodeAt(0);
+  };
+}
+
+/** The same meaning on the same lines, if the parser has stopped at something that go-yaml lets pass. */
+function respell(text: string, { reason, mark: { position } }: YAMLException, nodeStart: number): string | undefined {
+  const lineStart = (offset: number): number => text.lastIndexOf('\n', offset - 1) + 1;
+  const insert = (spaces: number): string => text.slice(0, position) + ' '.repeat(spaces) + text.slice(position);
+  const beginsLine = /^ *$/.test(text.slice(lineStart(position), position));
+  const character = text[position] ?? '';
+  if (reason === 'unknown escape sequence' && character === "'")
+    return text.slice(0, position - 1) + text.slice(position);
+  if (reason === 'a line break is expected' && character === '#') return insert(1);
+  // The header of a block on a line of its own, level with its key.
+  if (
+    reason.startsWith('bad indentation') &&
+    beginsLine &&
+    /^[|>]$/.test(character) &&
+    /:\s*$/.test(text.slice(Math.max(0, position - 200), position))
+  ) {
+    const keyIndent = text.slice(lineStart(text.lastIndexOf(':', position))).search(/[^ -]/);
+    if (position - lineStart(position) === keyIndent) return insert(1);
+  }
+  // Unquoted text in brackets that goes on in a line which is not indented as far as the brackets.
+  const lacking = nodeStart - lineStart(nodeStart) + 1 - (position - lineStart(position));
+  return reason.startsWith('missed comma') && beginsLine && lacking > 0 ? insert(lacking) : undefined;
+}
+
+export interface ParsedYaml {
+  values: unknown[];
+  /** The line, from 0, to which a path leads. */
+  lineOf: (path: Path) => number;
+}
+
+/** Parses the text between two `---` lines. */
+export function parseYaml(given: string, budget: Budget): ParsedYaml {
+  // The parser holds a piece for each line and escape of a string until the string ends.
+  if (given.length > MAX_LINES && countMatches(given, /[\n\\]|''/) > MAX_LINES)
+    throw new LimitError('a document is over the limit of 5 million lines and escapes');
+  let text = given;
+  for (let parsed = 0; ; parsed += text.length) {
+    const starts: number[] = [];
+    const [measure, merge] = [measuring(budget, starts), text.includes('<<') ? mergingAsKubectl() : undefined];
+    try {
+      const values = load(text, (event, state) => {
+        merge?.(event, state);
+        measure(event, state);
+      });
+      return { values, lineOf: (path) => lineInYaml(text, path) };
+    } catch (error) {
+      if (!(error instanceof YAMLException)) throw error;
+      const nodeStart = contentAt(text, starts.at(-1) ?? 0);
+      const respelled = parsed < MAX_PARSED_AGAIN ? respell(text, error, nodeStart) : undefined;
+      if (respelled === undefined) {
+        const cause = causes.find(([pattern]) => pattern.test(error.reason))?.[1] ?? 'it is not valid YAML';
+        // What is never closed is noticed only at the end, far from the mistake.
+        const offset = error.reason.startsWith('unexpected end') ? nodeStart : error.mark.position;
+        throw new ManifestError(cause, lineAt(text, Math.min(offset, text.trimEnd().length)));
+      }
+      text = respelled;
+    }
   }
 }
 
-const NODE_WEIGHT = 64;
-
-function keyOf(item: unknown): unknown {
-  return isPair(item) && isScalar(item.key) ? (item.key.source ?? item.key.value) : undefined;
+/** Past spaces, comments, anchors and tags. */
+function contentAt(text: string, position: number): number {
+  const lead = /(?:\s+|#.*|[&!]\S*)*/y;
+  lead.lastIndex = position;
+  return position + (lead.exec(text)?.[0].length ?? 0);
 }
 
-/**
- * Weighs what the aliases would add before anything is expanded, and gives that weight. It also drops keys that a
- * later `<<` supplies, because in kubectl, against the specification, the merge wins.
- */
-export function prepareAliases(document: Document, allowance: number): number {
-  const anchors = new Map<string, { node: Node; weight?: number }>();
-  let added = 0;
-  const mergedKeys = (value: unknown): unknown[] => {
-    const node = isAlias(value) ? anchors.get(value.source)?.node : value;
-    if (!isMap(node)) return isCollection(node) ? node.items.flatMap(mergedKeys) : [];
-    return node.items.flatMap((item) => (keyOf(item) === '<<' ? mergedKeys(item.value) : [keyOf(item)]));
-  };
-  const weigh = (node: unknown): number => {
-    if (isPair(node) && isCollection(node.key)) {
-      throw new YamlError(
-        'a key is a mapping or a list, as in a template that has not been rendered',
-        node.key.range?.[0],
-      );
+/** Where a path leads, or its longest part that exists. It parses again, so that good input pays nothing for it. */
+export function lineInYaml(text: string, path: Path): number {
+  // `steps` is how much of the path leads to a node, and is missing for a node off the path.
+  const open: { steps?: number; start: number; children: number; key?: string }[] = [];
+  let best = { steps: 0, offset: contentAt(text, 0) };
+  load(text, (event, state) => {
+    if (event === 'close') {
+      open.pop();
+      const parent = open.at(-1);
+      if (parent) parent.key = endsKey(state) ? String(state.result) : undefined;
+      return;
     }
-    if (isPair(node)) return weigh(node.key) + weigh(node.value);
-    if (isAlias(node)) {
-      const weight = anchors.get(node.source)?.weight;
-      if (weight === undefined)
-        throw new YamlError('an alias has no anchor before it: quote a value that starts with *', node.range?.[0]);
-      if ((added += weight) > allowance)
-        throw new YamlError('its aliases expand past the limit of 64 MiB', node.range?.[0]);
-      return weight;
+    const parent = open.at(-1);
+    const start = contentAt(text, state.position);
+    let steps = parent ? undefined : 0;
+    if (parent?.steps !== undefined) {
+      const wanted = path[parent.steps];
+      if (start === parent.start) steps = parent.steps;
+      else if (wanted !== undefined && wanted === (parent.key ?? parent.children)) steps = parent.steps + 1;
+      parent.children++;
     }
-    if (!isNode(node)) return 0;
-    const entry: { node: Node; weight?: number } = { node };
-    if (node.anchor) anchors.set(node.anchor, entry);
-    const inside = isCollection(node)
-      ? (node.items as unknown[]).reduce((sum: number, item) => sum + weigh(item), 0)
-      : (node as { source?: string }).source?.length;
-    const merge = isMap(node) ? node.items.findLastIndex((item) => keyOf(item) === '<<') : -1;
-    if (isMap(node) && merge > 0) {
-      const overridden = new Set(mergedKeys(node.items[merge]?.value));
-      node.items = node.items.filter((item, index) => index >= merge || !overridden.has(keyOf(item)));
-    }
-    return (entry.weight = NODE_WEIGHT + (inside ?? 0));
-  };
-  weigh(document.contents);
-  return added;
+    if (steps !== undefined && steps > best.steps) best = { steps, offset: state.position };
+    open.push({ steps, start, children: 0 });
+  });
+  return lineAt(text, best.offset);
 }
