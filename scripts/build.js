@@ -6,14 +6,16 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 
 // The client library's kubeconfig code imports its generated API and its own fetch, for methods that swell never calls.
+// Its proxy agents go too: swell gives it no proxy, and loads its own only when one is set.
 const dropGeneratedClient = {
   name: 'drop-generated-client',
   setup(bundler) {
-    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ importer }) =>
+    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch|hpagent|socks-proxy-agent)$/ }, ({ importer }) =>
       /client-node[\\/]dist[\\/]config\.js$/.test(importer) ? { path: 'generated', namespace: 'dropped' } : undefined,
     );
     bundler.onLoad({ filter: /./, namespace: 'dropped' }, () => ({
-      contents: 'export let createConfiguration, ServerConfiguration, Headers;',
+      contents:
+        'export let createConfiguration, ServerConfiguration, Headers, HttpProxyAgent, HttpsProxyAgent, SocksProxyAgent;',
     }));
   },
 };

@@ -1,8 +1,12 @@
+import http, { type Agent, type IncomingMessage } from 'node:http';
+import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Notice } from '../core/model/names.ts';
 import { workloadLabel, type WorkloadName } from '../core/model/workload.ts';
+import { agentFor, bareHost } from '../kube/proxy.ts';
 import { FairLimit } from '../lib/fair-queue.ts';
+import { messageOf } from '../lib/text.ts';
 
 const MAX_QUEUED = { inNamespace: 1000, inAll: 5000 };
 const TIMEOUT = 5000;
@@ -22,7 +26,11 @@ export function notificationBody(url: URL, workload: WorkloadName, { message, mi
 /** Posts rollout milestones in the background. The URL is a secret, so no log line or error shows it. */
 export class Notifier {
   private readonly url: URL;
-  private readonly headers: Record<string, string> = { 'content-type': 'application/json; charset=UTF-8' };
+  private readonly headers: Record<string, string> = {
+    'content-type': 'application/json; charset=UTF-8',
+    'user-agent': 'swell',
+  };
+  private agent?: Promise<Agent>;
   private readonly log: Logger;
   private readonly onResult: (result: 'sent' | 'failed' | 'dropped') => void;
   // One at a time, so that "completed" never overtakes "started".
@@ -52,28 +60,47 @@ export class Notifier {
     return this.limit.idle();
   }
 
+  /** Only the head of the answer is read, and a redirect is not followed. */
+  private async post(body: string): Promise<IncomingMessage> {
+    const agent = await (this.agent ??= agentFor(this.url, {}));
+    const options = { method: 'POST', headers: this.headers, agent, signal: AbortSignal.timeout(TIMEOUT) };
+    return new Promise((resolve, reject) => {
+      const request = (this.url.protocol === 'https:' ? https : http).request(this.url, options);
+      // A request that still waits for a proxy would report the timeout only once it had a socket.
+      options.signal.addEventListener('abort', () => reject(new Error(`it was silent for ${TIMEOUT / 1000}s`)));
+      request.on('response', (response) => resolve(response.destroy()));
+      request.on('error', reject).end(body);
+    });
+  }
+
   private async deliver(body: string): Promise<void> {
     for (let attempt = 1; ; attempt++) {
-      const { url, headers } = this;
-      const signal = AbortSignal.timeout(TIMEOUT);
-      const response = await fetch(url, { method: 'POST', headers, body, signal, redirect: 'manual' }).catch(
-        () => undefined,
+      const answer = await this.post(body).then(
+        ({ statusCode = 0, headers }) => ({
+          status: statusCode,
+          wait: headers['retry-after'],
+          problem: `answered ${statusCode}`,
+        }),
+        (error: unknown) => ({ status: 0, wait: undefined, problem: `did not answer: ${this.causeOf(error)}` }),
       );
-      await response?.body?.cancel().catch(() => undefined);
-      if (response?.ok) {
+      if (answer.status >= 200 && answer.status < 300) {
         this.onResult('sent');
         return;
       }
-      const worthRetrying = !response || response.status === 429 || response.status >= 500;
+      const worthRetrying = answer.status === 0 || answer.status === 429 || answer.status >= 500;
       if (!worthRetrying || attempt === ATTEMPTS) {
-        this.log.warn(
-          `dropping a notification: ${response ? `the receiver answered ${response.status}` : 'the receiver did not answer'}`,
-        );
+        this.log.warn(`dropping a notification: the receiver ${answer.problem}`);
         this.onResult('failed');
         return;
       }
-      const asked = Math.min(Number(response?.headers.get('retry-after')) || 0, 30) * 1000;
+      const asked = Math.min(Number(answer.wait) || 0, 30) * 1000;
       await sleep(Math.max(asked, FIRST_RETRY * 2 ** (attempt - 1)));
     }
+  }
+
+  /** With some services, even the host is secret. */
+  private causeOf(error: unknown): string {
+    const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error);
+    return cause.replaceAll(bareHost(this.url), 'its host');
   }
 }

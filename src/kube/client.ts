@@ -160,8 +160,9 @@ export class Client {
         else reject(error);
       });
       // Node leaves the length off a DELETE unless it is told.
-      const payload = body && JSON.stringify(body);
-      if (payload) request.setHeader('content-length', Buffer.byteLength(payload));
+      // Beside a body that is a string, it would also encode the headers as UTF-8.
+      const payload = body && Buffer.from(JSON.stringify(body));
+      if (payload) request.setHeader('content-length', payload.length);
       request.end(payload);
     });
   }

@@ -1,9 +1,10 @@
-import type { OutgoingHttpHeaders } from 'node:http';
-import type { Agent, RequestOptions } from 'node:https';
-import { createSecureContext } from 'node:tls';
-import type { KubeConfig } from '@kubernetes/client-node';
+import type { Agent, OutgoingHttpHeaders } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
 import { messageOf } from '../lib/text.ts';
-import { loadKubeconfig, type KubeconfigChoice } from './kubeconfig.ts';
+import type { PluginCredential } from './exec-plugin.ts';
+import { loadKubeconfig, podAccess, type Access, type KubeconfigChoice } from './kubeconfig.ts';
+import { agentFor } from './proxy.ts';
 
 export interface Credentials {
   agent: Agent;
@@ -18,33 +19,41 @@ export class Connection {
   readonly server: URL;
   /** The namespace of the current context, or of the pod. */
   readonly namespace: string;
-  private readonly choice: KubeconfigChoice;
-  private config: KubeConfig | undefined;
+  private readonly loadAgain: () => Access;
+  private access: Access | undefined;
+  private issued?: PluginCredential;
   private pool?: { agent: Agent; identity: string };
-  private current?: { credentials: Promise<Credentials>; at: number };
+  /** With no time while they are on their way, which at a plugin's prompt may take minutes. */
+  private current?: { credentials: Promise<Credentials>; at?: number };
 
   constructor(choice: KubeconfigChoice) {
-    const config = loadKubeconfig(choice);
-    this.config = config;
+    this.access = loadKubeconfig(choice);
+    const { context, server, namespace } = this.access;
     // Someone may switch the file's current context while swell runs; swell stays where it is.
-    this.choice = { ...choice, context: config.currentContext };
-    this.server = new URL(config.getCurrentCluster()?.server ?? '');
-    this.namespace = config.getContextObject(config.currentContext)?.namespace?.trim() ?? 'default';
+    this.loadAgain = () => (context ? loadKubeconfig({ ...choice, context }) : podAccess(choice));
+    this.server = server;
+    this.namespace = namespace;
   }
 
   credentials(): Promise<Credentials> {
-    if (!this.current || performance.now() - this.current.at > REFRESH_AFTER) {
-      const credentials = this.authenticate();
-      this.current = { credentials, at: performance.now() };
-      credentials.catch(() => (this.current = undefined));
+    const at = this.current?.at;
+    const isOld = at !== undefined && (performance.now() - at > REFRESH_AFTER || this.hasExpired());
+    if (!this.current || isOld) {
+      const current: typeof this.current = { credentials: this.authenticate() };
+      this.current = current;
+      current.credentials.then(
+        () => (current.at = performance.now()),
+        () => (this.current = undefined),
+      );
     }
     return this.current.credentials;
   }
 
-  /** After a 401: the token on disk may be newer than the one that the library has kept. */
+  /** After a 401: the token on disk, or a plugin's next one, may be newer than the one that was kept. */
   reload(): void {
-    this.config = undefined;
-    this.current = undefined;
+    // Requests that were refused together share one new login.
+    if (this.current && this.current.at === undefined) return;
+    this.access = this.issued = this.current = undefined;
   }
 
   /** When one connection has gone silent, the idle ones beside it probably have too. */
@@ -57,29 +66,55 @@ export class Connection {
     this.pool?.agent.destroy();
   }
 
+  private hasExpired(): boolean {
+    return Date.now() > (this.issued?.expires ?? Infinity);
+  }
+
   private async authenticate(): Promise<Credentials> {
+    const { library, plugin, impersonation, proxyUrl } = (this.access ??= this.loadAgain());
     const options: RequestOptions = {};
     try {
-      await (this.config ??= loadKubeconfig(this.choice)).applyToHTTPSOptions(options);
-      const identity = JSON.stringify([options.ca, options.cert, options.key]);
-      if (identity !== this.pool?.identity) {
-        // The library's agent knows about proxies, but it makes a new one, and so a new handshake, for each call.
-        const agent = Object.assign(options.agent as Agent, { keepAlive: true });
-        const { ca, cert, key } = options;
-        const secureContext = createSecureContext({ ca, cert, key });
-        // With no room to buffer in, pausing an answer really stops its socket from being read.
-        Object.assign(agent.options, { keepAlive: true, highWaterMark: 1, secureContext });
-        // The context has these now. Left here, they would be part of the key under which the agent pools sockets.
-        Object.assign(agent.options, { ca: undefined, cert: undefined, key: undefined });
-        this.dropIdleSockets();
-        this.pool = { agent, identity };
-      }
+      await library.applyToHTTPSOptions(options);
+      if (plugin && (!this.issued || this.hasExpired()))
+        this.issued = await (await import('./exec-plugin.ts')).runPlugin(plugin);
     } catch (error) {
-      throw new Error(`cannot use the kubeconfig's credentials: ${messageOf(error).split('\n')[0] ?? ''}`, {
-        cause: error,
-      });
+      throw unusable(error);
     }
-    const headers = Object.entries(options.headers ?? {}).map(([name, value]) => [name, String(value).trim()] as const);
-    return { agent: this.pool.agent, headers: Object.fromEntries(headers), auth: options.auth };
+    const { ca, cert = this.issued?.cert, key = this.issued?.key, servername, rejectUnauthorized = true } = options;
+    const identity = JSON.stringify([ca, cert, key, proxyUrl]);
+    if (identity !== this.pool?.identity) {
+      const agentOptions = {
+        keepAlive: true,
+        // With no room to buffer in, pausing an answer really stops its socket from being read.
+        highWaterMark: 1,
+        // Given one by one, the certificates would be part of the key under which the agent pools sockets.
+        secureContext: secureContextOf({ ca, cert, key }),
+        ...(servername && { servername }),
+        ...(!rejectUnauthorized && { rejectUnauthorized }),
+      };
+      const agent = await agentFor(this.server, agentOptions, proxyUrl);
+      this.dropIdleSockets();
+      this.pool = { agent, identity };
+    }
+    const given = Object.entries(options.headers ?? {}).map(([name, value]) => [name, String(value).trim()] as const);
+    const headers = {
+      ...Object.fromEntries(given),
+      ...(this.issued?.token && { authorization: `Bearer ${this.issued.token.trim()}` }),
+      ...impersonation,
+    };
+    return { agent: this.pool.agent, headers, auth: options.auth };
+  }
+}
+
+function unusable(error: unknown, step = ''): Error {
+  const cause = messageOf(error).split('\n')[0] ?? '';
+  return new Error(`cannot use the kubeconfig's credentials: ${cause}${step}`, { cause: error });
+}
+
+function secureContextOf(options: SecureContextOptions): SecureContext {
+  try {
+    return createSecureContext(options);
+  } catch (error) {
+    throw unusable(error, ': check that the client certificate and its key are PEM, and a pair');
   }
 }

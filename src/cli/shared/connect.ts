@@ -8,7 +8,7 @@ export function connect({ kubeconfig, context, namespace }: Values<typeof connec
   client: Client;
   namespace: string;
 } {
-  const connection = new Connection({ path: kubeconfig, context });
+  const connection = new Connection({ path: kubeconfig, context, asKubectl: true });
   return {
     client: new Client(connection, { userAgent: `swell/${VERSION}` }),
     namespace: namespace ?? connection.namespace,

@@ -6,7 +6,7 @@ export const kubeconfigFlag = text('path', 'default: KUBECONFIG, then in-cluster
 export const connectionFlags = {
   namespace: { ...optional('name', "default: the context's namespace", namespaceName), short: 'n' },
   context: text('name', 'the kubeconfig context to use'),
-  kubeconfig: kubeconfigFlag,
+  kubeconfig: text('path', 'default: KUBECONFIG or ~/.kube/config, then in-cluster'),
 };
 
 export const selectionFlags = {
