@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { loadAll, YAMLException } from 'js-yaml';
 import { asObject, asObjects } from '../lib/json.ts';
 import { messageOf } from '../lib/text.ts';
-import { kubectlSchema } from './yaml-schema.ts';
+import { kubectlSchema, pastingFault } from './yaml-schema.ts';
 
 /** A cluster, user or context. Nothing in it is checked until it is used, so an unused one may be incomplete. */
 export class Entry {
@@ -32,8 +32,9 @@ function asText(value: unknown): string | undefined {
 }
 
 function readFile(path: string): Entry {
+  let text = '';
   try {
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+    text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
     const [content] = loadAll(text, null, { schema: kubectlSchema, json: true });
     if (content && !asObject(content)) throw new Error('it is not a YAML mapping: if it is base64, decode it');
     return new Entry(content, path);
@@ -41,7 +42,7 @@ function readFile(path: string): Entry {
     // The parser's own message quotes the file, credentials and all.
     const cause =
       error instanceof YAMLException
-        ? `it is not valid YAML: check the indentation and the quotes near line ${error.mark.line + 1}`
+        ? `line ${error.mark.line + 1}: ${pastingFault(text, error.mark.line) ?? 'it is not valid YAML: check the indentation and the quotes'}`
         : messageOf(error)
             .replace(/^E[A-Z]+: (.*?), .*/, '$1: check --kubeconfig and KUBECONFIG')
             .replace(/^The encoded data .*/, 'it is not valid utf-8: save it as UTF-8');

@@ -155,6 +155,8 @@ export function loadKubeconfig(choice: KubeconfigChoice): Access {
   if (existing.length === 0)
     throw new Error(`no kubeconfig found at ${sought.join(delimiter)}: pass --kubeconfig, or set KUBECONFIG`);
   const where = `the kubeconfig ${existing.join(delimiter)}`;
+  if (!name && files.all('context').size === 0)
+    throw new Error(`${where} has no current context, nor any other: check --kubeconfig and KUBECONFIG`);
   if (!name) throw new Error(`${where} has no current context: choose one with kubectl config use-context`);
   return contextAccess(files, name, where, choice);
 }

@@ -1,4 +1,4 @@
-import { FAILSAFE_SCHEMA, Type, type TypeConstructorOptions } from 'js-yaml';
+import { FAILSAFE_SCHEMA, Type } from 'js-yaml';
 
 // kubectl reads YAML 1.1 as go-yaml does: `yes` is a boolean and `0644` is octal, but dates and `1:30` are text.
 
@@ -12,10 +12,8 @@ function scalar(name: string, pattern: RegExp, construct: (text: string) => unkn
   });
 }
 
-// go-yaml reads past a tag that it does not know. `multi` makes the name a prefix, which the typings leave out.
-const unknownTags = (['scalar', 'sequence', 'mapping'] as const).map(
-  (kind) => new Type('', { kind, multi: true } as TypeConstructorOptions),
-);
+// go-yaml reads past a tag that it does not know. `multi` makes the name a prefix.
+const unknownTags = (['scalar', 'sequence', 'mapping'] as const).map((kind) => new Type('', { kind, multi: true }));
 
 export const kubectlSchema = FAILSAFE_SCHEMA.extend({
   implicit: [
@@ -37,3 +35,14 @@ export const kubectlSchema = FAILSAFE_SCHEMA.extend({
   ],
   explicit: [scalar('binary', /^/, (text) => Buffer.from(text, 'base64').toString()), ...unknownTags],
 });
+
+/** The cause of a syntax error, if it is one that comes from pasting and that the eye misses. */
+export function pastingFault(text: string, line: number): string | undefined {
+  const near = text
+    .split('\n', line + 1)
+    .slice(-2)
+    .join('\n');
+  if (/^```/m.test(near)) return 'there is a Markdown fence: remove the lines with ```';
+  if (/(^ *|:)\u00A0/m.test(near)) return 'there is a no-break space, here or on the line before: use a plain one';
+  return /(^|\n) *\t.*$/.test(near) ? 'a tab is used to indent: use spaces' : undefined;
+}

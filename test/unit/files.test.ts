@@ -31,6 +31,8 @@ t.test('a broken file gets its name, its line and the cause, and no value', asyn
       '{\n"apiVersion": "v1",\n"kind": "Secret",\n"metadata": {"name": "a"},\n"data": {"a": 1}\n}',
       /input.yaml:5: data.a is a number/,
     ],
+    [`\`\`\`yaml\n${SECRET}`, /:1: there is a Markdown fence/],
+    [SECRET.replace('kind: ', 'kind:\u00A0'), /no-break space/],
     ['TOP-SECRET', /:1: the document is not a Kubernetes object/],
     ['kind: List\nitems:\n- kind: Secret\n', /:3: the document has no apiVersion/],
     [`${SECRET}type: {{ .Values.type }}\n`, /:5: a key is a mapping/],

@@ -46,7 +46,8 @@ t.test("the commands take a pod's own cluster last, and the controller before ~/
 
 t.test('a broken kubeconfig gets its line, and none of its text', (t) => {
   const path = write('broken', 'users:\n- user:\n    token: *TOP-SECRET\n');
-  t.throws(() => chosen({}, { path }), /broken: it is not valid YAML: [a-z ]+ line 3$/);
+  t.throws(() => chosen({}, { path }), /broken: line 3: it is not valid YAML: [a-z ]+$/);
+  t.throws(() => chosen({}, { path: write('pasted', 'kind: Config\nusers:\u00A0[]\na: b\n') }), /no-break space/);
   t.end();
 });
 

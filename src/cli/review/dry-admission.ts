@@ -49,13 +49,14 @@ function passedOver(object: KubeObject, { admitted, owned }: Reviewed, { options
     : [];
 }
 
-export async function reviewAll(
+/** One at a time, since an outcome with its decision takes many times the room of its object. */
+export async function* reviewAll(
   objects: readonly KubeObject[],
   namespace: string,
   settings: ClusterSettings,
   live: ListedCluster | undefined,
   assumed: readonly RegExp[],
-): Promise<Outcome[]> {
+): AsyncGenerator<Outcome> {
   const given = childrenAmong(objects, namespace);
   // With no cluster there are no labels to select namespaces by.
   const cluster = live ?? new ClusterView({ ...settings, namespaceSelector: undefined });
@@ -64,7 +65,6 @@ export async function reviewAll(
   addToView(cluster, objects, namespace);
   const elsewhere = new MadeElsewhere(objects, namespace, assumed);
 
-  const outcomes: Outcome[] = [];
   for (const object of objects) {
     const request = requestFor(object, namespace);
     await live?.loadNamespace(request.namespace ?? namespace);
@@ -84,7 +84,6 @@ export async function reviewAll(
     const warnings = isReview(object)
       ? reviewed.warnings
       : [...reviewed.warnings, ...passedOver(object, reviewed, settings)];
-    outcomes.push({ object, request, ...reviewed, warnings });
+    yield { object, request, ...reviewed, warnings };
   }
-  return outcomes;
 }

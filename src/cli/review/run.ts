@@ -42,25 +42,19 @@ function labelOf({ kind, name }: Item): string {
   return printable(`${kind.toLowerCase()}/${name}`);
 }
 
-function printOutcomes(
-  outcomes: readonly Outcome[],
-  items: readonly Item[],
-  output: 'yaml' | 'json' | undefined,
-): void {
-  const reviews = outcomes.filter(({ object }) => isReview(object));
-  if (output === 'json' && reviews.length > 0)
-    print(reviews.map((outcome) => JSON.stringify(respond(outcome.request, outcome))));
-  else if (output === 'json') printItems(items);
-  else if (output === 'yaml') {
-    const documents = outcomes.map(({ admitted, request }) => admitted ?? request.object);
-    // Quoted so that YAML 1.1, which kubectl reads, and YAML 1.2 agree on every value.
-    print(
-      documents.map(
-        (document) =>
-          `---\n${stringify(document, { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 }).replace(/\n$/, '')}`,
-      ),
-    );
-  } else {
+function asYaml({ admitted, request }: Outcome): string {
+  // Quoted so that YAML 1.1, which kubectl reads, and YAML 1.2 agree on every value.
+  const text = stringify(admitted ?? request.object, {
+    compat: 'yaml-1.1',
+    aliasDuplicateObjects: false,
+    lineWidth: 0,
+  });
+  return `---\n${text.replace(/\n$/, '')}`;
+}
+
+function printSummary(items: readonly Item[], output: 'json' | undefined): void {
+  if (output === 'json') printItems(items);
+  else {
     if (items.length === 0) remark('There is no workload in the input.');
     for (const item of items) {
       const detail = item.result === 'stamped' ? ` ${item.stamp ?? '(the stamp is not known)'}` : '';
@@ -81,17 +75,26 @@ export async function run(invocation: Invocation<typeof reviewCommand.flags>): P
   const session = values.live ? await openCluster(invocation) : undefined;
   const live = session?.cluster;
 
-  const outcomes = await reviewAll(
+  const outcomes = reviewAll(
     objects,
     session?.namespace ?? values.namespace ?? 'default',
     { ...settings, options: live?.options ?? settings.options },
     live,
     values['assume-present'],
   );
-  const items = outcomes
-    .filter(({ object, admitted, warnings }) => isReview(object) || admitted !== undefined || warnings.length > 0)
-    .map((outcome) => itemOf(outcome, (live ?? settings).options.saltSecrets));
-  printOutcomes(outcomes, items, values.output);
+  const items: Item[] = [];
+  // Kept as bytes, outside the heap, and printed only once all has gone well.
+  const documents: Buffer[] = [];
+  for await (const outcome of outcomes) {
+    const { object, admitted, warnings } = outcome;
+    if (isReview(object) || admitted !== undefined || warnings.length > 0)
+      items.push(itemOf(outcome, (live ?? settings).options.saltSecrets));
+    if (values.output === 'yaml') documents.push(Buffer.from(`${asYaml(outcome)}\n`));
+    else if (values.output === 'json' && isReview(object))
+      documents.push(Buffer.from(`${JSON.stringify(respond(outcome.request, outcome))}\n`));
+  }
+  if (values.output === 'yaml' || documents.length > 0) process.stdout.write(Buffer.concat(documents));
+  else printSummary(items, values.output);
   const warnings = [
     ...items.flatMap((item) => item.warnings.map((warning) => `${labelOf(item)}: ${warning}`)),
     ...(live?.notes ?? []),

@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import type { KubeObject } from '../../../core/model/objects.ts';
 import { asObject } from '../../../lib/json.ts';
 import { listSome, messageOf } from '../../../lib/text.ts';
@@ -30,6 +31,7 @@ interface File {
 /** The objects in a file, or the reason to skip it. */
 type Content = KubeObject[] | string;
 
+const LARGE_INPUT = 4 * 1024 * 1024;
 const MOST_NAMED_IN_A_NOTE = 20;
 
 function nameOf(path: string): string {
@@ -148,6 +150,9 @@ export async function readManifests(paths: readonly string[], recursive: boolean
   const budget = new Budget();
   // All are read before any is parsed, so that too much input is refused at once.
   const files = await readFiles(paths, recursive, budget);
+  // Left to itself, V8 lets a large heap grow to four times what is in use before it collects.
+  if (files.reduce((sum, { text }) => sum + text.length, 0) > LARGE_INPUT)
+    setFlagsFromString('--heap-growing-percent=20');
   const all = new Set(files.map(({ path }) => resolve(path)));
   const forKustomize = kustomizeFiles(files, budget);
   const reasonToSkip = ({ path, text, found }: File): string | undefined => {

@@ -1,5 +1,5 @@
 import { loadAll, YAMLException, type EventType, type State } from 'js-yaml';
-import { kubectlSchema, MERGE_TAG } from '../../../kube/yaml-schema.ts';
+import { kubectlSchema, MERGE_TAG, pastingFault } from '../../../kube/yaml-schema.ts';
 import { asObject } from '../../../lib/json.ts';
 import type { Path } from './check.ts';
 import {
@@ -150,7 +150,8 @@ export function parseYaml(given: string, budget: Budget): ParsedYaml {
         const cause = causes.find(([pattern]) => pattern.test(error.reason))?.[1] ?? 'it is not valid YAML';
         // What is never closed is noticed only at the end, far from the mistake.
         const offset = error.reason.startsWith('unexpected end') ? nodeStart : error.mark.position;
-        throw new ManifestError(cause, lineAt(text, Math.min(offset, text.trimEnd().length)));
+        const line = lineAt(text, Math.min(offset, text.trimEnd().length));
+        throw new ManifestError(pastingFault(text, line) ?? cause, line);
       }
       text = respelled;
     }
