@@ -12,6 +12,7 @@ import { diffCommand } from './diff/command.ts';
 import { historyCommand } from './history/command.ts';
 import { pauseCommand, resumeCommand } from './pause/command.ts';
 import { planCommand } from './plan/command.ts';
+import { previewCommand } from './preview/command.ts';
 import { revertCommand } from './revert/command.ts';
 import { reviewCommand } from './review/command.ts';
 import { UsageError, type Flags, type Invocation } from './shared/flags/flag.ts';
@@ -22,6 +23,7 @@ const commands: CommandSpec[] = [
   auditCommand,
   reviewCommand,
   planCommand,
+  previewCommand,
   statusCommand,
   historyCommand,
   diffCommand,

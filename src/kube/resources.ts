@@ -25,5 +25,6 @@ export interface Target {
 export function pathOf({ resource: { apiVersion, plural }, namespace, name }: Target): string {
   const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
   const object = name === undefined ? '' : `/${encodeURIComponent(name)}`;
-  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${object}`;
+  // With no plural, or no version either, it is the path of a discovery document.
+  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${object}`.replace(/\/+$/, '');
 }

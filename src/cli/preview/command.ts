@@ -1,0 +1,41 @@
+import { parseHeader } from '../../core/preview/identity.ts';
+import { isNamespaceName } from '../../lib/text.ts';
+import { decisionFlags } from '../shared/flags/decision.ts';
+import { choice, duration, expected, optional, toggle, type Flag, type Invocation } from '../shared/flags/flag.ts';
+import { connectionFlags, fileFlags, selectionFlags } from '../shared/flags/targets.ts';
+
+/** Elsewhere the last of a repeated flag wins. Here someone would take the preview to need both headers. */
+function once<T>(flag: Flag<T>): Flag<T> {
+  return { ...flag, read: (given) => (given.length > 1 ? expected('it only once') : flag.read(given)) };
+}
+
+export const previewCommand = {
+  name: 'preview',
+  load: () => import('./run.ts'),
+  summary: 'Tries a ConfigMap or Secret on a clone of a Deployment, which gets only the requests with your header.',
+  operands: 'start|list|promote|end [deploy/NAME]',
+  flags: {
+    name: optional('name', 'which preview of the Deployment; not needed while it has only one', (name) =>
+      isNamespaceName(name) ? name : expected('up to 63 lower-case letters, digits and -'),
+    ),
+    ...fileFlags,
+    header: once(optional('NAME=VALUE', 'start: the header that sends a request to the clone', parseHeader)),
+    'allow-unprotected': toggle('start: go on although a policy of the original would not cover the preview'),
+    'dry-run': toggle('start: print what it would make, and make nothing'),
+    steady: duration('5s', 'start: how long the clone has to stay ready before it gets requests'),
+    timeout: duration('5m', 'how long to wait for the clone to come up, or to go'),
+    drain: duration('3s', 'promote, end: how long the clone outlasts its routes, for gateways to catch up'),
+    yes: { ...toggle('promote: do it; without this it only shows the plan'), short: 'y' },
+    'all-namespaces': { ...selectionFlags['all-namespaces'], help: 'list: look in every namespace' },
+    output: { ...choice(['json'], 'list: print JSON'), short: 'o' },
+    ...connectionFlags,
+    ...decisionFlags,
+  },
+  epilogue: `Examples:
+  swell preview start deploy/web -f candidate.yaml --header try=me
+  swell preview list
+  swell preview promote deploy/web --yes
+  swell preview end deploy/web`,
+};
+
+export type PreviewInvocation = Invocation<typeof previewCommand.flags>;

@@ -1,0 +1,89 @@
+import pLimit from 'p-limit';
+import type { WorkloadObject } from '../../core/model/objects.ts';
+import type { Host } from '../../core/preview/hosts.ts';
+import { standInName } from '../../core/preview/identity.ts';
+import { originLabel, type PreviewRecord } from '../../core/preview/record.ts';
+import { tolerate } from '../../kube/api-error.ts';
+import type { Client } from '../../kube/client.ts';
+import { formatDuration } from '../../lib/duration.ts';
+import { printable } from '../../lib/text.ts';
+import { parseTime } from '../../lib/time.ts';
+import { connect } from '../shared/connect.ts';
+import { print, printItems, remark, table } from '../shared/output.ts';
+import type { PreviewInvocation } from './command.ts';
+import { kindResources } from './objects.ts';
+import { deploymentNamed, listRecords, readOrigin } from './records.ts';
+
+interface Item {
+  namespace: string;
+  deployment: string;
+  name: string;
+  state: string;
+  created?: string;
+  header: string;
+  clone: string;
+  hosts: Host[];
+  /** What the preview was made from, by how it compares with the start. */
+  changed: string[];
+  gone: string[];
+  unknown: string[];
+}
+
+/** The record says how the last command ended. The clone may have broken since. */
+export async function stateOf(client: Client, record: PreviewRecord): Promise<PreviewRecord['state'] | 'NotReady'> {
+  if (record.state !== 'Ready') return record.state;
+  const name = standInName(record, record.deployment);
+  const clone = await client.get<WorkloadObject>({
+    resource: kindResources.Deployment,
+    namespace: record.namespace,
+    name,
+  });
+  return clone?.status?.availableReplicas ? 'Ready' : 'NotReady';
+}
+
+async function describe(client: Client, record: PreviewRecord, created: string | undefined): Promise<Item> {
+  const { namespace, deployment, name, header } = record;
+  const origins = { changed: [] as string[], gone: [] as string[], unknown: [] as string[] };
+  for (const origin of record.origins) {
+    const now = await readOrigin(client, origin).catch(tolerate(403));
+    if (now?.hasChanged !== false)
+      origins[now ? (now.live ? 'changed' : 'gone') : 'unknown'].push(originLabel(origin, namespace));
+  }
+  const state = (await stateOf(client, record).catch(tolerate(403))) ?? 'Unknown';
+  const clone = standInName(record, deployment);
+  return { namespace, deployment, name, state, created, header, clone, hosts: record.hosts, ...origins };
+}
+
+function rowOf(item: Item): string[] {
+  const hosts = new Set(item.hosts.filter(({ routed }) => routed).map(({ host }) => host));
+  const original = (['changed', 'gone', 'unknown'] as const).flatMap((how) =>
+    item[how].map((label) => `${label} ${how}`),
+  );
+  return [
+    item.namespace,
+    item.deployment,
+    item.name,
+    item.state,
+    formatDuration(Math.max(1000, Date.now() - (parseTime(item.created) ?? 0))),
+    item.header,
+    [...hosts].join(',') || 'none',
+    original.join(', ') || 'unchanged',
+  ].map(printable);
+}
+
+export async function list({ values, operands }: PreviewInvocation): Promise<void> {
+  const deployment = operands.length > 0 ? deploymentNamed(operands) : undefined;
+  const { client, namespace } = connect(values);
+  const everywhere = values['all-namespaces'];
+  const records = (await listRecords(client, everywhere ? undefined : namespace)).filter(
+    ({ record }) => record.deployment === (deployment ?? record.deployment),
+  );
+  const items = await pLimit(8).map(records, ({ record, created }) => describe(client, record, created));
+  const rows = [
+    ['NAMESPACE', 'DEPLOYMENT', 'NAME', 'STATE', 'AGE', 'HEADER', 'HOSTS', 'ORIGINAL'],
+    ...items.map(rowOf),
+  ];
+  if (values.output) printItems(items);
+  else if (items.length > 0) print(table(rows.map((row) => row.slice(everywhere ? 0 : 1))));
+  else remark(`There is no preview${everywhere ? '' : ` in the namespace ${namespace}`}.`);
+}

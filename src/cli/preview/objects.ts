@@ -1,0 +1,101 @@
+import type { KubeObject } from '../../core/model/objects.ts';
+import { nameOf, objectLabel, previewOf } from '../../core/preview/identity.ts';
+import { missingRights, type Right } from '../../kube/access.ts';
+import { describeCall, hasStatus } from '../../kube/api-error.ts';
+import type { Client } from '../../kube/client.ts';
+import { listAll } from '../../kube/list.ts';
+import { resources, type Resource } from '../../kube/resources.ts';
+import { retryOnConflict } from '../shared/update.ts';
+
+export const PREVIEW_MANAGER = 'swell-preview';
+
+const GATEWAY = 'gateway.networking.k8s.io';
+
+/** Where a kind has several versions, this is the one that the most releases serve. */
+export const kindResources = {
+  ConfigMap: resources.ConfigMap,
+  Secret: resources.Secret,
+  Pod: resources.Pod,
+  ReplicaSet: resources.ReplicaSet,
+  Service: { apiVersion: 'v1', plural: 'services' },
+  PersistentVolumeClaim: { apiVersion: 'v1', plural: 'persistentvolumeclaims' },
+  ReplicationController: { apiVersion: 'v1', plural: 'replicationcontrollers' },
+  Deployment: { apiVersion: 'apps/v1', plural: 'deployments' },
+  StatefulSet: { apiVersion: 'apps/v1', plural: 'statefulsets' },
+  DaemonSet: { apiVersion: 'apps/v1', plural: 'daemonsets' },
+  PodDisruptionBudget: { apiVersion: 'policy/v1', plural: 'poddisruptionbudgets' },
+  NetworkPolicy: { apiVersion: 'networking.k8s.io/v1', plural: 'networkpolicies' },
+  Ingress: { apiVersion: 'networking.k8s.io/v1', plural: 'ingresses' },
+  Gateway: { apiVersion: `${GATEWAY}/v1`, plural: 'gateways' },
+  HTTPRoute: { apiVersion: `${GATEWAY}/v1`, plural: 'httproutes' },
+  ReferenceGrant: { apiVersion: `${GATEWAY}/v1beta1`, plural: 'referencegrants' },
+  VirtualService: { apiVersion: 'networking.istio.io/v1beta1', plural: 'virtualservices' },
+  DestinationRule: { apiVersion: 'networking.istio.io/v1beta1', plural: 'destinationrules' },
+} as const satisfies Record<string, Resource>;
+
+export type Kind = keyof typeof kindResources;
+
+export function targetOf(object: KubeObject): { resource: Resource; namespace?: string; name: string } {
+  return { resource: kindResources[object.kind as Kind], namespace: object.metadata?.namespace, name: nameOf(object) };
+}
+
+/** The items of a list of built-in objects do not say what they are, so this adds that. */
+export async function listKind<T extends KubeObject>(
+  client: Client,
+  kind: Kind,
+  namespace: string | undefined,
+  labelSelector?: string,
+): Promise<T[]> {
+  const items = await listAll<T>(client, { resource: kindResources[kind], namespace, query: { labelSelector } });
+  return items.map((item) => ({ ...item, kind }));
+}
+
+/** Looks in all namespaces, or if that is forbidden, in those that are named. */
+export async function listWidely<T>(
+  list: (namespace: string | undefined) => Promise<T[]>,
+  namespaces: Iterable<string>,
+): Promise<{ items: T[]; isComplete: boolean }> {
+  try {
+    return { items: await list(undefined), isComplete: true };
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    return { items: (await Promise.all([...new Set(namespaces)].map(list))).flat(), isComplete: false };
+  }
+}
+
+/** Creates an object of a preview's, or replaces the one that an earlier start made. */
+export async function put<T extends KubeObject>(
+  client: Client,
+  object: T,
+  { dryRun = false, mayCreate = true } = {},
+): Promise<T> {
+  const target = targetOf(object);
+  const query = { fieldManager: PREVIEW_MANAGER, dryRun: dryRun ? 'All' : undefined };
+  const label = objectLabel(object, target.namespace);
+  let written: T | undefined;
+  await retryOnConflict(async () => {
+    const live = await client.get<T>(target);
+    if (!live && !mayCreate) return;
+    if (live && previewOf(live) !== previewOf(object)) throw new Error(`${label} exists, and is not this preview's`);
+    const body = { ...object, metadata: { ...object.metadata, resourceVersion: live?.metadata?.resourceVersion } };
+    written = await client.request<T>(live ? 'update' : 'create', {
+      ...target,
+      name: live && target.name,
+      query,
+      body,
+    });
+  });
+  if (!written)
+    throw new Error(`cannot write ${label}: it was deleted meanwhile, or the cluster does not serve its kind`);
+  return written;
+}
+
+/** Names all that is missing at once, so that one request to an administrator is enough. */
+export async function requireRights(client: Client, rights: readonly Right[]): Promise<void> {
+  const distinct = new Map(rights.map((right) => [describeCall(right.verb, right), right]));
+  const missing = await missingRights(client, [...distinct.values()], new AbortController().signal);
+  if (missing.length > 0)
+    throw new Error(
+      `nothing was changed, since you may not: ${missing.map((one) => describeCall(one.verb, one)).join('; ')}`,
+    );
+}

@@ -1,0 +1,129 @@
+import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
+import { drawBlueprint, type Blueprint } from '../../core/preview/blueprint.ts';
+import {
+  formatHeader,
+  nameOf,
+  objectLabel,
+  parseHeader,
+  previewOf,
+  type PreviewName,
+} from '../../core/preview/identity.ts';
+import { withCopies, type IstioRoute, type VirtualService } from '../../core/preview/istio.ts';
+import {
+  originDigest,
+  type Origin,
+  type Place,
+  type PreviewRecord,
+  type WrittenKind,
+} from '../../core/preview/record.ts';
+import type { Client } from '../../kube/client.ts';
+import { UsageError } from '../shared/flags/flag.ts';
+import { whoWouldUndo } from '../shared/gitops.ts';
+import { remark } from '../shared/output.ts';
+import { givenCandidates, prepareCandidates, refuseUnread } from './candidates.ts';
+import type { PreviewInvocation } from './command.ts';
+import { kindResources, requireRights } from './objects.ts';
+import { DEFAULT_NAME, describePreview, findRecord } from './records.ts';
+import { listedKinds, readSurroundings, refuseExclusiveClaims } from './surroundings.ts';
+
+export type Values = PreviewInvocation['values'];
+
+/** A start that has been worked out, with nothing written yet. */
+export interface Start {
+  earlier?: PreviewRecord;
+  record: PreviewRecord;
+  blueprint: Blueprint;
+  /** What is made before the clone is ready, in order. */
+  first: KubeObject[];
+  /** What is made after that, in order. */
+  second: KubeObject[];
+  rewrite: (live: VirtualService) => IstioRoute[];
+}
+
+function placeOf({ kind, metadata }: KubeObject): Place {
+  return { kind: kind as WrittenKind, namespace: metadata?.namespace ?? '' };
+}
+
+function originOf(object: KubeObject): Origin {
+  const place = placeOf(object);
+  return { ...place, name: nameOf(object), digest: originDigest(place.kind, object) };
+}
+
+async function readOriginal(client: Client, { namespace, deployment: name }: PreviewName): Promise<WorkloadObject> {
+  const original = await client.get<WorkloadObject>({ resource: kindResources.Deployment, namespace, name });
+  if (!original) throw new Error(`there is no deployment/${name} in the namespace ${namespace}`);
+  if (previewOf(original) !== undefined) throw new Error(`deployment/${name} is itself the clone of a preview`);
+  return original;
+}
+
+export async function prepare(
+  client: Client,
+  namespace: string,
+  deployment: string,
+  input: KubeObject[],
+  values: Values,
+): Promise<Start> {
+  const given = givenCandidates(input, namespace);
+  const earlier = await findRecord(client, { namespace, deployment, name: values.name });
+  const preview = { namespace, deployment, name: values.name ?? earlier?.name ?? DEFAULT_NAME };
+  const header = values.header ?? (earlier && parseHeader(earlier.header));
+  if (!header) throw new UsageError('say which requests get the candidate, such as with --header try=me');
+  // Another header with no name is more likely a second person than a change of mind.
+  if (earlier && values.name === undefined && earlier.header !== formatHeader(header)) {
+    throw new UsageError(
+      `${describePreview(earlier)} has the header ${earlier.header}. Pass a new --name for one of your own, or --name ${earlier.name} to change that one`,
+    );
+  }
+  const original = await readOriginal(client, preview);
+  refuseUnread(given, original, namespace);
+  await refuseExclusiveClaims(client, original);
+  await requireRights(
+    client,
+    listedKinds.map((kind) => ({ verb: 'list', resource: kindResources[kind], namespace })),
+  );
+
+  const revision = (earlier?.revision ?? 0) + 1;
+  const candidates = await prepareCandidates(client, preview, given, { earlier, revision });
+  const substitutions = candidates.map(({ kind, name, copy }) => ({ kind, name, copy }));
+  const { routing, around, unchecked, warnings } = await readSurroundings(client, preview, header, original);
+  const blueprint = drawBlueprint(routing, original, around, {
+    substitutions,
+    steadySeconds: Math.ceil(values.steady / 1000),
+  });
+  const gaps = [...blueprint.escapes, ...unchecked];
+  if (gaps.length > 0 && !values['allow-unprotected']) {
+    throw new Error(
+      `the preview may be unprotected, and the clone has production's credentials: ${gaps.join('; ')}. To go on anyway, pass --allow-unprotected`,
+    );
+  }
+  const synced = blueprint.virtualServices
+    .filter(whoWouldUndo)
+    .map(
+      (one) =>
+        `another tool manages ${objectLabel(one, namespace)}, and its next sync may take the preview's routes out`,
+    );
+  for (const warning of [...warnings, ...blueprint.warnings, ...synced, ...gaps]) remark(`Warning: ${warning}.`);
+
+  const first = [...candidates.map(({ object }) => object), blueprint.clone, ...blueprint.services];
+  const second = [...blueprint.supports, ...blueprint.siblings.map(([, sibling]) => sibling)];
+  const places = [
+    { kind: 'ConfigMap' as const, namespace },
+    ...(earlier?.places ?? []),
+    ...[...first, ...second, ...blueprint.virtualServices].map(placeOf),
+  ];
+  const record: PreviewRecord = {
+    ...preview,
+    state: 'Starting',
+    header: formatHeader(header),
+    revision,
+    substitutions,
+    origins: [
+      ...candidates.map(({ kind, name, live }) => ({ kind, namespace, name, digest: originDigest(kind, live) })),
+      ...[original, ...blueprint.siblings.map(([route]) => route), ...blueprint.virtualServices].map(originOf),
+    ],
+    places: [...new Map(places.map((place) => [`${place.kind} ${place.namespace}`, place])).values()],
+    // The routes of an earlier start stay while the clone is replaced.
+    hosts: earlier?.hosts ?? [],
+  };
+  return { earlier, record, blueprint, first, second, rewrite: (live) => withCopies(routing, around, live) };
+}

@@ -1,0 +1,114 @@
+import {
+  contentOf,
+  exactManifest,
+  sameContent,
+  type Substitution,
+  type TypedChild,
+} from '../../core/preview/candidate.ts';
+import { originLabel, type PreviewRecord } from '../../core/preview/record.ts';
+import { hasStatus, tolerate } from '../../kube/api-error.ts';
+import type { Client } from '../../kube/client.ts';
+import { resources } from '../../kube/resources.ts';
+import { connect } from '../shared/connect.ts';
+import { whoWouldUndo } from '../shared/gitops.ts';
+import { remark } from '../shared/output.ts';
+import type { PreviewInvocation } from './command.ts';
+import { stateOf } from './list.ts';
+import { PREVIEW_MANAGER, requireRights } from './objects.ts';
+import { commandFor, deploymentNamed, describePreview, findRecord, noSuchPreview, readOrigin } from './records.ts';
+import { showPlan } from './show-plan.ts';
+import { rightsToEnd, tearDown } from './teardown.ts';
+
+interface Promotion extends Substitution {
+  namespace: string;
+  label: string;
+  live?: TypedChild;
+  tried: TypedChild;
+}
+
+/** The writes that are left. A source that already has the candidate, as after an interrupted promote, needs none. */
+async function promotionsOf(client: Client, record: PreviewRecord): Promise<Promotion[]> {
+  const { namespace } = record;
+  const promotions: Promotion[] = [];
+  for (const origin of record.origins) {
+    const label = originLabel(origin, namespace);
+    const substitution = record.substitutions.find(({ kind, name }) => kind === origin.kind && name === origin.name);
+    if (!substitution) {
+      const now = await readOrigin(client, origin).catch(tolerate(403));
+      if (now?.hasChanged) remark(`Warning: ${label} ${now.live ? 'has changed' : 'was deleted'} since the start.`);
+      continue;
+    }
+    const { kind, copy } = substitution;
+    const { live, hasChanged }: { live?: TypedChild; hasChanged: boolean } = await readOrigin(client, origin);
+    const tried = await client.get<TypedChild>({ resource: resources[kind], namespace, name: copy });
+    if (!tried) throw new Error(`the preview's copy of ${label} is gone. Start the preview again`);
+    if (sameContent(kind, live, tried)) continue;
+    if (hasChanged)
+      throw new Error(`${label} has changed since the start, and promoting would undo that. Start the preview again`);
+    if (live?.immutable) throw new Error(`${label} is immutable, so the candidate cannot be written into it`);
+    promotions.push({ ...substitution, namespace, label, live, tried });
+  }
+  return promotions;
+}
+
+/** It names the version that was compared, so a change since then is not overwritten. */
+async function write(client: Client, promotion: Promotion, dryRun?: 'All'): Promise<void> {
+  const { kind, namespace, name, label, live, tried } = promotion;
+  const call = { resource: resources[kind], namespace, query: { fieldManager: PREVIEW_MANAGER, dryRun } };
+  const body = { ...(live ?? { metadata: { name }, type: tried.type }), ...contentOf(kind, tried) };
+  await client.request(live ? 'update' : 'create', { ...call, name: live && name, body }).catch((error: unknown) => {
+    throw hasStatus(error, 409)
+      ? new Error(`${label} has changed meanwhile, so it was not written. Run this again`)
+      : error;
+  });
+}
+
+export async function promote({ values, operands, given }: PreviewInvocation): Promise<void> {
+  const deployment = deploymentNamed(operands);
+  const { client, namespace } = connect(values);
+  const wanted = { namespace, deployment, name: values.name };
+  const record = await findRecord(client, wanted);
+  if (!record) throw noSuchPreview(wanted);
+  const state = await stateOf(client, record);
+  if (state === 'Ending')
+    throw new Error(
+      `${describePreview(record)} is ending. To finish that: ${commandFor('end', record, values.context)}`,
+    );
+  if (state !== 'Ready')
+    throw new Error(`${describePreview(record)} is ${state}, and only a Ready one can be promoted`);
+
+  const promotions = await promotionsOf(client, record);
+  const manifests = promotions.map(({ kind, name, live, tried }) => ({
+    apiVersion: 'v1',
+    kind,
+    metadata: { namespace, name, annotations: live?.metadata?.annotations },
+    ...exactManifest(live, tried),
+  }));
+  if (manifests.length > 0) await showPlan(manifests, given);
+  else remark('The real objects have the candidate already.');
+  for (const { label, live } of promotions) {
+    const undoer = live && whoWouldUndo(live);
+    if (undoer) remark(`Warning: ${label}: ${undoer}.`);
+  }
+  if (!values.yes) {
+    remark('Nothing was changed. Pass --yes to do this.');
+    return;
+  }
+
+  const writes = promotions.map(({ kind, name, live }) => ({
+    resource: resources[kind],
+    namespace,
+    ...(live ? { verb: 'update' as const, name } : { verb: 'create' as const }),
+  }));
+  await requireRights(client, [...writes, ...rightsToEnd(record)]);
+  // Several objects cannot be written at once, so this at least learns first whether each would be taken.
+  for (const promotion of promotions) await write(client, promotion, 'All');
+  for (const promotion of promotions) {
+    await write(client, promotion);
+    remark(`Wrote the candidate into ${promotion.label}.`);
+  }
+  await tearDown(client, record, values);
+  remark(
+    `Promoted ${describePreview(record)}. To follow the rollout: swell status deploy/${deployment} -n ${namespace} --wait`,
+  );
+}

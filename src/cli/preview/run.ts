@@ -1,0 +1,31 @@
+import { quote } from '../../lib/text.ts';
+import { decisionFlags } from '../shared/flags/decision.ts';
+import { UsageError } from '../shared/flags/flag.ts';
+import { connectionFlags } from '../shared/flags/targets.ts';
+import type { PreviewInvocation } from './command.ts';
+import { end } from './end.ts';
+import { list } from './list.ts';
+import { promote } from './promote.ts';
+import { start } from './start.ts';
+
+const startFlags = ['name', 'filename', 'recursive', 'header', 'allow-unprotected', 'dry-run', 'steady', 'timeout'];
+const endFlags = ['name', 'drain', 'timeout'];
+
+const subcommands = new Map<string, [run: (invocation: PreviewInvocation) => Promise<void>, flags: string[]]>([
+  ['start', [start, startFlags]],
+  ['list', [list, ['all-namespaces', 'output']]],
+  ['promote', [promote, ['yes', ...endFlags, ...Object.keys(decisionFlags)]]],
+  ['end', [end, endFlags]],
+]);
+
+export async function run(invocation: PreviewInvocation): Promise<number> {
+  const [word, ...operands] = invocation.operands;
+  const [subcommand, flags = []] = subcommands.get(word ?? '') ?? [];
+  if (word === undefined || !subcommand)
+    throw new UsageError(`expected start, list, promote or end${word === undefined ? '' : `, not ${quote(word)}`}`);
+  // To ignore the --dry-run of `end --dry-run` would delete things.
+  const foreign = [...invocation.given.keys()].find((name) => !flags.includes(name) && !(name in connectionFlags));
+  if (foreign !== undefined) throw new UsageError(`preview ${word} takes no --${foreign}`);
+  await subcommand({ ...invocation, operands });
+  return 0;
+}

@@ -1,0 +1,147 @@
+import type { V1LabelSelector, V1PersistentVolumeClaimSpec } from '@kubernetes/client-node';
+import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
+import { routingFor, type Surroundings } from '../../core/preview/blueprint.ts';
+import type { ServiceObject } from '../../core/preview/clone.ts';
+import { servicesBehind, type HttpRoute } from '../../core/preview/gateway.ts';
+import type { Gateway, Ingress } from '../../core/preview/hosts.ts';
+import { objectLabel, PreviewLabel, type Header, type PreviewName } from '../../core/preview/identity.ts';
+import { servicesBehindMesh, type DestinationRule, type VirtualService } from '../../core/preview/istio.ts';
+import type { Selecting } from '../../core/preview/labels.ts';
+import type { NetworkPolicy } from '../../core/preview/policies.ts';
+import type { Routing } from '../../core/preview/routing.ts';
+import { hasStatus, tolerate } from '../../kube/api-error.ts';
+import type { Client } from '../../kube/client.ts';
+import { findPolicies, servedVersions } from './discovery.ts';
+import { kindResources, listKind, listWidely, type Kind } from './objects.ts';
+
+const NOT_A_PREVIEWS = `!${PreviewLabel.id}`;
+const workloadKinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'ReplicationController'] as const;
+
+/** What `start` lists in the namespace, and cannot do without. */
+export const listedKinds: readonly Kind[] = [
+  ...workloadKinds,
+  'Service',
+  'PodDisruptionBudget',
+  'NetworkPolicy',
+  'Pod',
+];
+
+export interface Survey {
+  routing: Routing;
+  around: Surroundings;
+  /** The kinds of policy that could not be looked at. */
+  unchecked: string[];
+  warnings: string[];
+}
+
+async function selectorsOf(client: Client, kind: Kind, namespace: string): Promise<Selecting[]> {
+  const items = await listKind<KubeObject & { spec?: { selector?: object } }>(client, kind, namespace, NOT_A_PREVIEWS);
+  return items.flatMap((item) => {
+    const given = item.spec?.selector;
+    const selector = (kind === 'ReplicationController' ? { matchLabels: given } : given) as V1LabelSelector;
+    return given ? { label: objectLabel(item, namespace), selector } : [];
+  });
+}
+
+/** Only for the URLs to try, so one that cannot be read is no error. */
+async function gatewaysOf(client: Client, routes: readonly HttpRoute[]): Promise<Gateway[]> {
+  const parents = routes.flatMap(({ metadata, spec }) =>
+    (spec?.parentRefs ?? [])
+      .filter(({ kind = 'Gateway' }) => kind === 'Gateway')
+      .map(({ namespace = metadata?.namespace, name }) => ({ resource: kindResources.Gateway, namespace, name })),
+  );
+  const gateways = await Promise.all(parents.map((one) => client.get<Gateway>(one).catch(tolerate(403))));
+  return gateways.filter((one) => one !== undefined);
+}
+
+export async function refuseExclusiveClaims(client: Client, { metadata, spec }: WorkloadObject): Promise<void> {
+  for (const { persistentVolumeClaim } of spec?.template?.spec?.volumes ?? []) {
+    if (!persistentVolumeClaim) continue;
+    const name = persistentVolumeClaim.claimName;
+    const target = { resource: kindResources.PersistentVolumeClaim, namespace: metadata?.namespace, name };
+    const modes = (await client.get<{ spec?: V1PersistentVolumeClaimSpec }>(target))?.spec?.accessModes ?? [];
+    const exclusive = modes.find((mode) => mode.startsWith('ReadWriteOnce'));
+    if (exclusive && !modes.includes('ReadWriteMany'))
+      throw new Error(`the claim ${name} is ${exclusive}, so a clone cannot safely share it with the original`);
+  }
+}
+
+export async function readSurroundings(
+  client: Client,
+  preview: PreviewName,
+  header: Header,
+  original: WorkloadObject,
+): Promise<Survey> {
+  const { namespace } = preview;
+  // Without a right to list it, a kind that is not installed is forbidden too, so that has to be known first.
+  const served = await servedVersions(client);
+  const refusals: Error[] = [];
+  const partial: string[] = [];
+  const listRouting = async <T extends KubeObject>(kind: Kind): Promise<T[]> => {
+    if (!served.includes(kindResources[kind].apiVersion)) return [];
+    try {
+      const found = await listWidely((one) => listKind<T>(client, kind, one, NOT_A_PREVIEWS), [namespace]);
+      if (!found.isComplete) partial.push(kindResources[kind].plural);
+      return found.items;
+    } catch (error) {
+      if (hasStatus(error, 403)) refusals.push(error as Error);
+      else if (!hasStatus(error, 404)) throw error;
+      return [];
+    }
+  };
+  const [
+    services,
+    workloads,
+    disruptionBudgets,
+    networkPolicies,
+    ingresses,
+    httpRoutes,
+    virtualServices,
+    destinationRules,
+  ] = await Promise.all([
+    listKind<ServiceObject>(client, 'Service', namespace, NOT_A_PREVIEWS),
+    Promise.all(workloadKinds.map((kind) => selectorsOf(client, kind, namespace))),
+    selectorsOf(client, 'PodDisruptionBudget', namespace),
+    listKind<NetworkPolicy>(client, 'NetworkPolicy', namespace),
+    listKind<Ingress>(client, 'Ingress', namespace).catch(tolerate(403)),
+    listRouting<HttpRoute>('HTTPRoute'),
+    listRouting<VirtualService>('VirtualService'),
+    listRouting<DestinationRule>('DestinationRule'),
+  ]);
+
+  const routing = routingFor(preview, header, original, services);
+  const mesh = { virtualServices, destinationRules };
+  const routes = httpRoutes.filter((route) => servicesBehind(routing, route).length > 0);
+  const inMesh = virtualServices.filter((one) => servicesBehindMesh(routing, mesh, one).length > 0);
+  // A cluster may have both APIs, and a team the rights for the one that it uses.
+  const [refusal] = refusals.filter(({ message }) =>
+    inMesh.length > 0 ? message.includes(kindResources.DestinationRule.plural) : routes.length === 0,
+  );
+  if (refusal) throw refusal;
+  const routeNamespaces = [...routes, ...inMesh].map(({ metadata }) => metadata?.namespace ?? namespace);
+  const [gateways, { policies, unchecked }] = await Promise.all([
+    gatewaysOf(client, routes),
+    findPolicies(client, served, { namespace, routeNamespaces: routes.length > 0 ? routeNamespaces : [] }),
+  ]);
+  return {
+    routing,
+    around: {
+      ...mesh,
+      services,
+      workloads: workloads.flat(),
+      disruptionBudgets,
+      networkPolicies,
+      httpRoutes,
+      gateways,
+      ingresses: ingresses ?? [],
+      policies,
+    },
+    unchecked,
+    warnings: [
+      ...refusals.map(({ message }) => `${message.split(':')[0] ?? ''}, so those are left out`),
+      ...(partial.length > 0
+        ? [`you may list ${partial.sort().join(', ')} only in ${namespace}, so any elsewhere are left out`]
+        : []),
+    ],
+  };
+}

@@ -1,0 +1,72 @@
+import { byFirst, valuesOf, type ChildKind } from '../model/child.ts';
+import { Annotation } from '../model/names.ts';
+import type { ChildObject } from '../model/objects.ts';
+import { shortDigest, standInMetadata, standInName, type PreviewName } from './identity.ts';
+
+export interface TypedChild extends ChildObject {
+  type?: string;
+}
+
+export type Content = Pick<ChildObject, 'data' | 'binaryData'>;
+
+/** A ConfigMap or Secret of the original's, and the copy that the clone reads in its place. */
+export interface Substitution {
+  kind: ChildKind;
+  name: string;
+  copy: string;
+}
+
+/** As the API server would store it. */
+export function contentOf(kind: ChildKind, object: ChildObject): Content {
+  if (kind === 'ConfigMap') return { data: object.data, binaryData: object.binaryData };
+  return {
+    data: Object.fromEntries([...valuesOf(kind, object)].map(([key, value]) => [key, value.toString('base64')])),
+  };
+}
+
+function entriesOf(kind: ChildKind, object: ChildObject): unknown[] {
+  return [...valuesOf(kind, object)]
+    .sort(byFirst)
+    .map(([key, value]) => [key, value.toString('base64'), Object.hasOwn(object.binaryData ?? {}, key)]);
+}
+
+export function sameContent(kind: ChildKind, a: ChildObject | undefined, b: ChildObject): boolean {
+  return a !== undefined && JSON.stringify(entriesOf(kind, a)) === JSON.stringify(entriesOf(kind, b));
+}
+
+/** A Secret's UID is mixed in, so that someone who may read only ConfigMaps cannot test guesses against the record. */
+export function contentDigest(kind: ChildKind, object: ChildObject): string {
+  return shortDigest([kind === 'Secret' ? object.metadata?.uid : '', entriesOf(kind, object)], 16);
+}
+
+/** Each revision has a new name, so an update replaces the clone's pod. The name says nothing of the content. */
+export function copyName(preview: PreviewName, source: string, revision: number): string {
+  return `${standInName(preview, source)}-${revision}`;
+}
+
+/** It is immutable, so that what is promoted is what was tried. */
+export function copyOf(preview: PreviewName, { kind, copy }: Substitution, candidate: TypedChild): TypedChild {
+  return {
+    apiVersion: 'v1',
+    kind,
+    metadata: {
+      ...standInMetadata(preview, { namespace: preview.namespace }),
+      name: copy,
+      // A workload that follows its children by a pattern must not take this for one of them.
+      annotations: { [Annotation.ignore]: 'true' },
+    },
+    immutable: true,
+    type: kind === 'Secret' ? candidate.type : undefined,
+    ...contentOf(kind, candidate),
+  };
+}
+
+/** A manifest whose apply would leave exactly `wanted`: the keys that have to go are null. */
+export function exactManifest(live: ChildObject | undefined, wanted: ChildObject): Content {
+  const exactly = (field: keyof Content): Content['data'] =>
+    (live?.[field] ?? wanted[field]) && {
+      ...Object.fromEntries(Object.keys(live?.[field] ?? {}).map((key) => [key, null])),
+      ...wanted[field],
+    };
+  return { data: exactly('data'), binaryData: exactly('binaryData') };
+}

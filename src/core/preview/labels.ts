@@ -1,0 +1,65 @@
+import type { V1LabelSelector } from '@kubernetes/client-node';
+import type { Annotations } from '../model/objects.ts';
+
+export interface Selecting {
+  /** Whose selector it is, such as `service/web`. */
+  label: string;
+  selector: V1LabelSelector;
+}
+
+export function selects({ matchLabels, matchExpressions }: V1LabelSelector, labels: Annotations): boolean {
+  const valueOf = (key: string): string | undefined => (Object.hasOwn(labels, key) ? labels[key] : undefined);
+  return (
+    Object.entries(matchLabels ?? {}).every(([key, value]) => valueOf(key) === value) &&
+    (matchExpressions ?? []).every(({ key, operator, values = [] }) => {
+      const value = valueOf(key);
+      if (operator === 'Exists' || operator === 'DoesNotExist')
+        return (value !== undefined) === (operator === 'Exists');
+      return (value !== undefined && values.includes(value)) === (operator === 'In');
+    })
+  );
+}
+
+type Edit = [key: string, value: string | undefined];
+
+/** Each way to get out of a selector by one label. A label is kept if it can be, since the app may read it. */
+function waysOut({ matchLabels, matchExpressions }: V1LabelSelector, labels: Annotations, id: string): Edit[] {
+  const changed = (key: string): Edit => [key, `${labels[key]?.slice(0, 40) ?? ''}-preview-${id}`.replace(/^-/, '')];
+  return [
+    ...Object.keys(matchLabels ?? {}).map(changed),
+    ...(matchExpressions ?? []).map(({ key, operator, values }): Edit => {
+      if (operator === 'Exists') return [key, undefined];
+      return operator === 'NotIn' ? [key, values?.[0]] : changed(key);
+    }),
+  ];
+}
+
+function edited(labels: Annotations, [key, value]: Edit): Annotations {
+  return Object.fromEntries(Object.entries({ ...labels, [key]: value }).filter(([, one]) => one !== undefined));
+}
+
+/**
+ * Changes labels one at a time until none of `avoid` selects them, or no change helps. Each step takes the change
+ * that loses the fewest of `keep`, and among those the one that leaves the fewest to get out of.
+ */
+export function escapeSelectors(
+  original: Annotations,
+  id: string,
+  avoid: readonly Selecting[],
+  keep: readonly V1LabelSelector[],
+): Annotations {
+  const caught = (labels: Annotations): Selecting[] => avoid.filter(({ selector }) => selects(selector, labels));
+  const lost = (labels: Annotations): number =>
+    keep.filter((selector) => selects(selector, original) && !selects(selector, labels)).length;
+  let labels = original;
+  for (;;) {
+    const [now, catching] = [labels, caught(labels)];
+    const [best] = catching
+      .flatMap(({ selector }) => waysOut(selector, now, id))
+      .map((edit) => edited(now, edit))
+      .filter((next) => caught(next).length < catching.length)
+      .sort((a, b) => lost(a) - lost(b) || caught(a).length - caught(b).length);
+    if (!best) return labels;
+    labels = best;
+  }
+}

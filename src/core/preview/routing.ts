@@ -1,0 +1,31 @@
+import type { Annotations } from '../model/objects.ts';
+import type { Header, PreviewName } from './identity.ts';
+
+/** What the rules for both kinds of route need to know. */
+export interface Routing {
+  preview: PreviewName;
+  header: Header;
+  /** The names of the Services that select the original. */
+  services: readonly string[];
+  /** The labels of the original's pods. */
+  labels: Annotations;
+}
+
+/** A request that a route sends to the clone if it has the header. */
+export interface SampleRequest {
+  path: string;
+  method?: string;
+  headers: [name: string, value: string][];
+  query: [name: string, value: string][];
+}
+
+export function headerInUse(route: string, { name }: Header): Error {
+  return new Error(`${route} already matches on the header ${name}. Choose another name for --header`);
+}
+
+/** Whether some host is in both lists. An empty list has every host. */
+export function hostsOverlap(a: readonly string[] = [], b: readonly string[] = []): boolean {
+  const covers = (pattern: string, host: string): boolean =>
+    pattern === host || (pattern.startsWith('*') && host.endsWith(pattern.slice(1)));
+  return a.length === 0 || b.length === 0 || a.some((x) => b.some((y) => covers(x, y) || covers(y, x)));
+}
