@@ -5,7 +5,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { launch, until } from './control-plane/processes.ts';
-import { ROOT } from './control-plane/programs.ts';
+import { programPath, ROOT } from './control-plane/programs.ts';
 import { startCluster } from './real-node/cluster.ts';
 import { buildImages } from './real-node/images.ts';
 import { prepareMachine } from './real-node/requirements.ts';
@@ -43,6 +43,8 @@ const keep = process.argv.includes('--keep');
 const args = process.argv.slice(2).filter((arg) => arg !== '--keep');
 
 prepareMachine();
+// The suites run in the cluster's network, from which nothing can be installed.
+programPath('traefik', 'traefik');
 // The files that go into the node and its images have to be readable by every user there.
 process.umask(0o022);
 const [cluster, archives] = await Promise.all([startCluster(), buildImages()]);

@@ -16,12 +16,12 @@ export interface Substitution {
   copy: string;
 }
 
-/** As the API server would store it. */
+/** As the API server would store it. In an update of an immutable object, even an empty map would count as a change. */
 export function contentOf(kind: ChildKind, object: ChildObject): Content {
-  if (kind === 'ConfigMap') return { data: object.data, binaryData: object.binaryData };
-  return {
-    data: Object.fromEntries([...valuesOf(kind, object)].map(([key, value]) => [key, value.toString('base64')])),
-  };
+  const unlessEmpty = (map: Content['data']): Content['data'] => (Object.keys(map ?? {}).length > 0 ? map : undefined);
+  if (kind === 'ConfigMap') return { data: unlessEmpty(object.data), binaryData: unlessEmpty(object.binaryData) };
+  const encoded = [...valuesOf(kind, object)].map(([key, value]) => [key, value.toString('base64')] as const);
+  return { data: unlessEmpty(Object.fromEntries(encoded)) };
 }
 
 function entriesOf(kind: ChildKind, object: ChildObject): unknown[] {

@@ -1,0 +1,343 @@
+import { join } from 'node:path';
+import t from 'tap';
+import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
+import { parseManifests } from '../../scripts/control-plane/chart.ts';
+import { writeKubeconfig } from '../../scripts/control-plane/control-plane.ts';
+import { end, launch, succeed, until } from '../../scripts/control-plane/processes.ts';
+import { App } from '../fixtures/app.ts';
+import { install, PINNING, sharedPlane } from '../fixtures/installation.ts';
+import { base64, childManifest, mounting, pinsOf, PINNED, type Shape } from '../fixtures/manifests.ts';
+import {
+  backend,
+  createRouting,
+  GATEWAY,
+  installKinds,
+  parent,
+  prefix,
+  routePath,
+  serviceManifest,
+  type RouteKind,
+} from '../fixtures/routes.ts';
+
+const plane = await sharedPlane(t);
+const swell = await install(t, plane, { values: PINNING, clusterWide: true });
+const { api } = swell;
+const routingKinds = ['HTTPRoute', 'ReferenceGrant', 'VirtualService', 'DestinationRule'] as const;
+await installKinds(api, [...routingKinds, 'Gateway', 'AuthorizationPolicy', 'LoginPolicy']);
+t.jobs = 4;
+
+let shops = 0;
+
+/** A Deployment `web` and its Service. Unless it is `managed`, they have a namespace of their own, which swell leaves alone. */
+async function openShop(shape: Shape = {}, managed = false) {
+  const namespace = managed ? swell.namespace : `${swell.namespace}-shop${++shops}`;
+  if (!managed) await api.create({ kind: 'Namespace', metadata: { name: namespace } });
+  const app = new App(api, new Map(), 'Deployment', namespace, 'web');
+  await Promise.all([app.configMap.create(), app.secret.create(), api.create(serviceManifest(namespace, 'web'))]);
+  await app.create(app.readingBoth(shape));
+  const run = (args: string[], input?: string) => swell.command(['preview', ...args, '-n', namespace], input);
+  const candidate = (data: Json) => JSON.stringify(childManifest('ConfigMap', undefined, 'web-config', data));
+  const create = (kind: RouteKind, name: string, spec: Json) => createRouting(api, kind, { namespace, name }, spec);
+  /** All that previews have here, by kind. */
+  const made = async (where = namespace): Promise<Json> => {
+    const paths = [
+      ...['ConfigMap', 'Secret', 'Deployment', 'Service', 'Pod'].map((kind) => [kind, pathTo(kind, where)]),
+      ...routingKinds.map((kind) => [kind, routePath(kind, where)]),
+    ];
+    const list = async ([kind, path]: string[]) => [
+      kind,
+      (await api.call('GET', `${path}?labelSelector=swell/preview`)).items,
+    ];
+    return Object.fromEntries((await Promise.all(paths.map(list))).filter(([, items]) => items.length > 0));
+  };
+  return {
+    namespace,
+    app,
+    run,
+    candidate,
+    create,
+    made,
+    start: (input: string, ...args: string[]) => run(['start', 'deploy/web', '-f', '-', '--steady=0s', ...args], input),
+    finish: (verb: string, ...args: string[]) => run([verb, 'deploy/web', '--drain=0s', ...args]),
+    list: async (...args: string[]) => JSON.parse(await succeed(run(['list', '-o', 'json', ...args]))).items,
+    route: () =>
+      create('HTTPRoute', 'shop', {
+        parentRefs: [parent('edge')],
+        hostnames: ['shop.example'],
+        rules: [
+          { matches: [prefix('/')], backendRefs: [backend('web')] },
+          { matches: [prefix('/cart')], backendRefs: [backend('cart')] },
+        ],
+      }),
+  };
+}
+const HEADER = '--header=try=me';
+
+t.test('a pinned Deployment is previewed unpinned, and promote starts the usual rollout', async (t) => {
+  await swell.setNamespace({ labels: { 'swell/enabled': 'true' } });
+  const shop = await openShop({ annotations: PINNED }, true);
+  const { app } = shop;
+  await shop.route();
+  await app.secret.annotate({ 'argocd.argoproj.io/tracking-id': 'shop' });
+  const pins = pinsOf(await app.until('pins', (object) => pinsOf(object)['web-config']));
+  const secret = {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: 'web-secret' },
+    stringData: { a: 'TOP-SECRET' },
+  };
+  const input = `${shop.candidate({ a: 'yes', b: null })}\n${JSON.stringify(secret)}`;
+
+  const rehearsal = await shop.start(input, HEADER, '--dry-run');
+  const printed = parseManifests(rehearsal.stdout);
+  t.same(
+    printed.map(({ kind }) => kind),
+    ['ConfigMap', 'ConfigMap', 'Secret', 'Deployment', 'Service', 'HTTPRoute'],
+  );
+  t.match(rehearsal.stdout, 'a: "yes"');
+  t.same(await shop.made(), {}, 'a dry run makes nothing');
+
+  const started = await shop.start(input, HEADER);
+  t.match(started, {
+    status: 0,
+    stdout: /shop.example +routed +httproute\/shop +curl -H 'try: me' https:\/\/shop.example\/\n/,
+  });
+  await swell.caughtUp();
+  const made = await shop.made();
+  const [[clone], [pod]] = [made.Deployment, made.Pod];
+  t.same([clone.metadata.generation, clone.metadata.annotations['swell/config'], pinsOf(clone)], [1, undefined, {}]);
+  t.same(await app.dataOf(pod), { a: 'yes' });
+  t.same(pod.spec.containers[0].envFrom[1].secretRef.name, made.Secret[0].metadata.name);
+  t.same(made.Secret[0].data, { a: base64('TOP-SECRET'), b: base64('1') });
+  t.same(await app.pods(), [], "the original's selector does not have the clone");
+  t.match(made.HTTPRoute[0].spec.rules, { length: 1, 0: { backendRefs: [{ name: made.Service[0].metadata.name }] } });
+
+  const shown = await shop.finish('promote');
+  t.match(shown, {
+    status: 0,
+    stdout: /roll .* deployment\/web /,
+    stderr: /secret\/web-secret: Argo CD.*Nothing was changed/s,
+  });
+  t.same((await api.call('GET', app.configMap.path)).data, { a: '1', b: '1' });
+  const promoted = await shop.finish('promote', '--yes');
+  t.equal(promoted.status, 0);
+  t.same((await api.call('GET', app.configMap.path)).data, { a: 'yes' });
+  t.same((await api.call('GET', app.secret.path)).data, made.Secret[0].data);
+  await app.until('new pins', (object) => pinsOf(object)['web-config'] !== pins['web-config']);
+  t.same(await shop.made(), {});
+  t.notMatch(
+    JSON.stringify([rehearsal, started, shown, promoted, made.ConfigMap]),
+    new RegExp(`TOP-SECRET|${base64('TOP-SECRET')}`),
+  );
+});
+
+t.test('a second start updates the preview, and one whose clone fails takes the routes away', async (t) => {
+  const shop = await openShop();
+  await shop.route();
+  await succeed(shop.start(shop.candidate({ a: '2' }), HEADER));
+  const first = await shop.made();
+  await succeed(shop.start(shop.candidate({ a: '2' })));
+  t.same((await shop.made()).Pod, first.Pod, 'the same candidate keeps its pod');
+
+  await shop.app.configMap.edit({ b: 'edited' });
+  t.match(await shop.list(), [
+    { name: 'default', state: 'Ready', header: 'try=me', changed: ['configmap/web-config'] },
+  ]);
+  t.match(await shop.finish('promote', '--yes'), {
+    status: 1,
+    stderr: 'configmap/web-config has changed since the start',
+  });
+  await succeed(shop.start(shop.candidate({ a: '3' })));
+  const copies = (await shop.made()).ConfigMap.filter(({ immutable }) => immutable);
+  t.same(
+    copies.map(({ data }) => data),
+    [{ a: '3', b: 'edited' }],
+  );
+
+  t.match(await shop.start(shop.candidate({ a: 'fatal' })), {
+    status: 1,
+    stderr: 'container app keeps exiting, with code 1',
+  });
+  t.notOk((await shop.made()).HTTPRoute);
+  t.match(await shop.finish('promote', '--yes'), { status: 1, stderr: 'is Failed' });
+  t.same((await api.call('GET', shop.app.configMap.path)).data, { a: '1', b: 'edited' });
+});
+
+t.test("two people's previews share a VirtualService, and each end keeps what others did", async (t) => {
+  const shop = await openShop();
+  const host = `web.${shop.namespace}.svc.cluster.local`;
+  const trafficPolicy = { tls: { mode: 'ISTIO_MUTUAL' } };
+  await shop.create('DestinationRule', 'web', { host, trafficPolicy });
+  const path = routePath('VirtualService', shop.namespace, 'shop');
+  const web = { route: [{ destination: { host: 'web' } }] };
+  const cart = { match: [{ uri: { prefix: '/cart' } }], route: [{ destination: { host: 'cart' } }] };
+  const apply = (...http: Json[]) => {
+    const body = {
+      apiVersion: 'networking.istio.io/v1',
+      kind: 'VirtualService',
+      metadata: { name: 'shop' },
+      spec: { hosts: ['web'], http },
+    };
+    return api.call('PATCH', `${path}?fieldManager=helm`, body, 'apply-patch+yaml');
+  };
+  const routes = async () => (await api.call('GET', path)).spec.http;
+  await apply(web);
+
+  t.match(await shop.start(shop.candidate({ a: 'ana' }), HEADER, '--name=ana'), {
+    stdout: "curl -H 'try: me' http://web/",
+  });
+  t.match(await shop.start(shop.candidate({ a: 'bo' }), '--header=TRY: me', '--name=bo'), {
+    status: 1,
+    stderr: 'the preview ana of deployment/web already has the header try=me on virtualservice/shop',
+  });
+  t.match(await shop.start(shop.candidate({ a: 'bo' }), '--header=try=bo'), { status: 2, stderr: 'Pass a new --name' });
+  const { Service, DestinationRule } = await shop.made();
+  const clone = Service[0].metadata.name;
+  t.same(
+    DestinationRule.map(({ spec }) => spec),
+    [{ host: host.replace('web', clone), trafficPolicy }],
+  );
+  await succeed(shop.start(shop.candidate({ a: 'bo' }), '--header=try=bo', '--name=bo'));
+  const [ana, bo] = await routes();
+  t.match(ana, { match: [{ headers: { try: { exact: 'me' } } }], route: [{ destination: { host: clone } }] });
+  t.match(await shop.run(['list']), { stdout: /\nweb +ana +Ready +\w+ +try=me +web +unchanged\nweb +bo +Ready/ });
+  t.match(await shop.finish('end'), { status: 2, stderr: 'several previews (ana, bo)' });
+
+  await apply(cart, ana, bo, web);
+  await succeed(shop.finish('end', '--name=ana'));
+  t.same(await routes(), [cart, bo, web]);
+  await succeed(shop.finish('end'));
+  t.same([await routes(), await shop.made()], [[cart, web], {}]);
+  await t.resolves(apply(web, cart), "the owner's next apply has no conflict");
+});
+
+t.test('end finds an interrupted start, after the original is gone, and in another namespace', async (t) => {
+  const shop = await openShop();
+  const elsewhere = swell.otherNamespace;
+  const rules = [{ backendRefs: [backend('web', { namespace: shop.namespace })] }];
+  await createRouting(
+    api,
+    'HTTPRoute',
+    { namespace: elsewhere, name: 'shop' },
+    { parentRefs: [parent('edge')], rules },
+  );
+  await succeed(shop.start(shop.candidate({ a: '2' }), HEADER));
+  const { ReferenceGrant, Service } = await shop.made();
+  t.match(ReferenceGrant, [{ spec: { from: [{ namespace: elsewhere }], to: [{ name: Service[0].metadata.name }] } }]);
+  t.same(Object.keys(await shop.made(elsewhere)), ['HTTPRoute']);
+
+  const args = [swell.build.program, 'preview', 'start', 'deploy/web', '-f', '-', '-n', shop.namespace];
+  const interrupted = launch(process.execPath, args, { env: { KUBECONFIG: plane.kubeconfig } });
+  interrupted.stdin!.end(shop.candidate({ a: 'broken' }));
+  await until('the second pod', async () => (await shop.made()).Pod.length === 2);
+  await end(interrupted);
+  await api.call('DELETE', shop.app.path);
+  t.match(
+    (await shop.list('-A')).filter(({ namespace }) => namespace === shop.namespace),
+    [{ state: 'Starting', gone: ['deployment/web'] }],
+  );
+  await succeed(shop.finish('end'));
+  t.same([await shop.made(), await shop.made(elsewhere)], [{}, {}]);
+  t.match(await shop.finish('end'), { status: 1, stderr: 'has no preview' });
+});
+
+t.test('a policy that the preview would escape is refused, and a lost NetworkPolicy is named', async (t) => {
+  const shop = await openShop();
+  const { namespace } = shop;
+  const selector = { matchLabels: { app: 'web' } };
+  await shop.route();
+  await shop.create('LoginPolicy', 'sso', { targetRefs: [{ group: GATEWAY, kind: 'HTTPRoute', name: 'shop' }] });
+  await shop.create('LoginPolicy', 'wide', { targetRefs: [{ group: GATEWAY, kind: 'Gateway', name: 'edge' }] });
+  await shop.create('AuthorizationPolicy', 'callers', { selector });
+  const apiVersion = 'networking.k8s.io/v1';
+  await api.create({
+    apiVersion,
+    kind: 'NetworkPolicy',
+    metadata: { namespace, name: 'fence' },
+    spec: { podSelector: selector },
+  });
+  const { status, stderr } = await shop.start(shop.candidate({ a: '2' }), HEADER);
+  t.same([status, stderr.match(/\w+policy\/\w+/g)?.sort()], [1, ['authorizationpolicy/callers', 'loginpolicy/sso']]);
+  t.same(await shop.made(), {});
+  t.match(await shop.start(shop.candidate({ a: '2' }), HEADER, '--allow-unprotected'), {
+    status: 0,
+    stderr: 'networkpolicy/fence applies to the original and not to the clone',
+  });
+});
+
+t.test('a user gets all their missing rights at once, and needs none outside the namespace', async (t) => {
+  const shop = await openShop();
+  const metadata = { namespace: shop.namespace, name: 'dev' };
+  await shop.route();
+  const rules = (...resources: string[]) => [
+    { apiGroups: ['', 'apps', 'policy', 'networking.k8s.io', GATEWAY], resources: ['*'], verbs: ['get', 'list'] },
+    { apiGroups: ['', 'apps', GATEWAY], resources, verbs: ['create', 'update', 'delete'] },
+  ];
+  await api.create({ kind: 'ServiceAccount', metadata });
+  await api.create({ kind: 'Role', metadata, rules: rules('configmaps', 'deployments') });
+  await api.create({
+    kind: 'RoleBinding',
+    metadata,
+    roleRef: { kind: 'Role', name: 'dev' },
+    subjects: [{ kind: 'ServiceAccount', ...metadata }],
+  });
+  const { status } = await api.call('POST', `${pathTo('ServiceAccount', shop.namespace, 'dev')}/token`, { spec: {} });
+  const asDev = `--kubeconfig=${writeKubeconfig(join(swell.folder, 'dev'), { ...plane, token: status.token })}`;
+  const untilMayCreate = (group: string, resource: string) =>
+    until(`the right to create ${resource}`, async () => {
+      const resourceAttributes = { namespace: shop.namespace, verb: 'create', group, resource };
+      const spec = { user: `system:serviceaccount:${shop.namespace}:dev`, resourceAttributes };
+      return (await api.call('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec })).status.allowed;
+    });
+  const start = (...args: string[]) => shop.start(shop.candidate({ a: '2' }), HEADER, asDev, ...args);
+
+  await untilMayCreate('apps', 'deployments');
+  t.match(await start(), { status: 1, stderr: 'loginpolicies.gateway.example.com cannot be checked' });
+  t.match(await start('--allow-unprotected'), {
+    status: 1,
+    stderr: /you may not: create services .*; delete httproutes in/,
+  });
+  t.same(await shop.made(), {});
+  await api.call('PATCH', pathTo('Role', shop.namespace, 'dev'), {
+    rules: rules('configmaps', 'deployments', 'services', 'httproutes'),
+  });
+  await untilMayCreate(GATEWAY, 'httproutes');
+  t.match(await start('--allow-unprotected'), { status: 0, stdout: 'routed' });
+  t.match(await shop.finish('end', asDev), { status: 0 });
+  t.same(await shop.made(), {});
+});
+
+t.test('a wrong call leaves nothing behind, and with no route the clone still runs', async (t) => {
+  const shop = await openShop();
+  const good = shop.candidate({ a: '2' });
+  const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Mi' } } };
+  await api.create({
+    kind: 'PersistentVolumeClaim',
+    metadata: { namespace: shop.namespace, name: 'data' },
+    spec: claim,
+  });
+  const { container, pod } = mounting({ persistentVolumeClaim: { claimName: 'data' } });
+  const db = new App(api, new Map(), 'Deployment', shop.namespace, 'db');
+  await db.create({ container: { ...shop.app.readingBoth().container, ...container }, pod });
+  const cases = [
+    [2, () => shop.start(good, '--header=try me'), 'expected NAME=VALUE'],
+    [2, () => shop.start(good), 'such as with --header'],
+    [2, () => shop.run(['start', 'sts/web', '-f', '-', HEADER], good), 'A StatefulSet cannot be cloned'],
+    [2, () => shop.finish('end', '--dry-run'), 'preview end takes no --dry-run'],
+    [1, () => shop.start(good.replace('web-config', 'other'), HEADER), 'does not read configmap/other'],
+    [1, () => shop.start(JSON.stringify(db.manifest()), HEADER), 'Only ConfigMaps and Secrets'],
+    [1, () => shop.start(shop.candidate({ 'a b': '2' }), HEADER), 'a valid config key'],
+    [1, () => shop.run(['start', 'deploy/db', '-f', '-', HEADER], good), 'the claim data is ReadWriteOnce'],
+  ] as const;
+  for (const [status, call, stderr] of cases) t.match(await call(), { status, stderr }, stderr);
+  t.same(await shop.made(), {});
+
+  const { stdout } = await shop.start(good, HEADER);
+  const { Deployment, ConfigMap } = await shop.made();
+  t.match(stdout, /\.svc +no route +service\/web\n/);
+  t.match(stdout, `kubectl port-forward -n ${shop.namespace} deploy/${Deployment[0].metadata.name} 8080:8080`);
+  const record = ConfigMap.find(({ immutable }) => !immutable);
+  await api.call('DELETE', pathTo('ConfigMap', shop.namespace, record.metadata.name));
+  await succeed(shop.finish('end'));
+  await until('all to be gone although the record was', async () => Object.keys(await shop.made()).length === 0);
+});
