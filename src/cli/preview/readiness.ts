@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ContainerStatus, PodObject, WorkloadObject } from '../../core/model/objects.ts';
 import { isActive } from '../../core/model/pod.ts';
 import { deploymentProgress } from '../../core/model/progress.ts';
-import { TEMPLATE_DIGEST } from '../../core/preview/clone.ts';
+import { TEMPLATE_DIGEST, type CloneObject } from '../../core/preview/clone.ts';
 import type { HttpRoute } from '../../core/preview/gateway.ts';
 import { nameOf } from '../../core/preview/identity.ts';
 import type { Client } from '../../kube/client.ts';
@@ -54,9 +54,9 @@ function podObstacle({ status }: PodObject): Obstacle | undefined {
 }
 
 /** Says what it waits for as that changes, and gives the reason if the clone does not come up. */
-export async function awaitClone(client: Client, clone: WorkloadObject, timeout: number): Promise<string | undefined> {
-  const digest = clone.spec?.template?.metadata?.annotations?.[TEMPLATE_DIGEST];
-  const selector = selectorFor(clone.spec?.selector?.matchLabels);
+export async function awaitClone(client: Client, clone: CloneObject, timeout: number): Promise<string | undefined> {
+  const digest = clone.spec.template.metadata.annotations[TEMPLATE_DIGEST];
+  const selector = selectorFor(clone.spec.selector.matchLabels);
   let last = '';
   const outcome = await poll<{ failure?: string }>(timeout, async () => {
     const live = await client.get<WorkloadObject>(targetOf(clone));

@@ -24,7 +24,7 @@ export function printHosts({ hosts, clone, services }: Blueprint, context: strin
   if (rows.length > 0) print(table([['HOST', 'STATE', 'VIA', 'TRY'], ...rows]));
   if (hosts.some(({ routed }) => routed)) return;
   const target = services[0]?.spec?.ports?.[0]?.targetPort;
-  const ports = clone.spec.template?.spec?.containers.flatMap((container) => container.ports ?? []) ?? [];
+  const ports = clone.spec.template.spec.containers?.flatMap((container) => container.ports ?? []) ?? [];
   const port =
     typeof target === 'number' ? target : (ports.find(({ name }) => name === target) ?? ports[0])?.containerPort;
   const where = `-n ${clone.metadata?.namespace ?? ''}${context ? ` --context ${printable(context)}` : ''}`;

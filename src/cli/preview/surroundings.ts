@@ -1,4 +1,4 @@
-import type { V1LabelSelector, V1PersistentVolumeClaimSpec } from '@kubernetes/client-node';
+import type { V1PersistentVolumeClaimSpec } from '@kubernetes/client-node';
 import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
 import { routingFor, type Surroundings } from '../../core/preview/blueprint.ts';
 import type { ServiceObject } from '../../core/preview/clone.ts';
@@ -6,7 +6,7 @@ import { servicesBehind, type HttpRoute } from '../../core/preview/gateway.ts';
 import type { Gateway, Ingress } from '../../core/preview/hosts.ts';
 import { objectLabel, PreviewLabel, type Header, type PreviewName } from '../../core/preview/identity.ts';
 import { servicesBehindMesh, type DestinationRule, type VirtualService } from '../../core/preview/istio.ts';
-import type { Selecting } from '../../core/preview/labels.ts';
+import type { Selecting, Selector } from '../../core/preview/labels.ts';
 import type { NetworkPolicy } from '../../core/preview/policies.ts';
 import type { Routing } from '../../core/preview/routing.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
@@ -38,7 +38,7 @@ async function selectorsOf(client: Client, kind: Kind, namespace: string): Promi
   const items = await listKind<KubeObject & { spec?: { selector?: object } }>(client, kind, namespace, NOT_A_PREVIEWS);
   return items.flatMap((item) => {
     const given = item.spec?.selector;
-    const selector = (kind === 'ReplicationController' ? { matchLabels: given } : given) as V1LabelSelector;
+    const selector = (kind === 'ReplicationController' ? { matchLabels: given } : given) as Selector;
     return given ? { label: objectLabel(item, namespace), selector } : [];
   });
 }

@@ -1,24 +1,33 @@
-import type { V1PodSpec, V1ServiceSpec } from '@kubernetes/client-node';
+import type { V1PodSpec } from '@kubernetes/client-node';
 import type { ChildKind } from '../model/child.ts';
 import { Annotation, DEFAULT_SCHEDULER, HOLD_SCHEDULER, ReloaderAnnotation } from '../model/names.ts';
 import type { Annotations, KubeObject, WorkloadObject } from '../model/objects.ts';
 import type { Substitution } from './candidate.ts';
 import { previewLabels, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
+import type { Selector } from './labels.ts';
 
 export interface ServiceObject extends KubeObject {
-  spec?: V1ServiceSpec;
+  spec?: {
+    selector?: Record<string, string>;
+    clusterIP?: string;
+    ipFamilies?: string[];
+    ipFamilyPolicy?: string;
+    ports?: { targetPort?: number | string; nodePort?: number }[];
+  };
 }
 
-export interface CloneObject extends WorkloadObject {
-  spec: NonNullable<WorkloadObject['spec']> & { minReadySeconds: number; revisionHistoryLimit: number };
+export interface CloneObject extends KubeObject {
+  spec: { replicas: 1; minReadySeconds: number; revisionHistoryLimit: number; selector: Selector; template: Template };
 }
 
 /** On the clone's pods, to tell those of this start from those of an earlier one. */
 export const TEMPLATE_DIGEST = 'swell/preview-template';
 
+type PodSpec = Partial<V1PodSpec>;
+
 export interface Template {
   metadata: { labels: Annotations; annotations: Annotations };
-  spec: V1PodSpec;
+  spec: PodSpec;
 }
 
 export function withoutKeys(map: Annotations | undefined, unwanted: RegExp): Annotations {
@@ -28,7 +37,8 @@ export function withoutKeys(map: Annotations | undefined, unwanted: RegExp): Ann
 /** The pod template as its owner wrote it: with no stamp, pins or hold, and no opt-in. */
 export function ownTemplate({ metadata, spec }: WorkloadObject): Template {
   const swells = /^(swell|wave\.pusher\.com|([\w.]+\.)?reloader\.stakater\.com)\//;
-  const pod = structuredClone(spec?.template?.spec ?? { containers: [] });
+  const given: PodSpec | undefined = spec?.template?.spec;
+  const pod = structuredClone(given ?? {});
   if (pod.schedulerName === HOLD_SCHEDULER)
     pod.schedulerName = metadata?.annotations?.[Annotation.savedScheduler] ?? DEFAULT_SCHEDULER;
   const { labels, annotations } = spec?.template?.metadata ?? {};
@@ -38,7 +48,7 @@ export function ownTemplate({ metadata, spec }: WorkloadObject): Template {
   };
 }
 
-function readingCopies(original: V1PodSpec, substitutions: readonly Substitution[]): V1PodSpec {
+function readingCopies(original: PodSpec, substitutions: readonly Substitution[]): PodSpec {
   const pod = structuredClone(original);
   const copyFor = (kind: ChildKind, name: string | undefined): string | undefined =>
     substitutions.find((one) => one.kind === kind && one.name === name)?.copy ?? name;
@@ -51,7 +61,7 @@ function readingCopies(original: V1PodSpec, substitutions: readonly Substitution
     if (secret) secret.secretName = copyFor('Secret', secret.secretName);
     for (const source of projected?.sources ?? []) swap(source.configMap, source.secret);
   }
-  for (const { env, envFrom } of [...pod.containers, ...(pod.initContainers ?? [])]) {
+  for (const { env, envFrom } of [...(pod.containers ?? []), ...(pod.initContainers ?? [])]) {
     for (const { configMapRef, secretRef } of envFrom ?? []) swap(configMapRef, secretRef);
     for (const { valueFrom } of env ?? []) swap(valueFrom?.configMapKeyRef, valueFrom?.secretKeyRef);
   }

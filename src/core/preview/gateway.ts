@@ -128,7 +128,7 @@ export function grantsFor(routing: Routing, routes: readonly HttpRoute[]): (Kube
   });
 }
 
-/** Whether the sibling of `route` would outrank a rule of `other` that now wins by its headers or its query alone. */
+/** Whether the sibling of `route` would outrank a rule of `other` that now wins by its headers, its query or its age. */
 export function overtakes(routing: Routing, route: HttpRoute, other: HttpRoute): boolean {
   const parents = ({ metadata, spec }: HttpRoute): string[] =>
     (spec?.parentRefs ?? []).map(({ namespace = metadata?.namespace, name }) => [namespace, name].join('/'));
@@ -138,7 +138,8 @@ export function overtakes(routing: Routing, route: HttpRoute, other: HttpRoute):
   const theirs = (other.spec?.rules ?? []).filter((rule) => !copied.includes(rule)).flatMap(matchesOf);
   const isOvertaken = (own: Match, match: Match): boolean => {
     const lead = (field: 'headers' | 'queryParams'): number => (match[field]?.length ?? 0) - (own[field]?.length ?? 0);
-    const isClose = lead('headers') === 1 ? lead('queryParams') <= 0 : lead('headers') === 0 && lead('queryParams') > 0;
+    const isClose =
+      lead('headers') === 1 ? lead('queryParams') <= 0 : lead('headers') === 0 && lead('queryParams') >= 0;
     return pathKey(own) === pathKey(match) && own.method === match.method && isClose;
   };
   return rulesToCopy(routing, route)

@@ -10,7 +10,7 @@ export interface Gateway extends KubeObject {
 }
 
 export interface Ingress extends KubeObject {
-  spec?: V1IngressSpec;
+  spec?: Partial<V1IngressSpec>;
 }
 
 export interface Host {

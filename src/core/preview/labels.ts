@@ -1,13 +1,17 @@
-import type { V1LabelSelector } from '@kubernetes/client-node';
 import type { Annotations } from '../model/objects.ts';
+
+export interface Selector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
 
 export interface Selecting {
   /** Whose selector it is, such as `service/web`. */
   label: string;
-  selector: V1LabelSelector;
+  selector: Selector;
 }
 
-export function selects({ matchLabels, matchExpressions }: V1LabelSelector, labels: Annotations): boolean {
+export function selects({ matchLabels, matchExpressions }: Selector, labels: Annotations): boolean {
   const valueOf = (key: string): string | undefined => (Object.hasOwn(labels, key) ? labels[key] : undefined);
   return (
     Object.entries(matchLabels ?? {}).every(([key, value]) => valueOf(key) === value) &&
@@ -23,7 +27,7 @@ export function selects({ matchLabels, matchExpressions }: V1LabelSelector, labe
 type Edit = [key: string, value: string | undefined];
 
 /** Each way to get out of a selector by one label. A label is kept if it can be, since the app may read it. */
-function waysOut({ matchLabels, matchExpressions }: V1LabelSelector, labels: Annotations, id: string): Edit[] {
+function waysOut({ matchLabels, matchExpressions }: Selector, labels: Annotations, id: string): Edit[] {
   const changed = (key: string): Edit => [key, `${labels[key]?.slice(0, 40) ?? ''}-preview-${id}`.replace(/^-/, '')];
   return [
     ...Object.keys(matchLabels ?? {}).map(changed),
@@ -46,7 +50,7 @@ export function escapeSelectors(
   original: Annotations,
   id: string,
   avoid: readonly Selecting[],
-  keep: readonly V1LabelSelector[],
+  keep: readonly Selector[],
 ): Annotations {
   const caught = (labels: Annotations): Selecting[] => avoid.filter(({ selector }) => selects(selector, labels));
   const lost = (labels: Annotations): number =>

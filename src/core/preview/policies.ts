@@ -1,11 +1,10 @@
-import type { V1LabelSelector } from '@kubernetes/client-node';
 import type { Annotations, KubeObject } from '../model/objects.ts';
 import type { HttpRoute } from './gateway.ts';
 import { nameOf, objectLabel } from './identity.ts';
-import { selects } from './labels.ts';
+import { selects, type Selector } from './labels.ts';
 
 interface Peer {
-  podSelector?: V1LabelSelector;
+  podSelector?: Selector;
 }
 
 export interface NetworkPolicy extends KubeObject {
@@ -23,8 +22,8 @@ export interface Policy extends KubeObject {
   spec?: {
     targetRef?: TargetReference;
     targetRefs?: TargetReference[];
-    targetSelectors?: (V1LabelSelector & { kind?: string })[];
-    selector?: V1LabelSelector;
+    targetSelectors?: (Selector & { kind?: string })[];
+    selector?: Selector;
   };
 }
 
@@ -38,11 +37,11 @@ export const ISTIO_SECURITY = 'security.istio.io';
 /** Istio's policies in this namespace apply to every other one. */
 export const ISTIO_ROOT = 'istio-system';
 
-function loses(selector: V1LabelSelector | undefined, { before, after }: Relabelling): boolean {
+function loses(selector: Selector | undefined, { before, after }: Relabelling): boolean {
   return selector !== undefined && selects(selector, before) && !selects(selector, after);
 }
 
-export function peersOf({ spec }: NetworkPolicy): V1LabelSelector[] {
+export function peersOf({ spec }: NetworkPolicy): Selector[] {
   return [
     ...(spec?.ingress ?? []).flatMap(({ from }) => from ?? []),
     ...(spec?.egress ?? []).flatMap(({ to }) => to ?? []),
@@ -59,7 +58,7 @@ export function networkPolicyWarnings(policies: readonly NetworkPolicy[], pods: 
 }
 
 /** The selector of an Istio policy that may pick pods of the namespace. */
-export function podSelectorOf({ apiVersion, metadata, spec }: Policy, namespace: string): V1LabelSelector | undefined {
+export function podSelectorOf({ apiVersion, metadata, spec }: Policy, namespace: string): Selector | undefined {
   const reaches = metadata?.namespace === namespace || metadata?.namespace === ISTIO_ROOT;
   return reaches && apiVersion?.startsWith(`${ISTIO_SECURITY}/`) ? spec?.selector : undefined;
 }

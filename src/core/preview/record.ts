@@ -1,6 +1,6 @@
 import { asObjects, parseJsonObject } from '../../lib/json.ts';
 import { Annotation } from '../model/names.ts';
-import type { ChildObject, KubeObject, WorkloadObject } from '../model/objects.ts';
+import type { ChildObject, KubeObject } from '../model/objects.ts';
 import { contentDigest, type Substitution } from './candidate.ts';
 import { ownTemplate } from './clone.ts';
 import type { HttpRoute } from './gateway.ts';
@@ -56,7 +56,7 @@ export function originLabel({ kind, namespace, name }: Origin, home: string): st
 export function originDigest(kind: WrittenKind, object: KubeObject | undefined): string {
   if (!object) return 'absent';
   if (kind === 'ConfigMap' || kind === 'Secret') return contentDigest(kind, object);
-  if (kind === 'Deployment') return shortDigest(ownTemplate(object as WorkloadObject), 16);
+  if (kind === 'Deployment') return shortDigest(ownTemplate(object), 16);
   if (kind === 'HTTPRoute') return shortDigest((object as HttpRoute).spec, 16);
   const { spec } = object as VirtualService;
   return shortDigest({ ...spec, http: withoutCopies(spec?.http ?? []) }, 16);
