@@ -57,8 +57,9 @@ async function openShop(shape: Shape = {}, managed = false) {
     candidate,
     create,
     made,
-    start: (input: string, ...args: string[]) => run(['start', 'deploy/web', '-f', '-', '--steady=0s', ...args], input),
-    finish: (verb: string, ...args: string[]) => run([verb, 'deploy/web', '--drain=0s', ...args]),
+    start: (input: string, ...args: string[]) =>
+      run(['start', 'deploy/web', '-f', '-', '--steady=0s', '--route-delay=0s', ...args], input),
+    finish: (verb: string, ...args: string[]) => run([verb, 'deploy/web', '--route-delay=0s', ...args]),
     list: async (...args: string[]) => JSON.parse(await succeed(run(['list', '-o', 'json', ...args]))).items,
     route: () =>
       create('HTTPRoute', 'shop', {

@@ -115,7 +115,7 @@ t.test('after promote everyone gets the candidate', async (t) => {
   await succeed(start('promoted', '--steady=0s'));
   await untilAnswer('promoted', ASK, TRY);
   t.equal(await answer(ASK), 'live');
-  t.match(await succeed(preview('promote', '--yes', '--drain=0s')), new RegExp(`roll .* ${web.label} `));
+  t.match(await succeed(preview('promote', '--yes')), new RegExp(`roll .* ${web.label} `));
   await web.runsOn({ a: 'promoted' });
   await Promise.all([untilAnswer('promoted', ASK), untilAnswer('promoted', ASK, TRY), untilRestored()]);
   t.equal(await answer('/cart', TRY), 'cart');

@@ -24,7 +24,7 @@ export const previewCommand = {
     'dry-run': toggle('start: print what it would make, and make nothing'),
     steady: duration('5s', 'start: how long the clone has to stay ready before it gets requests'),
     timeout: duration('5m', 'how long to wait for the clone to come up, or to go'),
-    drain: duration('3s', 'promote, end: how long the clone outlasts its routes, for gateways to catch up'),
+    'route-delay': duration('3s', 'how long gateways get to notice that the routes have come or gone'),
     yes: { ...toggle('promote: do it; without this it only shows the plan'), short: 'y' },
     'all-namespaces': { ...selectionFlags['all-namespaces'], help: 'list: look in every namespace' },
     output: { ...choice(['json'], 'list: print JSON'), short: 'o' },

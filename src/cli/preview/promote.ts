@@ -109,6 +109,6 @@ export async function promote({ values, operands, given }: PreviewInvocation): P
   }
   await tearDown(client, record, values);
   remark(
-    `Promoted ${describePreview(record)}. To follow the rollout: swell status deploy/${deployment} -n ${namespace} --wait`,
+    `Promoted ${describePreview(record)}. To see whether its pods have it: swell status deploy/${deployment} -n ${namespace}`,
   );
 }

@@ -8,8 +8,9 @@ import { list } from './list.ts';
 import { promote } from './promote.ts';
 import { start } from './start.ts';
 
-const startFlags = ['name', 'filename', 'recursive', 'header', 'allow-unprotected', 'dry-run', 'steady', 'timeout'];
-const endFlags = ['name', 'drain', 'timeout'];
+const waitFlags = ['timeout', 'route-delay'];
+const startFlags = ['name', 'filename', 'recursive', 'header', 'allow-unprotected', 'dry-run', 'steady', ...waitFlags];
+const endFlags = ['name', ...waitFlags];
 
 const subcommands = new Map<string, [run: (invocation: PreviewInvocation) => Promise<void>, flags: string[]]>([
   ['start', [start, startFlags]],

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../../core/model/objects.ts';
 import { nameOf, objectLabel } from '../../core/preview/identity.ts';
 import { findClash, isRoute, recordObject, type PreviewRecord } from '../../core/preview/record.ts';
@@ -64,9 +65,18 @@ async function build(
     await rewriteRoutes(client, one, rewrite);
     remark(`Added the preview's routes to ${objectLabel(one, namespace)}.`);
   }
-  await sweep(client, record, record.places, [...first, ...second, ...blueprint.virtualServices]);
+  const wanted = [...first, ...second, ...blueprint.virtualServices];
+  await sweep(client, record, record.places.filter(isRoute), wanted);
   const doubts = await Promise.all(blueprint.siblings.map((pair) => awaitAcceptance(client, ...pair)));
   for (const doubt of doubts) if (doubt) remark(`Warning: ${doubt}.`);
+  // A gateway accepts a route before it serves it, and whoever tried too early would take the original for the clone.
+  if (record.places.some(isRoute)) await sleep(values['route-delay']);
+  await sweep(
+    client,
+    record,
+    record.places.filter((place) => !isRoute(place)),
+    wanted,
+  );
   await put(client, recordObject({ ...record, state: 'Ready', hosts: blueprint.hosts }));
 }
 

@@ -73,11 +73,11 @@ export async function deleteRecord(client: Client, record: PreviewRecord): Promi
 export async function tearDown(
   client: Client,
   record: PreviewRecord,
-  { drain, timeout }: { drain: number; timeout: number },
+  { 'route-delay': delay, timeout }: { 'route-delay': number; timeout: number },
 ): Promise<void> {
   await put(client, recordObject({ ...record, state: 'Ending' }));
   // A gateway that has not yet seen a route go would send requests to a clone that is no longer there.
-  if ((await sweep(client, record, record.places.filter(isRoute))) > 0) await sleep(drain);
+  if ((await sweep(client, record, record.places.filter(isRoute))) > 0) await sleep(delay);
   await sweep(
     client,
     record,
