@@ -23,8 +23,9 @@ export interface Target {
 }
 
 export function pathOf({ resource: { apiVersion, plural }, namespace, name }: Target): string {
+  // With no plural it is the discovery document of a group's version, or of all groups.
+  if (plural === '') return apiVersion === '' ? '/apis' : `/apis/${apiVersion}`;
   const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
   const object = name === undefined ? '' : `/${encodeURIComponent(name)}`;
-  // With no plural, or no version either, it is the path of a discovery document.
-  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${object}`.replace(/\/+$/, '');
+  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${object}`;
 }
