@@ -55,25 +55,30 @@ async function answer(path: string, headers?: Record<string, string>) {
 const untilAnswer = (value: string, path: string, headers?: Record<string, string>) =>
   until(`${path} to answer ${value}`, async () => (await answer(path, headers)) === value);
 
-/** Sends every request that the preview must leave alone, over and over, until it is asked what came back. */
-function watchBystanders() {
+/** Sends a request with the header, and all that the preview must leave alone, until it is asked what came back. */
+function watchTraffic() {
   const requests: Record<string, [string, Record<string, string>?][]> = {
     web: [[ASK], [ASK, { try: 'other' }], ['/cart/help']],
     cart: [['/cart'], ['/cart', TRY], ['/cart/help', { ...TRY, beta: 'yes' }]],
   };
   const seen = { web: new Set<string>(), cart: new Set<string>() };
+  const tried: string[] = [];
   const stop = new AbortController();
   const sending = (async () => {
     while (!stop.signal.aborted) {
       for (const [owner, all] of Object.entries(requests)) for (const one of all) seen[owner].add(await answer(...one));
+      // The test app stops at once, so a request may fail while an update replaces the clone's pod.
+      const mine = (await answer(ASK, TRY)).replace(/^(first|second)$/, 'candidate');
+      if (!mine.startsWith('failed') && mine !== tried.at(-1)) tried.push(mine);
       await sleep(50);
     }
   })();
   t.teardown(() => stop.abort());
   return async () => {
+    await until('the watcher to see the original again', () => tried.at(-1) === 'live');
     stop.abort();
     await sending;
-    return { web: [...seen.web], cart: [...seen.cart] };
+    return { web: [...seen.web], cart: [...seen.cart], tried };
   };
 }
 
@@ -96,7 +101,7 @@ const before = await inventory();
 const untilRestored = () => until('the objects from before', async () => (await inventory()) === before, 90, 500);
 
 t.test('from start to end, only the requests with the header get the candidate', async (t) => {
-  const bystanders = watchBystanders();
+  const traffic = watchTraffic();
   const { stdout, stderr } = await start('first', '--steady=0s');
   t.match(stdout, `curl -H 'try: me' http://${HOST}:${gateway.port}/`);
   t.notMatch(stderr, 'Warning');
@@ -108,7 +113,7 @@ t.test('from start to end, only the requests with the header get the candidate',
   await succeed(preview('end'));
   await untilAnswer('live', ASK, TRY);
   await untilRestored();
-  t.same(await bystanders(), { web: ['live'], cart: ['cart'] });
+  t.same(await traffic(), { web: ['live'], cart: ['cart'], tried: ['live', 'candidate', 'live'] });
 });
 
 t.test('after promote everyone gets the candidate', async (t) => {
