@@ -7,8 +7,9 @@ import type { PreviewRecord } from '../../core/preview/record.ts';
 import type { Client } from '../../kube/client.ts';
 import { resources } from '../../kube/resources.ts';
 import { quote } from '../../lib/text.ts';
+import { afterApply } from '../shared/manifests/apply.ts';
 import { childKindOf } from '../shared/manifests/check.ts';
-import { afterApply, childrenAmong, type GivenChild } from '../shared/manifests/children.ts';
+import { childrenAmong, type GivenChild } from '../shared/manifests/children.ts';
 import { remark } from '../shared/output.ts';
 
 export interface Candidate extends Substitution {
@@ -49,7 +50,7 @@ export function prepareCandidates(
         client.get<TypedChild>({ resource: resources[kind], namespace, name: one });
       const live = await read(name);
       const content = {
-        ...afterApply(live, child.object, false),
+        ...afterApply(live, child.object, undefined),
         type: live?.type ?? (child.object as TypedChild).type,
       };
       const label = childLabel(child, namespace);
