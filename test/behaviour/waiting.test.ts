@@ -19,6 +19,9 @@ t.test('a hold, a block and a pause are written down once, outlast a leader, and
     await swell.app().deploy({ annotations: PAUSED }),
   ];
   const apps = [held, blocked, paused];
+  // An edit in the second of the creation does not move the ConfigMap's time, and each leader would date it by itself.
+  const created = Math.floor(Date.now() / 1000);
+  await until('the next second', () => Date.now() / 1000 >= created + 1);
   await Promise.all([held.create(), blocked.configMap.delete(), paused.configMap.edit({ a: '2' })]);
   const written = await Promise.all(apps.map((app) => app.until('a wait', (object) => waitingOf(object).since)));
   t.match(written.map(waitingOf), [
