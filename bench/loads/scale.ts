@@ -30,12 +30,13 @@ async function auditWithPods(bench: Bench, site: Site, program: string, workload
       env: { KUBECONFIG: kubeconfig },
     });
     let peak = 0;
-    await until(
-      'the audit',
-      () => child.exitCode !== null || !(peak = Math.max(peak, peakMiB(child.pid ?? 0) || 1)),
-      600,
-      50,
-    );
+    const hasEnded = (): boolean => {
+      if (child.exitCode !== null) return true;
+      // A process that has ended and has not been waited for yet reports no memory.
+      peak = Math.max(peak, peakMiB(child.pid ?? 0) || 0);
+      return false;
+    };
+    await until('the audit', hasEnded, 600, 50);
     if (child.exitCode !== 0) throw new Error('the audit has failed');
     bench.note('audit of 10,000 workloads', 'swell', {
       'time, s': (performance.now() - began) / 1000,
