@@ -48,6 +48,19 @@ t.test('a subPath whose key was never there gets a warning, and blocks nothing',
   t.match((await swell.status(app)).warnings, [/empty folder/]);
 });
 
+t.test('an optional key that is absent stays absent, whether its ConfigMap comes or goes', async (t) => {
+  const app = swell.app();
+  const configMapKeyRef = { name: app.configMap.name, key: 'wanted', optional: true };
+  await app.create({ container: { env: [{ name: 'VAR', valueFrom: { configMapKeyRef } }] } });
+  for (const step of ['create', 'delete', 'create'] as const) {
+    await app.configMap[step]();
+    await swell.caughtUp();
+  }
+  t.equal(await app.rollouts(), 0);
+  await app.rollsOn(() => app.configMap.edit({ wanted: '1' }));
+  await app.rollsOn(() => app.configMap.delete());
+});
+
 t.test('the environment does not read binaryData', async (t) => {
   const [byKey, whole] = [swell.app(), await swell.app().deploy()];
   await byKey.deploy({ container: { env: [configMapKey(byKey.configMap.name, 'a')] } });

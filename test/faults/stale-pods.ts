@@ -1,7 +1,7 @@
 import type { Json } from '../../scripts/control-plane/api.ts';
 import { stampOf } from '../fixtures/manifests.ts';
 import type { History } from './history.ts';
-import { contentOf, type Read } from './reads.ts';
+import { ABSENT, contentOf, type Read } from './reads.ts';
 import { startedOn, startsOf } from './starts.ts';
 import { isExcluded, isGap, isReloaderStyle, podStampOf, templateReadsOf } from './workloads.ts';
 
@@ -32,7 +32,9 @@ function judgeRead(history: History, id: string, podId: string, wanted: Read) {
   // Where a child's coming is no change, a container that started without it is as good as one on its first version.
   let index = started.index;
   while (index < writes.length - 1 && isGap(workload, contentAt(index))) index++;
-  if (isGap(workload, current) || contentAt(index) === current) return undefined;
+  const isNothing = (content: string) => content === ABSENT || content === '[]';
+  if (isGap(workload, current) || contentAt(index) === current || [contentAt(index), current].every(isNothing))
+    return undefined;
 
   let [first, last] = [index, index];
   while (first > 0 && contentAt(first - 1) !== current) first--;

@@ -62,12 +62,21 @@ function afterExclusion(inputs: Inputs, one: ResolvedReference, was: RecordEntry
   return isKnown || predates ? 'changed' : 'assumed';
 }
 
-function afterAbsence(
-  inputs: Inputs,
-  { reference, ignoresCreate, missing }: ResolvedReference,
-  child: ChildDigest,
-  was: RecordEntry,
-): Difference {
+/** To a pod, an optional child that has none of its keys is the same as no child. */
+function givesNothing({ reference }: ResolvedReference, keys: KeyDigests | undefined): boolean {
+  return keys?.size === 0 && reference.needs.length === 0 && reference.triggers.every(({ via }) => via);
+}
+
+function afterDeletion(inputs: Inputs, one: ResolvedReference, was: RecordEntry): Difference {
+  const before = inputs.earlier?.get(one.reference.id);
+  if (typeof before !== 'object') return 'deleted';
+  const keys = selectKeys(one.reference, before);
+  return givesNothing(one, keys) && hasPrint(inputs, one.reference, before, keys, was) ? 'same' : 'deleted';
+}
+
+function afterAbsence(inputs: Inputs, one: ResolvedReference, child: ChildDigest, was: RecordEntry): Difference {
+  const { reference, ignoresCreate, missing, keys } = one;
+  if (givesNothing(one, keys)) return 'same';
   if (reference.needs.length === 0) return ignoresCreate ? 'assumed' : 'created';
   // No pod can start without a required child, so unless some ran before it went, all started on its first content.
   if (child.unchangedSinceCreate && !was.notes?.assumed) return 'same';
@@ -115,5 +124,5 @@ export function differenceOf(inputs: Inputs, one: ResolvedReference, was: Record
   if (was.state !== 'content') return typeof child === 'string' ? 'same' : afterAbsence(inputs, one, child, was);
   if (typeof child === 'string' && one.ignoresDelete) return 'unknown';
   if (!one.missing && !findKey(inputs.options.hashKeys, was.keyId)) return 'other-key';
-  return typeof child === 'string' ? 'deleted' : afterContent(inputs, one, child, was);
+  return typeof child === 'string' ? afterDeletion(inputs, one, was) : afterContent(inputs, one, child, was);
 }
