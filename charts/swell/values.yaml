@@ -17,7 +17,14 @@ namespacesToIgnore: []
 namespaceSelector: ''
 # [secrets] or [configmaps]: swell gets no right on that kind, and never takes one for missing.
 resourcesToIgnore: []
+# A label selector. A ConfigMap or Secret outside it restarts nothing.
+resourceLabelSelector: ''
 argoRollouts:
+  enabled: false
+# More kinds with a pod template at spec.template, as PLURAL.GROUP: [clonesets.apps.kruise.io]
+workloadKinds: []
+csi:
+  # Roll a workload when the Secrets Store CSI driver rotates what it mounts.
   enabled: false
 reloader:
   # Obey Stakater Reloader's annotations. Stop Reloader first, or workloads roll twice.
@@ -26,6 +33,9 @@ reloader:
   # Count an optional or named child that appears, or that goes, as a change.
   reloadOnCreate: false
   reloadOnDelete: false
+  # Keys of your own for Reloader's annotations, such as {auto: example.com/auto}. These can be renamed:
+  # auto, configMapAuto, secretAuto, configMap, secret, search, match, ignore, pausePeriod.
+  annotations: {}
 
 ## How it acts. Each of these is the flag of the same name.
 
@@ -68,6 +78,8 @@ notify:
   # A Secret in this namespace with the URL to post rollouts to.
   existingSecret: ''
   key: url
+  # A Secret in this namespace. Each key is a receiver that a Namespace can name in swell/notify, and its value a URL.
+  receiversSecret: ''
 
 webhooks:
   enabled: true

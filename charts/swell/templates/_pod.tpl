@@ -44,5 +44,6 @@ securityContext:
   "namespace-selector" .Values.namespaceSelector
   "resources-to-ignore" .Values.resourcesToIgnore
   "argo-rollouts" .Values.argoRollouts.enabled
+  "workload-kinds" .Values.workloadKinds
 ) }}
 {{- end -}}

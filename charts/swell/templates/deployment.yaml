@@ -1,6 +1,7 @@
 {{- $name := include "swell.fullname" . }}
 {{- $webhooks := .Values.webhooks }}
 {{- $clientCa := and $webhooks.enabled $webhooks.clientCa.existingSecret }}
+{{- $renamed := .Values.reloader.annotations | default dict }}
 {{- $elected := gt (int .Values.replicas) 1 }}
 {{- if and .Values.reloader.autoReloadAll (not .Values.reloader.enabled) }}
 {{- fail "reloader.autoReloadAll needs reloader.enabled" }}
@@ -13,7 +14,7 @@ kind: Deployment
 metadata:
   {{- include "swell.metadata" . | nindent 2 }}
   {{- /* swell picks up a renewed certificate by itself, so neither its Namespace's label nor autoReloadAll has cause to restart it. */}}
-  annotations: {{ toJson (merge (dict) (.Values.annotations | default dict) (dict "wave.pusher.com/update-on-config-change" "false") (.Values.reloader.autoReloadAll | ternary (dict "reloader.stakater.com/auto" "false") (dict))) }}
+  annotations: {{ toJson (merge (dict) (.Values.annotations | default dict) (dict "wave.pusher.com/update-on-config-change" "false") (.Values.reloader.autoReloadAll | ternary (dict ($renamed.auto | default "reloader.stakater.com/auto") "false") (dict))) }}
 spec:
   replicas: {{ int .Values.replicas }}
   strategy:
@@ -58,6 +59,17 @@ spec:
               "auto-reload-all" .Values.reloader.autoReloadAll
               "reload-on-create" .Values.reloader.reloadOnCreate
               "reload-on-delete" .Values.reloader.reloadOnDelete
+              "auto-annotation" $renamed.auto
+              "configmap-auto-annotation" $renamed.configMapAuto
+              "secret-auto-annotation" $renamed.secretAuto
+              "configmap-annotation" $renamed.configMap
+              "secret-annotation" $renamed.secret
+              "auto-search-annotation" $renamed.search
+              "search-match-annotation" $renamed.match
+              "ignore-annotation" $renamed.ignore
+              "pause-deployment-annotation" $renamed.pausePeriod
+              "resource-label-selector" .Values.resourceLabelSelector
+              "enable-csi-integration" (.Values.csi).enabled
               "dry-run" .Values.dryRun
               "paused" .Values.paused
               "adopt-existing" .Values.adoptExisting
@@ -95,6 +107,9 @@ spec:
             {{- if .Values.hashKey.existingSecret }}
             - --hash-key-file=/etc/swell/hash-key/{{ .Values.hashKey.key }}
             {{- end }}
+            {{- if .Values.notify.receiversSecret }}
+            - --notify-receivers-dir=/etc/swell/receivers
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -125,13 +140,14 @@ spec:
             "tls" (and $webhooks.enabled ($webhooks.certificate.existingSecret | default (printf "%s-tls" $name)))
             "client-ca" $clientCa
             "hash-key" .Values.hashKey.existingSecret
+            "receivers" .Values.notify.receiversSecret
           }}
           {{- $mounts := .Values.extraVolumeMounts | default list }}
           {{- $volumes := .Values.extraVolumes | default list }}
           {{- range $volume, $secret := $secrets }}
           {{- if $secret }}
           {{- $mounts = append $mounts (dict "name" (printf "swell-%s" $volume) "mountPath" (printf "/etc/swell/%s" $volume) "readOnly" true) }}
-          {{- $volumes = append $volumes (dict "name" (printf "swell-%s" $volume) "secret" (dict "secretName" $secret)) }}
+          {{- $volumes = append $volumes (dict "name" (printf "swell-%s" $volume) "secret" (merge (dict "secretName" $secret) (eq $volume "receivers" | ternary (dict "optional" true) (dict)))) }}
           {{- end }}
           {{- end }}
           volumeMounts: {{ toJson $mounts }}

@@ -10,6 +10,17 @@
   resources: [rollouts]
   verbs: [get, list, watch, patch]
 {{- end }}
+{{- range .Values.workloadKinds }}
+{{- $kind := splitn "." 2 . }}
+- apiGroups: [{{ quote $kind._1 }}]
+  resources: [{{ quote $kind._0 }}]
+  verbs: [get, list, watch, patch]
+{{- end }}
+{{- if (.Values.csi).enabled }}
+- apiGroups: [secrets-store.csi.x-k8s.io]
+  resources: [secretproviderclasspodstatuses]
+  verbs: [list, watch]
+{{- end }}
 # Pods are listed to learn when their containers started.
 # After a hold is released, an ordered StatefulSet, and anything that is OnDelete, keeps its Pending pod for ever.
 # swell deletes those pods, which have never been on a node. With pinning, it also deletes a StatefulSet's unready pod

@@ -1,32 +1,36 @@
 {{- if .Values.webhooks.enabled }}
 {{- $name := include "swell.fullname" . }}
 {{- $certificate := .Values.webhooks.certificate }}
-{{- $keys := `k.startsWith('wave.pusher.com/') || k.startsWith('swell/')` }}
-{{- $reloaderKeys := `k.contains('reloader.stakater.com/')` }}
+{{- $ours := include "swell.isOurKey" . }}
+{{- $pinning := include "swell.pinning" . }}
 {{- $hooks := list }}
 {{- range list "deployment" "statefulset" "daemonset" }}
-{{- $hooks = append $hooks (dict "group" "apps" "version" "v1" "kind" . "resources" (list (printf "%ss" .))) }}
+{{- $hooks = append $hooks (dict "name" (printf "%ss" .) "path" (printf "/mutate-apps-v1-%s" .) "version" "v1" "resources" (list (printf "%ss.apps" .))) }}
 {{- end }}
 {{- if .Values.argoRollouts.enabled }}
-{{- $hooks = append $hooks (dict "group" "argoproj.io" "version" "v1alpha1" "kind" "rollout" "resources" (list "rollouts")) }}
+{{- $hooks = append $hooks (dict "name" "rollouts" "path" "/mutate-argoproj-io-v1alpha1-rollout" "version" "v1alpha1" "resources" (list "rollouts.argoproj.io")) }}
+{{- end }}
+{{- with .Values.workloadKinds }}
+{{- $hooks = append $hooks (dict "name" "workloads" "path" "/mutate-workload" "version" "*" "resources" .) }}
+{{- end }}
+{{- /* The kinds on which an annotation may have no effect. */}}
+{{- $unfollowed := list "pods" "replicasets.apps" "replicationcontrollers" "jobs.batch" "cronjobs.batch" "services" "namespaces" "configmaps" "secrets" "rollouts.argoproj.io" }}
+{{- range $hooks }}
+{{- range concat .resources $.Values.resourcesToIgnore }}
+{{- $unfollowed = without $unfollowed . }}
+{{- end }}
 {{- end }}
 {{- /* A match condition cannot see the Namespace, so one that has opted in gets webhooks of its own, with no such condition. */}}
-{{- $splits := not (or .Values.namespaces .Values.reloader.autoReloadAll) }}
-{{- if $splits }}
+{{- if not (or .Values.namespaces .Values.reloader.autoReloadAll) }}
 {{- $halves := list }}
 {{- range $hooks }}
 {{- $halves = concat $halves (list (merge (dict "enabled" "NotIn") .) (merge (dict "enabled" "In") .)) }}
 {{- end }}
 {{- $hooks = $halves }}
 {{- end }}
-{{- if .Values.reloader.enabled }}
-{{- $keys = printf "%s || %s" $keys $reloaderKeys }}
-{{- /* Only to warn that they are left alone. */}}
-{{- $hooks = append $hooks (dict "group" "batch" "version" "v1" "kind" "job" "resources" (list "jobs" "cronjobs")) }}
-{{- end }}
-{{- $pinning := include "swell.pinning" . }}
+{{- $hooks = append $hooks (dict "name" "warnings" "path" "/warn" "version" "*" "resources" $unfollowed) }}
 {{- if $pinning }}
-{{- $hooks = append $hooks (dict "group" "" "version" "v1" "kind" "pod" "resources" (list "pods")) }}
+{{- $hooks = append $hooks (dict "name" "pods" "path" "/mutate-v1-pod" "version" "v1" "resources" (list "pods")) }}
 {{- end }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -40,28 +44,25 @@ metadata:
   {{- end }}
 webhooks:
   {{- range $hooks }}
-  {{- $batch := eq .group "batch" }}
-  {{- $pod := eq .kind "pod" }}
-  - name: {{ .kind }}s{{ if eq (toString .enabled) "In" }}.enabled{{ end }}.swell.invalid
+  {{- $warnings := eq .name "warnings" }}
+  {{- $pods := eq .name "pods" }}
+  - name: {{ .name }}{{ if eq (toString .enabled) "In" }}.enabled{{ end }}.swell.invalid
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
     {{- /* With pinning, admitting a workload may make a snapshot. */}}
-    sideEffects: {{ and $pinning (eq .group "apps") | empty | ternary "None" "NoneOnDryRun" }}
-    reinvocationPolicy: IfNeeded
+    sideEffects: {{ or $warnings $pods (not $pinning) | ternary "None" "NoneOnDryRun" }}
+    reinvocationPolicy: {{ $warnings | ternary "Never" "IfNeeded" }}
     timeoutSeconds: {{ int $.Values.webhooks.timeoutSeconds }}
     clientConfig:
       service:
         name: {{ $name }}
         namespace: {{ $.Release.Namespace | quote }}
-        path: /mutate-{{ with .group }}{{ replace "." "-" . }}-{{ end }}{{ .version }}-{{ .kind }}
+        path: {{ .path }}
       {{- if $certificate.existingSecret }}
       caBundle: {{ required "webhooks.certificate.existingSecret needs webhooks.certificate.caBundle, the PEM of its CA" $certificate.caBundle | b64enc }}
       {{- end }}
     rules:
-      - apiGroups: [{{ .group | default `""` }}]
-        apiVersions: [{{ .version }}]
-        resources: {{ toJson .resources }}
-        operations: {{ or $batch $pod | ternary "[CREATE]" "[CREATE, UPDATE]" }}
+      {{- include "swell.webhookRules" . | trim | nindent 6 }}
     {{- if or .enabled $.Values.namespaces $.Values.namespacesToIgnore }}
     namespaceSelector:
       matchExpressions:
@@ -74,7 +75,7 @@ webhooks:
         {{- end }}
         {{- end }}
     {{- end }}
-    {{- if $pod }}
+    {{- if $pods }}
     objectSelector:
       matchExpressions:
         - { key: swell/pinned, operator: Exists }
@@ -83,22 +84,29 @@ webhooks:
       - name: not-written-by-swell
         expression: >-
           request.userInfo.username != '{{ include "swell.username" $ }}'
+      {{- if $warnings }}
+      {{- /* These inherit their annotations, so the warning belongs to their owner. */}}
+      - name: not-made-by-a-workload
+        expression: >-
+          !(request.resource.resource in ['pods', 'replicasets', 'replicationcontrollers', 'jobs']) ||
+          size(object.metadata.?ownerReferences.orValue([])) == 0
+      - name: concerns-swell
+        expression: >-
+          [object, request.resource.resource == 'cronjobs' ? object.spec.jobTemplate.spec.template :
+            request.resource.resource == 'jobs' ? object.spec.template : object
+          ].exists(o, o.?metadata.?annotations.orValue({}).exists(k, {{ $ours }}))
+      {{- else }}
       - name: not-swell-itself
         expression: >-
           !(request.namespace == '{{ $.Release.Namespace }}' && has(object.metadata.name) && object.metadata.name in ['{{ $name }}', '{{ $name }}-cleanup'])
-      {{- if $batch }}
-      - name: asks-for-reloader
-        expression: >-
-          !has(object.metadata.ownerReferences) &&
-          [object, has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(o,
-            o.?metadata.?annotations.orValue({}).exists(k, {{ $reloaderKeys }}))
-      {{- else if not (or $.Values.reloader.autoReloadAll (eq (toString .enabled) "In")) }}
+      {{- if not (or $.Values.reloader.autoReloadAll (eq (toString .enabled) "In")) }}
       - name: concerns-swell
         expression: >-
           [object, oldObject].exists(o, o != null && (
-            o.?metadata.?annotations.orValue({}).exists(k, {{ $keys }}) ||
-            o.?spec.?template.?metadata.?annotations.orValue({}).exists(k, k != 'wave.pusher.com/config-hash' && ({{ $keys }})) ||
+            o.?metadata.?annotations.orValue({}).exists(k, {{ $ours }}) ||
+            o.?spec.?template.?metadata.?annotations.orValue({}).exists(k, k != 'wave.pusher.com/config-hash' && ({{ $ours }})) ||
             o.?spec.?template.?spec.?schedulerName.orValue('') == 'wave.pusher.com/invalid'))
+      {{- end }}
       {{- end }}
     {{- end }}
   {{- end }}

@@ -1,0 +1,16 @@
+{{/* CEL: whether the annotation key `k` speaks to swell. The one that Reloader leaves behind asks for nothing. */}}
+{{- define "swell.isOurKey" -}}
+k.startsWith('wave.pusher.com/') || k.startsWith('swell/') || (k.contains('reloader.stakater.com/') && k != 'reloader.stakater.com/last-reloaded-from')
+{{- with .Values.reloader.annotations | default dict | values | compact | sortAlpha }} || k in {{ toJson . }}{{ end }}
+{{- end -}}
+
+{{/* Takes a version, and resources as PLURAL.GROUP, or as PLURAL for the core group. */}}
+{{- define "swell.webhookRules" -}}
+{{- range .resources }}
+{{- $kind := splitn "." 2 . }}
+- apiGroups: [{{ $kind._1 | default "" | quote }}]
+  apiVersions: [{{ quote $.version }}]
+  resources: [{{ quote $kind._0 }}]
+  operations: {{ has . (list "pods" "jobs.batch") | ternary "[CREATE]" "[CREATE, UPDATE]" }}
+{{- end }}
+{{- end -}}
