@@ -1,9 +1,15 @@
 image:
   # No image is published. Build one, push it to your registry, and name it here.
   name: swell
+  # The same, as most charts call it. It wins over `name`.
+  repository: ''
   # Default: the chart's appVersion.
   tag: ''
+  # sha256:..., which wins over the tag.
+  digest: ''
   pullPolicy: IfNotPresent
+# Names, or {name: ...}. They are added to global.imagePullSecrets.
+imagePullSecrets: []
 
 # Above 1, the replicas elect a leader. All of them serve the webhook.
 replicas: 2
@@ -85,6 +91,8 @@ webhooks:
   enabled: true
   timeoutSeconds: 5
   port: 9443
+  # For the MutatingWebhookConfiguration.
+  annotations: {}
   # How long the webhook answers on after its pod is told to stop.
   shutdownDelay: 5s
   # By default cert-manager issues the certificate, from an Issuer that the chart makes.
@@ -109,7 +117,11 @@ cleanup:
 serviceMonitor:
   enabled: false
   interval: 30s
+  scrapeTimeout: ''
   labels: {}
+  annotations: {}
+  relabelings: []
+  metricRelabelings: []
 prometheusRule:
   enabled: false
   labels: {}
@@ -134,17 +146,51 @@ resources:
     memory: 512Mi
 pdb:
   enabled: true
-# For the pod. The container always meets the `restricted` Pod Security level, with a read-only root.
+  # One of these, as a number or a percentage. Default: maxUnavailable 1.
+  minAvailable: null
+  maxUnavailable: null
+# For the pod.
 securityContext:
   runAsNonRoot: true
   runAsUser: 1000
+# Each field replaces its default. The defaults meet the `restricted` Pod Security level, with a read-only root.
+containerSecurityContext: {}
 serviceAccount:
   create: true
   name: ''
+  annotations: {}
+  labels: {}
+service:
+  annotations: {}
+  labels: {}
+  ipFamilyPolicy: ''
+  ipFamilies: []
+# For every object, and the pods.
+commonLabels: {}
 # For the Deployment.
 annotations: {}
 podAnnotations: {}
 podLabels: {}
+revisionHistoryLimit: 10
+# As a container's `env` and `envFrom`.
+extraEnv: []
+envFrom: []
+# Timings, such as {periodSeconds: 30}.
+livenessProbe: {}
+readinessProbe: {}
+# For an API server that cannot reach pod addresses. `ports` and webhooks.port must then be free on the nodes.
+hostNetwork: false
+ports:
+  metrics: 8080
+  probes: 8081
+# Default: ClusterFirst, or ClusterFirstWithHostNet with hostNetwork.
+dnsPolicy: ''
+dnsConfig: {}
+hostAliases: []
+# false runs the pods in a user namespace.
+hostUsers: null
+runtimeClassName: ''
+schedulerName: ''
 priorityClassName: ''
 nodeSelector: {}
 tolerations: []

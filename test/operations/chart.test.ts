@@ -122,15 +122,7 @@ t.test("each of Wave's values has its effect", async (t) => {
 t.test('every flag has a value', async (t) => {
   const variants = [EVERYTHING, { dryRun: true, namespaces: ['a'], resourcesToIgnore: ['secrets'] }];
   const rendered = JSON.stringify(await Promise.all(variants.map(async (values) => containerOf(await render(values)))));
-  const aliasesAndFixed = [
-    'kubeconfig',
-    'webhook-host',
-    'enable-ha',
-    'health-probe-bind-address',
-    'metrics-bind-address',
-    'zap-log-level',
-    'version',
-  ];
+  const aliasesAndFixed = ['kubeconfig', 'webhook-host', 'enable-ha', 'zap-log-level', 'version'];
   t.same(
     Object.keys(controllerFlags).filter(
       (flag) => !rendered.includes(flag === 'notify-url' ? 'SWELL_NOTIFY_URL' : `--${flag}=`),

@@ -24,21 +24,40 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
 {{- define "swell.labels" -}}
-{{ include "swell.selector" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- $release := dict "app.kubernetes.io/version" .Chart.AppVersion "app.kubernetes.io/managed-by" .Release.Service -}}
+{{ merge (include "swell.selector" . | fromYaml) $release (.Values.commonLabels | default dict) | toYaml }}
+{{- end -}}
+
+{{- define "swell.podLabels" -}}
+{{- $release := pick (include "swell.labels" . | fromYaml) "app.kubernetes.io/version" "app.kubernetes.io/managed-by" -}}
+{{ merge (include "swell.selector" . | fromYaml) $release (.Values.podLabels | default dict) (.Values.commonLabels | default dict) | toJson }}
+{{- end -}}
+
+{{/* Takes the root, and a dict that may have the object's own name, labels and annotations. */}}
+{{- define "swell.metadataWith" -}}
+{{- $root := first . }}
+{{- $own := last . | default dict -}}
+name: {{ $own.name | default (include "swell.fullname" $root) }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels: {{ merge (include "swell.selector" $root | fromYaml) ($own.labels | default dict) (include "swell.labels" $root | fromYaml) | toJson }}
+{{- with $own.annotations }}
+annotations: {{ toJson . }}
+{{- end }}
 {{- end -}}
 
 {{- define "swell.metadata" -}}
-name: {{ include "swell.fullname" . }}
-namespace: {{ .Release.Namespace | quote }}
-labels:
-  {{- include "swell.labels" . | nindent 2 }}
+{{ include "swell.metadataWith" (list . dict) }}
 {{- end -}}
 
 {{/* Empty if it is off. `helm upgrade --reuse-values` from a chart that had no such value leaves it unset. */}}
 {{- define "swell.pinning" -}}
 {{- if (.Values.pinning).enabled }}true{{ end -}}
+{{- end -}}
+
+{{- define "swell.ports" -}}
+{{- $ports := merge (dict) (.Values.ports | default dict) (dict "metrics" 8080 "probes" 8081) }}
+{{- if .Values.webhooks.enabled }}{{ $_ := set $ports "webhook" .Values.webhooks.port }}{{ end }}
+{{- toJson $ports }}
 {{- end -}}
 
 {{- define "swell.username" -}}

@@ -1,28 +1,47 @@
 {{/* What the controller's pod and the cleanup hook's pod have in common. */}}
 
-{{- define "swell.podSpec" -}}
-serviceAccountName: {{ include "swell.serviceAccount" . }}
-{{- $optional := dict "imagePullSecrets" .Values.global.imagePullSecrets "securityContext" .Values.securityContext "priorityClassName" .Values.priorityClassName "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations }}
-{{- range $field, $value := $optional }}
+{{/* Takes a dict of fields and values. An empty value leaves its field out. */}}
+{{- define "swell.fields" -}}
+{{- range $field, $value := . }}
 {{- if $value }}
 {{ $field }}: {{ toJson $value }}
 {{- end }}
 {{- end }}
 {{- end -}}
 
+{{- define "swell.podSpec" -}}
+{{- $pullSecrets := list }}
+{{- range concat (.Values.global.imagePullSecrets | default list) (.Values.imagePullSecrets | default list) }}
+{{- $pullSecrets = append $pullSecrets (kindIs "string" . | ternary (dict "name" .) .) }}
+{{- end -}}
+serviceAccountName: {{ include "swell.serviceAccount" . }}
+{{- include "swell.fields" (pick .Values "securityContext" "priorityClassName" "runtimeClassName" "schedulerName" "nodeSelector" "tolerations" "hostNetwork" "hostAliases" "dnsConfig") }}
+{{- include "swell.fields" (dict "imagePullSecrets" (uniq $pullSecrets) "dnsPolicy" (.Values.dnsPolicy | default (and .Values.hostNetwork "ClusterFirstWithHostNet"))) }}
+{{- if kindIs "bool" .Values.hostUsers }}
+hostUsers: {{ .Values.hostUsers }}
+{{- end }}
+{{- end -}}
+
+{{- define "swell.imageName" -}}
+{{ .Values.image.repository | default .Values.image.name }}
+{{- end -}}
+
 {{- define "swell.container" -}}
+{{- $security := dict
+  "allowPrivilegeEscalation" false
+  "readOnlyRootFilesystem" true
+  "runAsNonRoot" true
+  "capabilities" (dict "drop" (list "ALL"))
+  "seccompProfile" (dict "type" "RuntimeDefault")
+}}
+{{- range $field, $value := .Values.containerSecurityContext }}
+{{- $_ := set $security $field $value }}
+{{- end -}}
 name: swell
-image: "{{ .Values.image.name }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+image: "{{ include "swell.imageName" . }}{{ with .Values.image.digest }}@{{ . }}{{ else }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ end }}"
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 resources: {{ toJson .Values.resources }}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  runAsNonRoot: true
-  capabilities:
-    drop: [ALL]
-  seccompProfile:
-    type: RuntimeDefault
+securityContext: {{ toJson $security }}
 {{- end -}}
 
 {{/* Takes a dict of flags and values. An empty value leaves its flag out, but 0 is a value. */}}
@@ -35,9 +54,6 @@ securityContext:
 {{- end -}}
 
 {{- define "swell.scopeFlags" -}}
-{{- if and .Values.namespaces .Values.namespaceSelector }}
-{{- fail "namespaceSelector needs a cluster-wide right, so it cannot be combined with namespaces" }}
-{{- end }}
 {{- include "swell.flags" (dict
   "namespaces" .Values.namespaces
   "namespaces-to-ignore" .Values.namespacesToIgnore

@@ -16,12 +16,13 @@ spec:
   template:
     metadata:
       # Not the selector's labels: the Service must not send admission requests here.
-      labels: {{ toJson (merge (dict "app.kubernetes.io/name" (printf "%s-cleanup" (include "swell.name" . | trunc 50))) (.Values.podLabels | default dict)) }}
+      labels: {{ toJson (merge (dict "app.kubernetes.io/name" (printf "%s-cleanup" (include "swell.name" . | trunc 50))) (.Values.podLabels | default dict) (.Values.commonLabels | default dict)) }}
     spec:
       restartPolicy: Never
       {{- include "swell.podSpec" . | nindent 6 }}
       containers:
         - {{ include "swell.container" . | indent 10 | trim }}
+          {{- include "swell.fields" (dict "env" .Values.extraEnv "envFrom" .Values.envFrom) | indent 10 }}
           args:
             - cleanup
             - --only=holds

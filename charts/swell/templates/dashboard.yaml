@@ -2,10 +2,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "swell.metadata" . | nindent 2 }}
-    {{- with .Values.grafanaDashboard.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "swell.metadataWith" (list . .Values.grafanaDashboard) | nindent 2 }}
 data:
   swell.json: {{ .Files.Get "dashboard.json" | fromJson | toJson | quote }}
 {{- end }}

@@ -1,14 +1,11 @@
+{{- include "swell.checks" . }}
 {{- $name := include "swell.fullname" . }}
 {{- $webhooks := .Values.webhooks }}
 {{- $clientCa := and $webhooks.enabled $webhooks.clientCa.existingSecret }}
 {{- $renamed := .Values.reloader.annotations | default dict }}
 {{- $elected := gt (int .Values.replicas) 1 }}
-{{- if and .Values.reloader.autoReloadAll (not .Values.reloader.enabled) }}
-{{- fail "reloader.autoReloadAll needs reloader.enabled" }}
-{{- end }}
-{{- if and (include "swell.pinning" .) (or (not $webhooks.enabled) (has "configmaps" .Values.resourcesToIgnore)) }}
-{{- fail "pinning.enabled needs webhooks.enabled, and the right to read ConfigMaps" }}
-{{- end }}
+{{- $surges := and $elected (not .Values.hostNetwork) }}
+{{- $ports := include "swell.ports" . | fromJson }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,18 +14,21 @@ metadata:
   annotations: {{ toJson (merge (dict) (.Values.annotations | default dict) (dict "wave.pusher.com/update-on-config-change" "false") (.Values.reloader.autoReloadAll | ternary (dict ($renamed.auto | default "reloader.stakater.com/auto") "false") (dict))) }}
 spec:
   replicas: {{ int .Values.replicas }}
+  {{- if not (kindIs "invalid" .Values.revisionHistoryLimit) }}
+  revisionHistoryLimit: {{ int .Values.revisionHistoryLimit }}
+  {{- end }}
   strategy:
     type: RollingUpdate
-    {{- /* With no election, the old pod has to go before the new one starts writing. */}}
+    {{- /* With no election, the old pod has to go before the new one starts writing. On the host's network, the new one may need its ports. */}}
     rollingUpdate:
-      maxSurge: {{ $elected | ternary 1 0 }}
-      maxUnavailable: {{ $elected | ternary 0 1 }}
+      maxSurge: {{ $surges | ternary 1 0 }}
+      maxUnavailable: {{ $surges | ternary 0 1 }}
   selector:
     matchLabels:
       {{- include "swell.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{ toJson (merge (include "swell.labels" . | fromYaml) (.Values.podLabels | default dict)) }}
+      labels: {{ include "swell.podLabels" . }}
       {{- with .Values.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}
@@ -86,6 +86,8 @@ spec:
               "sync-period" .Values.syncPeriod
               "log-level" .Values.logLevel
             ) | indent 12 }}
+            - --metrics-bind-address=:{{ int $ports.metrics }}
+            - --health-probe-bind-address=:{{ int $ports.probes }}
             {{- if $elected }}
             - --leader-election=true
             {{- end }}
@@ -113,29 +115,21 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- $env := .Values.extraEnv | default list }}
           {{- with .Values.notify.existingSecret }}
-          env:
-            - name: SWELL_NOTIFY_URL
-              valueFrom:
-                secretKeyRef:
-                  name: {{ quote . }}
-                  key: {{ quote $.Values.notify.key }}
+          {{- $env = prepend $env (dict "name" "SWELL_NOTIFY_URL" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" $.Values.notify.key))) }}
           {{- end }}
+          {{- include "swell.fields" (dict "env" $env "envFrom" .Values.envFrom) | indent 10 }}
           ports:
-            - { name: probes, containerPort: 8081 }
-            - { name: metrics, containerPort: 8080 }
-            {{- if $webhooks.enabled }}
-            - { name: webhook, containerPort: {{ int $webhooks.port }} }
+            {{- range $port, $number := $ports }}
+            - { name: {{ $port }}, containerPort: {{ int $number }} }
             {{- end }}
           readinessProbe:
             httpGet: { path: /readyz, port: probes }
-            periodSeconds: 5
-            timeoutSeconds: 3
+            {{- include "swell.fields" (merge (dict) (.Values.readinessProbe | default dict) (dict "periodSeconds" 5 "timeoutSeconds" 3)) | indent 12 }}
           livenessProbe:
             httpGet: { path: /healthz, port: probes }
-            periodSeconds: 10
-            timeoutSeconds: 5
-            failureThreshold: 6
+            {{- include "swell.fields" (merge (dict) (.Values.livenessProbe | default dict) (dict "periodSeconds" 10 "timeoutSeconds" 5 "failureThreshold" 6)) | indent 12 }}
           {{- $secrets := dict
             "tls" (and $webhooks.enabled ($webhooks.certificate.existingSecret | default (printf "%s-tls" $name)))
             "client-ca" $clientCa

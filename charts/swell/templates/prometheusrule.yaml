@@ -3,10 +3,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "swell.metadata" . | nindent 2 }}
-    {{- with .Values.prometheusRule.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "swell.metadataWith" (list . .Values.prometheusRule) | nindent 2 }}
 spec:
   groups:
     - name: swell

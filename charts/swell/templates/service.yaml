@@ -1,8 +1,9 @@
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "swell.metadata" . | nindent 2 }}
+  {{- include "swell.metadataWith" (list . .Values.service) | nindent 2 }}
 spec:
+  {{- include "swell.fields" (pick (.Values.service | default dict) "ipFamilyPolicy" "ipFamilies") | indent 2 }}
   selector:
     {{- include "swell.selector" . | nindent 4 }}
   ports:

@@ -2,8 +2,5 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ include "swell.serviceAccount" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "swell.labels" . | nindent 4 }}
+  {{- include "swell.metadataWith" (list . .Values.serviceAccount) | nindent 2 }}
 {{- end }}

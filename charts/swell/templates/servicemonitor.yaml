@@ -2,10 +2,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "swell.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "swell.metadataWith" (list . .Values.serviceMonitor) | nindent 2 }}
 spec:
   selector:
     matchLabels:
@@ -13,4 +10,5 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval | quote }}
+      {{- include "swell.fields" (pick .Values.serviceMonitor "scrapeTimeout" "relabelings" "metricRelabelings") | indent 6 }}
 {{- end }}

@@ -38,10 +38,8 @@ metadata:
   name: {{ include "swell.globalName" . }}
   labels:
     {{- include "swell.labels" . | nindent 4 }}
-  {{- if not $certificate.existingSecret }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
-  {{- end }}
+  {{- $injection := empty $certificate.existingSecret | ternary (dict "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name)) dict }}
+  {{- include "swell.fields" (dict "annotations" (merge $injection (.Values.webhooks.annotations | default dict))) | indent 2 }}
 webhooks:
   {{- range $hooks }}
   {{- $warnings := eq .name "warnings" }}
