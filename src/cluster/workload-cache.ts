@@ -69,13 +69,13 @@ export class WorkloadCache {
 
   /** For the answer to a write or a read, which may be overtaken by the watch, or overtake it. */
   update(kind: WorkloadKind, object: WorkloadObject): void {
-    const workload = slimWorkload(kind, object);
+    const workload = slimWorkload(kind, object, this.options.reloaderKeys);
     if (this.entries.get(workloadKey(workload))?.workload.uid === workload.uid) this.put(workload, 'MODIFIED');
   }
 
   sink(kind: WorkloadKind, only?: string): Sink<WorkloadObject> {
     return {
-      put: (object, arrival) => this.put(slimWorkload(kind, object), arrival),
+      put: (object, arrival) => this.put(slimWorkload(kind, object, this.options.reloaderKeys), arrival),
       remove: ({ metadata }) =>
         this.remove(workloadKey({ kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' })),
       prune: (exists) => {

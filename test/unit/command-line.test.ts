@@ -29,7 +29,10 @@ t.test('a bad flag, kubeconfig or certificate gets one line that names the cause
   const connected = `--kubeconfig=${writeKubeconfig(join(folder, 'kubeconfig'), access)}`;
   const cases = [
     [2, ['--setle=2s'], /unknown option '--setle'.*--settle/],
-    [2, ['--webhook-url=https://TOP-SECRET'], /unknown option '--webhook-url'/],
+    [2, ['--webhook-url=https://TOP-SECRET'], /--webhook-url: .* Use --notify-url/],
+    [2, ['--notfy-url=https://TOP-SECRET'], /unknown option '--notfy-url'/],
+    [2, ['--auto-annotation', 'a.example/auto'], /--auto-annotation needs --reloader/],
+    [2, ['--resource-label-selector=!a=b'], /label selector/],
     [2, ['--settle=2'], /--settle "2": expected a duration/],
     [2, ['--paused=maybe'], /--paused "maybe": expected true or false/],
     [2, ['--webhook-port=70000'], /from 0 to 65535/],

@@ -7,7 +7,8 @@ import { cloneDeployment } from '../../src/core/preview/clone.ts';
 import { overtakes, siblingOf } from '../../src/core/preview/gateway.ts';
 import { parseHeader, standInName } from '../../src/core/preview/identity.ts';
 import { cloneDestinationRules, mayPrecede, withCopies, withoutCopies } from '../../src/core/preview/istio.ts';
-import { escapeSelectors, selects } from '../../src/core/preview/labels.ts';
+import { escapeSelectors } from '../../src/core/preview/labels.ts';
+import { selects } from '../../src/lib/label-selector.ts';
 import { INVALID_SCHEDULER, SAVED_SCHEDULER, STAMP } from '../fixtures/manifests.ts';
 import { SEEDED, uses, workloadUsing } from './world.ts';
 

@@ -7,6 +7,7 @@ import { byFirst } from '../../src/core/model/child.ts';
 import { KeyDigests } from '../../src/core/model/key-digests.ts';
 import { slimWorkload } from '../../src/core/model/workload.ts';
 import { readPolicy } from '../../src/core/policy/policy.ts';
+import { parseSelector, selects } from '../../src/lib/label-selector.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 import { fromConfigMap, workloadManifest } from '../fixtures/manifests.ts';
 import { key, reconcile, SEEDED, UNPACED } from './world.ts';
@@ -85,4 +86,29 @@ t.test('the metrics by namespace have a bounded number of series, which keep the
   t.equal(text.match(/^swell_namespace_/gm)?.length, 150);
   t.match(text, 'swell_namespace_wait_seconds{workload_namespace="team499",cause="halted"} 499');
   t.match(text, 'swell_waiting_workloads{cause="halted"} 500');
+});
+
+t.test('a selector takes in the labels that meet all its terms, however it is spaced', (t) => {
+  const word = fc.constantFrom('a', 'b', 'x.io');
+  const term = fc.tuple(word, word, word, fc.constantFrom('', ' '), fc.nat(5)).map(([key, one, other, gap, form]) => {
+    const forms: [string, (value?: string) => boolean][] = [
+      [key, (value) => value !== undefined],
+      [`!${gap}${key}`, (value) => value === undefined],
+      [`${key}${gap}==${gap}${one}`, (value) => value === one],
+      [`${key}${gap}!=${one}`, (value) => value !== one],
+      [`${key} in${gap}(${one},${gap}${other})`, (value) => value === one || value === other],
+      [`${gap}${key} notin (${one},${other}${gap})`, (value) => value !== one && value !== other],
+    ];
+    return { key, text: forms[form]![0], holds: forms[form]![1] };
+  });
+  const property = fc.property(
+    fc.array(term, { minLength: 1, maxLength: 3 }),
+    fc.dictionary(word, word),
+    (terms, labels) => {
+      const selector = parseSelector(terms.map(({ text }) => text).join())!;
+      return selects(selector, labels) === terms.every(({ key, holds }) => holds(labels[key]));
+    },
+  );
+  t.doesNotThrow(() => fc.assert(property, SEEDED));
+  t.end();
 });

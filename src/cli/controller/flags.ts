@@ -102,14 +102,34 @@ export const needlessFlags: Record<string, { why: string; isSwitch?: boolean }> 
   'reload-strategy': { why: 'swell always restarts through one pod template annotation' },
   'sync-after-restart': { why: 'changes made while swell was down are always caught up', isSwitch: true },
   'ignored-workload-types': { why: 'Jobs and CronJobs are always left alone' },
+  'pause-deployment-time-annotation': { why: 'swell waits without pausing the Deployment' },
+  'enable-pprof': { why: "pprof is Go's; for Node's profiler, set NODE_OPTIONS=--inspect", isSwitch: true },
+  'pprof-addr': { why: "pprof is Go's" },
 };
 
-export const acceptedFlags = Object.fromEntries(
-  Object.entries(needlessFlags).map(([name, { why, isSwitch }]): [string, Flag<unknown>] => [
-    name,
-    { ...(isSwitch ? toggle(why) : text('value', why)), hidden: true },
-  ]),
-);
+const webhookUrl: Flag<undefined> = {
+  help: '',
+  value: 'url',
+  hidden: true,
+  secret: true,
+  read: (given) => {
+    if (given.every((url) => url.trim() === '')) return undefined;
+    // Taking it for --notify-url would start the restarts that it is there to prevent.
+    throw new Error(
+      'swell cannot post in place of a restart. Use --notify-url to be told of rollouts, or --dry-run for none',
+    );
+  },
+};
+
+export const acceptedFlags = {
+  ...Object.fromEntries(
+    Object.entries(needlessFlags).map(([name, { why, isSwitch }]): [string, Flag<unknown>] => [
+      name,
+      { ...(isSwitch ? toggle(why) : text('value', why)), hidden: true },
+    ]),
+  ),
+  'webhook-url': webhookUrl,
+};
 
 export function appSettings({ values, given }: Invocation<typeof controllerFlags>): AppSettings {
   if (values['client-ca-file'] && !values['enable-webhooks'])

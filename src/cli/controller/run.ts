@@ -26,6 +26,9 @@ export async function run(invocation: Invocation<typeof controllerFlags>): Promi
   for (const [name, { why }] of Object.entries(needlessFlags))
     if (given.has(name)) log.info(`--${name} has no effect: ${why}`);
   if (settings.options.reloader) log.warn(BATCH_WARNING);
+  else
+    for (const name of ['reload-on-create', 'reload-on-delete', 'reload-strategy', 'sync-after-restart', 'enable-ha'])
+      if (given.has(name)) log.warn(`--${name} is Reloader's, whose annotations count only with --reloader`);
 
   log.info({ signal: await stopAsked }, 'stopping');
   await app.stop();

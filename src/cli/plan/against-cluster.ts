@@ -83,7 +83,11 @@ async function applyWorkload(
   const live =
     cluster.workloads.get(key) &&
     (await cluster.client.get<WorkloadObject>({ resource: kinds[kind], namespace, name }));
-  if (!live) return { workload: cluster.workloads.linked(slimWorkload(kind, given)), changesTemplate: false };
+  if (!live)
+    return {
+      workload: cluster.workloads.linked(slimWorkload(kind, given, cluster.options.reloaderKeys)),
+      changesTemplate: false,
+    };
   const last: WorkloadObject | undefined = parseJsonObject(live.metadata?.annotations?.[LAST_APPLIED]);
   const { template } = given.spec ?? {};
   // The cluster's has defaults besides. What the last apply set, and this one does not, is removed.
@@ -94,7 +98,10 @@ async function applyWorkload(
   const annotations = mergeFields(live.metadata?.annotations, last?.metadata?.annotations, given.metadata?.annotations);
   const spec = changesTemplate ? { ...live.spec, template } : live.spec;
   const applied = withOwnedFields({ ...live, metadata: { ...live.metadata, annotations }, spec }, ownedFieldsOf(live));
-  return { workload: cluster.workloads.linked(slimWorkload(kind, applied)), changesTemplate };
+  return {
+    workload: cluster.workloads.linked(slimWorkload(kind, applied, cluster.options.reloaderKeys)),
+    changesTemplate,
+  };
 }
 
 /** Catches a reference that is dropped where no annotation tells what the last apply set. */

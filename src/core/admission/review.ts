@@ -83,7 +83,7 @@ export function beginReview(request: AdmissionRequest, around: AdmissionContext)
 
   const submit = (one: WorkloadObject): Submitted => ({
     object: one,
-    workload: around.linked(slimWorkload(row.kind, one, request.namespace ?? 'default')),
+    workload: around.linked(slimWorkload(row.kind, one, around.options.reloaderKeys, request.namespace ?? 'default')),
   });
   const incoming = submit(object);
   const { namespace } = incoming.workload;

@@ -26,7 +26,8 @@ export interface OptIn {
 /** These workloads did not ask, so they are held only if they say so. A text says why this one is left out. */
 function readNamespaceOptIn(workload: Workload, options: Options, problems: string[]): OptIn | string {
   const { annotations, ownerKind } = workload;
-  if (Annotation.optIn in annotations || (options.reloader && declinesReloader(workload))) return 'it has opted out';
+  if (Annotation.optIn in annotations || (options.reloader && declinesReloader(workload, options)))
+    return 'it has opted out';
   if (ownerKind !== undefined) return `a ${ownerKind} owns it, so the label on its Namespace does not opt it in`;
   const triggers = allTriggers(workload, problems);
   if (triggers.length === 0 && !workload.isOversized) return 'it reads no ConfigMap or Secret';

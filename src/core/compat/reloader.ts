@@ -1,4 +1,3 @@
-import { ReloaderAnnotation as R } from '../model/names.ts';
 import { compilePattern, type NameMatcher } from '../../lib/name-patterns.ts';
 import { isObjectName, quote, splitList } from '../../lib/text.ts';
 import { childKinds, type ChildDigest, type NamesIn } from '../model/child.ts';
@@ -11,16 +10,13 @@ import type { OptIn } from './opt-in.ts';
 const MAX_PATTERNS = 100;
 const MAX_MATCHES = 100_000;
 const keysByKind = {
-  ConfigMap: { auto: R.configMapAuto, named: R.configMapNamed, exclude: R.configMapExclude },
-  Secret: { auto: R.secretAuto, named: R.secretNamed, exclude: R.secretExclude },
+  ConfigMap: { auto: 'configMapAuto', named: 'configMapNamed', exclude: 'configMapExclude' },
+  Secret: { auto: 'secretAuto', named: 'secretNamed', exclude: 'secretExclude' },
 } as const;
 
 // Go's ParseBool. Reading more words as true would make a switch restart workloads that Reloader never did.
 const goTrue = new Set(['1', 't', 'T', 'true', 'TRUE', 'True']);
 const goFalse = new Set(['', '0', 'f', 'F', 'false', 'FALSE', 'False']);
-
-const isNotIgnored = ({ switches }: ChildDigest): boolean => !switches.includes(R.ignore);
-const isMatch = (child: ChildDigest): boolean => isNotIgnored(child) && child.switches.includes(R.match);
 
 function isPlainName(entry: string): boolean {
   return isObjectName(entry) && !entry.includes('.');
@@ -46,6 +42,9 @@ export function readReloader(
   problems: string[],
 ): OptIn | undefined {
   const { namespace } = workload;
+  const R = options.reloaderKeys;
+  const isNotIgnored = ({ switches }: ChildDigest): boolean => !switches.includes(R.ignore);
+  const isMatch = (child: ChildDigest): boolean => isNotIgnored(child) && child.switches.includes(R.match);
   const optIn: OptIn = { triggers: [], patterns: {}, mayHold: false, needsStamp: false, adoptsPods: true };
   const add = (trigger: Trigger, appliesTo: Trigger['appliesTo']): void => {
     const ignoresCreate = trigger.ignoresCreate ?? !options.reloadOnCreate;
@@ -60,7 +59,8 @@ export function readReloader(
   let optedIn = false;
 
   for (const kind of childKinds) {
-    const keys = keysByKind[kind];
+    const own = keysByKind[kind];
+    const keys = { auto: R[own.auto], named: R[own.named], exclude: R[own.exclude] };
     const onWorkload = [keys.named, keys.auto, R.auto, R.search].some((key) => key in workload.annotations);
     const annotations = onWorkload ? workload.annotations : workload.templateAnnotations;
     const switches = [R.auto, keys.auto].map((key) => {
@@ -106,8 +106,8 @@ export function readReloader(
 }
 
 /** Whether it tells Reloader to leave it be. */
-export function declinesReloader({ annotations }: Workload): boolean {
-  return goFalse.has(annotations[R.auto] ?? 'unset');
+export function declinesReloader({ annotations }: Workload, { reloaderKeys }: Options): boolean {
+  return goFalse.has(annotations[reloaderKeys.auto] ?? 'unset');
 }
 
 export function asksForReloader(object: WorkloadObject): boolean {

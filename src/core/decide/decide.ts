@@ -80,7 +80,7 @@ function examine(given: Inputs): DecisionContext {
   if (reviewed.withheld.size > 0) {
     const children = new Map(given.children);
     for (const one of given.resolved.filter(({ reference }) => reviewed.withheld.has(reference.label)))
-      children.set(one.reference.id, standIn(one, frozen.get(one.reference.label) ?? 'unreadable'));
+      children.set(one.reference.id, standIn(one, frozen.get(one.reference.label) ?? 'unreadable', options));
     inputs = { ...given, resolved: resolveReferences(workload.namespace, policy.references, children, options) };
     comparison = compare(inputs);
   }

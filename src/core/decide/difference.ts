@@ -54,7 +54,9 @@ function afterExclusion(inputs: Inputs, one: ResolvedReference, was: RecordEntry
   const { child } = one;
   const given = was.notes?.unfiltered;
   if (given && matchesUnfiltered(inputs, one, given)) return 'same';
-  if (typeof child === 'string') return given && !one.ignoresDelete ? 'deleted' : 'assumed';
+  // A child that has gone has no labels, so one that was outside the selector is taken to be so still.
+  if (typeof child === 'string')
+    return given && !one.ignoresDelete && !inputs.options.childSelector ? 'deleted' : 'assumed';
   const predates = somePodPredates(inputs, child, given && (was.notes?.noticedAt ?? inputs.now));
   if (predates === false) return given ? 'same' : 'assumed';
   const isKnown =

@@ -2,8 +2,9 @@
 
 import { listSome } from '../../lib/text.ts';
 import { childId, childLabel, type ChildState } from '../model/child.ts';
-import { ReloaderAnnotation, type Notice } from '../model/names.ts';
+import type { Notice } from '../model/names.ts';
 import { workloadLabel } from '../model/workload.ts';
+import type { Options } from '../policy/options.ts';
 import { findMissing, selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
 import { currentKey } from '../state/hash-keys.ts';
 import { isAbsentPin, isSnapshotOf, parsePins, snapshotName, type Pins, type WantedSnapshot } from '../state/pins.ts';
@@ -41,17 +42,19 @@ export function frozenContent({ workload: { namespace }, children }: Situation, 
   return frozen;
 }
 
-/** The snapshot in place of the live content. It has none of the source's annotations, so the source's still count. */
-export function standIn({ child }: ResolvedReference, snapshot: ChildState): ChildState {
+/** The snapshot in place of the live content. It has none of the source's annotations or labels, so the source's still count. */
+export function standIn({ child }: ResolvedReference, snapshot: ChildState, { reloaderKeys }: Options): ChildState {
   if (typeof snapshot === 'string') return snapshot;
-  return { ...snapshot, switches: typeof child === 'object' ? child.switches : [ReloaderAnnotation.match] };
+  const { switches, labels } =
+    typeof child === 'object' ? child : { switches: [reloaderKeys.match], labels: undefined };
+  return { ...snapshot, switches, labels };
 }
 
 function entryOfSnapshot(
   { options, frozen }: Pick<Inputs, 'options' | 'frozen'>,
   one: ResolvedReference,
 ): RecordEntry | undefined {
-  const snapshot = standIn(one, frozen.get(one.reference.label) ?? 'unreadable');
+  const snapshot = standIn(one, frozen.get(one.reference.label) ?? 'unreadable', options);
   if (typeof snapshot === 'string') return snapshot === 'absent' ? ABSENT : undefined;
   return contentEntry(one.reference, selectKeys(one.reference, snapshot), currentKey(options.hashKeys));
 }

@@ -41,13 +41,13 @@ export function lastGoodOf(context: DecisionContext): LastGood | undefined {
 
 /** The keys in which a pin differs from the last good one. That may be several edits ago. */
 function keysBetween(
-  { live, frozen }: DecisionContext,
+  { live, frozen, options }: DecisionContext,
   label: string,
   good: ChildState | undefined,
 ): string[] | undefined {
   const one = live.resolved.find(({ reference }) => reference.label === label);
   const [before, after] = [good, frozen.get(label)].map((snapshot) => {
-    const child = one && snapshot && standIn(one, snapshot);
+    const child = one && snapshot && standIn(one, snapshot, options);
     return one && typeof child === 'object' ? selectKeys(one.reference, child) : undefined;
   });
   return before && after?.differingFrom(before).slice(0, 10);

@@ -1,8 +1,8 @@
 import { parseBoolean, splitList } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
 import { KeyDigests } from './key-digests.ts';
-import { Annotation, childSwitches } from './names.ts';
-import type { ChildObject } from './objects.ts';
+import { Annotation } from './names.ts';
+import type { Annotations, ChildObject } from './objects.ts';
 
 export const childKinds = ['ConfigMap', 'Secret'] as const;
 export type ChildKind = (typeof childKinds)[number];
@@ -29,8 +29,10 @@ export interface ChildDigest {
   changedBy?: string;
   shareWith?: readonly string[];
   ignored: boolean;
-  /** Those of other controllers' annotations that are exactly `true`. */
+  /** The annotations that are exactly `true`. */
   switches: readonly string[];
+  /** Unset if no selector applies to it. */
+  labels?: Annotations;
   /** swell saw it being created, and it has not changed since. */
   unchangedSinceCreate?: boolean;
 }
@@ -80,6 +82,8 @@ function lastWrite({ metadata }: ChildObject): Pick<ChildDigest, 'createdAt' | '
   return { createdAt, ...last };
 }
 
+const NO_LABELS: Annotations = Object.freeze({});
+
 export function digestChild(kind: ChildKind, object: ChildObject): ChildDigest {
   const annotations = object.metadata?.annotations ?? {};
   const uid = kind === 'Secret' ? object.metadata?.uid : undefined;
@@ -92,7 +96,8 @@ export function digestChild(kind: ChildKind, object: ChildObject): ChildDigest {
     ...lastWrite(object),
     shareWith: shareWith === undefined ? undefined : splitList(shareWith.toLowerCase()),
     ignored: parseBoolean(annotations[Annotation.ignore]) === true,
-    switches: childSwitches.filter((name) => annotations[name] === 'true'),
+    switches: Object.keys(annotations).filter((name) => annotations[name] === 'true'),
+    labels: object.metadata?.labels ?? NO_LABELS,
   };
 }
 

@@ -50,7 +50,8 @@ export const ReloaderAnnotation = {
   strategy: 'reloader.stakater.com/rollout-strategy',
 } as const;
 
-export const childSwitches: readonly string[] = [ReloaderAnnotation.ignore, ReloaderAnnotation.match];
+/** Reloader's annotations as they are called in one installation, since flags can rename them. */
+export type ReloaderKeys = Readonly<Record<keyof typeof ReloaderAnnotation, string>>;
 
 export const eventTypes = {
   ConfigChanged: 'Normal',

@@ -1,7 +1,7 @@
 import { selectorFor } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
 import { kinds, type WorkloadKind } from './kinds.ts';
-import { Annotation, WAVE_FINALIZER } from './names.ts';
+import { Annotation, ReloaderAnnotation, WAVE_FINALIZER, type ReloaderKeys } from './names.ts';
 import type { NamespaceSettings } from './namespace.ts';
 import type { Annotations, WorkloadObject } from './objects.ts';
 import { ownedFieldsOf, pinsUndoneAt, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
@@ -76,25 +76,31 @@ const written = new Set<string>([
 ]);
 const relevant = /^(swell|wave\.pusher\.com|([a-z.]+\.)?reloader\.stakater\.com)\//i;
 
-function sift(annotations: Annotations | undefined): { kept: Annotations; room: number } {
+function sift(annotations: Annotations | undefined, renamed: readonly string[]): { kept: Annotations; room: number } {
   let kept: Record<string, string> | undefined;
   let room = ANNOTATION_LIMIT;
   for (const [key, value] of Object.entries(annotations ?? NONE)) {
     if (written.has(key) || typeof value !== 'string') continue;
     room -= key.length + Buffer.byteLength(value);
-    if (relevant.test(key)) (kept ??= {})[key] = value;
+    if (relevant.test(key) || renamed.includes(key)) (kept ??= {})[key] = value;
   }
   return { kept: kept ?? NONE, room };
 }
 
-export function slimWorkload(kind: WorkloadKind, object: WorkloadObject, namespace = ''): Workload {
+export function slimWorkload(
+  kind: WorkloadKind,
+  object: WorkloadObject,
+  reloaderKeys: ReloaderKeys = ReloaderAnnotation,
+  namespace = '',
+): Workload {
   const { metadata, spec, status } = object;
   const row = kinds[kind];
   const pod = spec?.template?.spec;
   const isOversized = countPodReferences(pod) > MAX_POD_REFERENCES || undefined;
   const owned = ownedFieldsOf(object);
-  const own = sift(metadata?.annotations);
-  const template = sift(spec?.template?.metadata?.annotations);
+  const renamed = Object.values(reloaderKeys);
+  const own = sift(metadata?.annotations, renamed);
+  const template = sift(spec?.template?.metadata?.annotations, renamed);
   const statusTime = metadata?.managedFields?.findLast(({ subresource }) => subresource === 'status')?.time;
   return {
     kind,

@@ -1,4 +1,7 @@
+import { selects, type Selector } from '../../lib/label-selector.ts';
 import type { ChildKind } from '../model/child.ts';
+import { ReloaderAnnotation, type ReloaderKeys } from '../model/names.ts';
+import type { Annotations } from '../model/objects.ts';
 import type { HashKey } from '../state/hash-keys.ts';
 
 /** The flags that bear on a decision. Times are in milliseconds. */
@@ -6,10 +9,13 @@ export interface Options {
   adoptExisting: boolean;
   allowCrossNamespaceSecrets: boolean;
   reloader: boolean;
+  reloaderKeys: ReloaderKeys;
   autoReloadAll: boolean;
   reloadOnCreate: boolean;
   reloadOnDelete: boolean;
   ignoredKinds: readonly ChildKind[];
+  /** A child outside it restarts nothing. It is still read, so that it is never taken for missing. */
+  childSelector?: Selector;
   /** The current key first, then earlier ones. */
   hashKeys: readonly HashKey[];
   settle: number;
@@ -26,6 +32,7 @@ export const defaultOptions: Options = {
   adoptExisting: false,
   allowCrossNamespaceSecrets: false,
   reloader: false,
+  reloaderKeys: ReloaderAnnotation,
   autoReloadAll: false,
   reloadOnCreate: false,
   reloadOnDelete: false,
@@ -40,3 +47,7 @@ export const defaultOptions: Options = {
   pinning: false,
   saltSecrets: false,
 };
+
+export function isOutsideSelector({ childSelector }: Options, labels: Annotations | undefined): boolean {
+  return childSelector !== undefined && labels !== undefined && !selects(childSelector, labels);
+}

@@ -5,7 +5,7 @@ import { restartsInPlace } from '../compat/argo.ts';
 import { lingeringOptIn, readOptIn, type OptIn } from '../compat/opt-in.ts';
 import { parseChildKind, type NamesIn } from '../model/child.ts';
 import { kinds } from '../model/kinds.ts';
-import { Annotation, Label, ReloaderAnnotation } from '../model/names.ts';
+import { Annotation, Label } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import { isUpdatedInPlace, MAX_POD_REFERENCES } from '../model/pod-references.ts';
 import type { Workload } from '../model/workload.ts';
@@ -237,7 +237,7 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
     restartsInPlace: inPlace,
     pausedBy: readPause(reader),
     settle: reader.read(Annotation.settle, parseDuration, DURATION) ?? options.settle,
-    delay: (options.reloader ? reader.read(ReloaderAnnotation.pausePeriod, parseDuration, DURATION) : 0) ?? 0,
+    delay: (options.reloader ? reader.read(options.reloaderKeys.pausePeriod, parseDuration, DURATION) : 0) ?? 0,
     stage: reader.read(Annotation.stage, parseStage, 'an integer', true),
     window,
     unreadableGate: reader.unreadableGate,

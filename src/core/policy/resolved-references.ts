@@ -6,7 +6,7 @@ import { isMount } from '../model/pod-references.ts';
 import { fingerprint, stampOf } from '../state/fingerprint.ts';
 import { keyFor } from '../state/hash-keys.ts';
 import { ABSENT, contentEntry, IGNORED, type RecordEntry } from '../state/record.ts';
-import type { Options } from './options.ts';
+import { isOutsideSelector, type Options } from './options.ts';
 import type { Reference, Trigger } from './references.ts';
 
 /** One child as one workload sees it. */
@@ -125,7 +125,7 @@ export function resolveReferences(
       reference.excluded ||
       reference.unread ||
       active.length === 0 ||
-      (typeof child !== 'string' && child.ignored && !reference.keepsPin)
+      (typeof child !== 'string' && (child.ignored || isOutsideSelector(options, child.labels)) && !reference.keepsPin)
     )
       result.entry = IGNORED;
     else if (typeof child !== 'string') {

@@ -5,7 +5,8 @@ import { grantsFor, overtakes, servicesBehind, siblingOf, type HttpRoute } from 
 import { hostsOfRoute, hostsOfVirtualService, unroutedHosts, type Gateway, type Host, type Ingress } from './hosts.ts';
 import { nameOf, objectLabel, previewId, previewLabels, type Header, type PreviewName } from './identity.ts';
 import { cloneDestinationRules, mayPrecede, servicesBehindMesh, type Mesh, type VirtualService } from './istio.ts';
-import { escapeSelectors, selects, type Selecting } from './labels.ts';
+import { selects } from '../../lib/label-selector.ts';
+import { escapeSelectors, type Selecting } from './labels.ts';
 import {
   escapedPolicies,
   networkPolicyWarnings,

@@ -4,7 +4,7 @@ import { Annotation, DEFAULT_SCHEDULER, HOLD_SCHEDULER, ReloaderAnnotation } fro
 import type { Annotations, KubeObject, WorkloadObject } from '../model/objects.ts';
 import type { Substitution } from './candidate.ts';
 import { previewLabels, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
-import type { Selector } from './labels.ts';
+import type { Selector } from '../../lib/label-selector.ts';
 
 export interface ServiceObject extends KubeObject {
   spec?: {

@@ -1,27 +1,10 @@
+import { selects, type Selector } from '../../lib/label-selector.ts';
 import type { Annotations } from '../model/objects.ts';
-
-export interface Selector {
-  matchLabels?: Record<string, string>;
-  matchExpressions?: { key: string; operator: string; values?: string[] }[];
-}
 
 export interface Selecting {
   /** Whose selector it is, such as `service/web`. */
   label: string;
   selector: Selector;
-}
-
-export function selects({ matchLabels, matchExpressions }: Selector, labels: Annotations): boolean {
-  const valueOf = (key: string): string | undefined => (Object.hasOwn(labels, key) ? labels[key] : undefined);
-  return (
-    Object.entries(matchLabels ?? {}).every(([key, value]) => valueOf(key) === value) &&
-    (matchExpressions ?? []).every(({ key, operator, values = [] }) => {
-      const value = valueOf(key);
-      if (operator === 'Exists' || operator === 'DoesNotExist')
-        return (value !== undefined) === (operator === 'Exists');
-      return (value !== undefined && values.includes(value)) === (operator === 'In');
-    })
-  );
 }
 
 type Edit = [key: string, value: string | undefined];

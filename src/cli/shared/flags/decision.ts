@@ -4,22 +4,29 @@ import { parseChildKind } from '../../../core/model/child.ts';
 import { defaultOptions } from '../../../core/policy/options.ts';
 import { parseHashKeys } from '../../../core/state/hash-keys.ts';
 import { formatDuration } from '../../../lib/duration.ts';
+import { parseSelector, type Selector } from '../../../lib/label-selector.ts';
 import { isNamespaceName } from '../../../lib/text.ts';
-import { duration, expected, list, optional, toggle, UsageError, type Values } from './flag.ts';
+import { duration, expected, list, optional, toggle, UsageError, type Flag, type Values } from './flag.ts';
+import { reloaderKeysOf, renameFlags } from './reloader.ts';
 
 export function namespaceName(text: string): string {
   return isNamespaceName(text.toLowerCase()) ? text.toLowerCase() : expected("a namespace's name");
 }
 
-/** Reloader also takes `key:value`, `key:*` and `key=*`. */
+/** Reloader also takes `key:value`, `key:*` and `key=*`, and its chart puts quotes around the whole. */
 function labelSelector(text: string): string {
-  const selector = text.replace(/[:=]\s*\*/g, '').replaceAll(':', '=');
-  const word = String.raw`[\w./-]+`;
-  const term = String.raw`\s*(!\s*${word}|${word}(\s*(==?|!=)\s*[\w.-]*|\s+(in|notin)\s*\([\w.\s,-]*\))?)\s*`;
-  return new RegExp(`^${term}(,${term})*$`).test(selector)
-    ? selector
-    : expected('a label selector such as team=a,env!=dev');
+  const selector = text
+    .replace(/^"(.*)"$/, '$1')
+    .replace(/[:=]\s*\*/g, '')
+    .replaceAll(':', '=');
+  return parseSelector(selector) ? selector : expected('a label selector such as team=a,env!=dev');
 }
+
+const childSelector: Flag<Selector | undefined> = {
+  value: 'selector',
+  help: 'only children with these labels restart anything; may be repeated',
+  read: (given) => parseSelector(given.flatMap((text) => (text.trim() ? labelSelector(text.trim()) : [])).join()),
+};
 
 /** The flags that change what swell decides. The commands take them too, so that they can decide as the controller does. */
 export const decisionFlags = {
@@ -30,6 +37,7 @@ export const decisionFlags = {
     'configmaps or secrets: never read that kind',
     (word) => parseChildKind(word) ?? expected('configmaps or secrets'),
   ),
+  'resource-label-selector': childSelector,
   'adopt-existing': toggle('opt a running workload in without restarting it'),
   'allow-cross-namespace-secrets': toggle('follow Secrets in other namespaces without swell/share-with'),
   'hash-key-file': optional('path', 'key the hashes; one key a line, the current one first', (path) =>
@@ -50,7 +58,9 @@ export const decisionFlags = {
   'auto-reload-all': toggle('with --reloader: follow every workload that does not opt out'),
   'reload-on-create': toggle('with --reloader: an optional or named child that appears is a change'),
   'reload-on-delete': toggle('with --reloader: an optional or named child that goes is a change'),
+  ...renameFlags,
   'argo-rollouts': toggle('also manage Argo Rollouts'),
+  'is-Argo-Rollouts': toggle("Reloader's name for --argo-rollouts"),
 };
 
 /** What a controller publishes. A path means nothing elsewhere, and the commands tell a hash key from the records. */
@@ -66,12 +76,14 @@ export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSe
     namespaces: values.namespaces,
     ignoredNamespaces: values['namespaces-to-ignore'],
     namespaceSelector: values['namespace-selector'],
-    argoRollouts: values['argo-rollouts'],
+    argoRollouts: values['argo-rollouts'] || values['is-Argo-Rollouts'],
     options: {
       ...defaultOptions,
       adoptExisting: values['adopt-existing'],
       allowCrossNamespaceSecrets: values['allow-cross-namespace-secrets'],
       reloader: values.reloader,
+      reloaderKeys: reloaderKeysOf(values),
+      childSelector: values['resource-label-selector'],
       autoReloadAll: values['auto-reload-all'],
       reloadOnCreate: values['reload-on-create'],
       reloadOnDelete: values['reload-on-delete'],
