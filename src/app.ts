@@ -6,7 +6,7 @@ import type { ClusterSettings } from './cluster/view.ts';
 import { WatchedCluster } from './cluster/watched-cluster.ts';
 import { LeaderElection } from './controller/leader-election.ts';
 import type { SessionSettings } from './controller/leader-session.ts';
-import { Notifier } from './controller/notifier.ts';
+import { Notifier, type NotifySettings } from './controller/notify/notifier.ts';
 import { OptionsPublisher } from './controller/options-publisher.ts';
 import { awaitRights, neededRights } from './controller/rights.ts';
 import type { Publication } from './core/state/publication.ts';
@@ -26,7 +26,7 @@ export interface AppSettings extends ClusterSettings, SessionSettings {
   publishedFlags: Publication['flags'];
   probeAddress?: Address;
   metricsAddress?: Address;
-  notifyUrl?: URL;
+  notify: NotifySettings;
   shutdownDelay: number;
 }
 
@@ -58,7 +58,7 @@ function portOf(server: Server | undefined): number | undefined {
 
 /** Rejects, before anything is written, if the kubeconfig, a certificate or a port cannot be used. */
 export async function startApp(settings: AppSettings, log: Logger): Promise<App> {
-  const { dryRun, notifyUrl, probeAddress, metricsAddress } = settings;
+  const { dryRun, probeAddress, metricsAddress } = settings;
   const metrics = new Metrics();
   const connection = new Connection({ path: settings.kubeconfig });
   await connection.credentials();
@@ -70,7 +70,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
     },
   });
   const cluster = new WatchedCluster(client, settings, log);
-  const notifier = notifyUrl && new Notifier(notifyUrl, log, (result) => metrics.notifications.inc({ result }));
+  const notifier = new Notifier(settings.notify, log, (result) => metrics.notifications.inc({ result }));
   const home = { name: settings.identity.name, namespace: settings.identity.namespace ?? connection.namespace };
   const lease = settings.electsLeader && !dryRun ? home : undefined;
   const id = `${home.namespace}/${home.name}`;
@@ -140,7 +140,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
       stopping = true;
       // The webhook answers on until the API server has had time to stop sending to this pod.
       await Promise.all([election.stop(), sleep(webhook ? settings.shutdownDelay : 0)]);
-      await Promise.race([Promise.all([webhook?.close(), notifier?.flush()]), sleep(LAST_WAIT)]);
+      await Promise.race([Promise.all([webhook?.close(), notifier.flush()]), sleep(LAST_WAIT)]);
       running.abort();
       for (const server of [probeServer, metricsServer]) server?.close();
       connection.close();

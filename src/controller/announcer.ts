@@ -5,14 +5,14 @@ import { workloadKey, type Workload } from '../core/model/workload.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import { printable } from '../lib/text.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
-import type { Notifier } from './notifier.ts';
+import type { Notifier } from './notify/notifier.ts';
 
 export interface Audience {
   log: Logger;
   metrics: Metrics;
-  /** Unset in a dry run, as is the notifier. */
+  /** Unset in a dry run. */
   recorder?: EventRecorder;
-  notifier?: Notifier;
+  notifier: Notifier;
 }
 
 /** Tells people: a log line, an Event, and for a rollout's milestones a metric and a notification. */
@@ -38,7 +38,7 @@ export class Announcer {
     if (!milestone) return;
     const tell = (): void => {
       metrics.rollouts.inc({ kind, step: milestone.step });
-      notifier?.send(object, { ...notice, message });
+      notifier.send(object, workload.inNamespace, { ...notice, message });
     };
     // For a lasting state, the Event is the only sign that an earlier leader has told people already.
     if (!lasting) tell();

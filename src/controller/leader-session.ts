@@ -18,7 +18,7 @@ import { WorkQueue } from '../lib/work-queue.ts';
 import type { Metrics, WorkloadStanding } from '../telemetry/metrics.ts';
 import { Announcer } from './announcer.ts';
 import { HeldPodDeleter } from './held-pod-deleter.ts';
-import type { Notifier } from './notifier.ts';
+import type { Notifier } from './notify/notifier.ts';
 import type { OptionsPublisher } from './options-publisher.ts';
 import { Reconciler } from './reconciler.ts';
 import { RolloutLimiter, type Limits } from './rollout-limiter.ts';
@@ -35,7 +35,7 @@ export interface SessionSettings extends Limits {
 export interface SessionParts {
   client: Client;
   cluster: WatchedCluster;
-  notifier?: Notifier;
+  notifier: Notifier;
   metrics: Metrics;
   log: Logger;
   isLeader: () => boolean;

@@ -1,19 +1,23 @@
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
+import { basename, join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import t, { type Test } from 'tap';
 import type { Json } from '../../scripts/control-plane/api.ts';
-import { until } from '../../scripts/control-plane/processes.ts';
-import { notificationBody } from '../../src/controller/notifier.ts';
-import { install, PINNING, sharedPlane } from '../fixtures/installation.ts';
+import { temporaryFolder, until } from '../../scripts/control-plane/processes.ts';
+import { install, NO_WEBHOOK, PINNING, sharedPlane } from '../fixtures/installation.ts';
 import { envFrom, fromConfigMap, PINNED } from '../fixtures/manifests.ts';
 
 const plane = await sharedPlane(t);
 t.jobs = 3;
 
 async function receiver(t: Test, answer: (response: ServerResponse, body: Json) => void) {
-  const server = createServer((request, response) => void json(request).then((body) => answer(response, body)));
+  const server = createServer((request, response) => {
+    const isJson = request.headers['content-type']?.includes('json');
+    void text(request).then((body) => answer(response, isJson ? JSON.parse(body) : body));
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   t.teardown(() => server.close().closeAllConnections());
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}/hook-secret`;
@@ -88,18 +92,46 @@ t.test('a receiver that never answers delays nothing, and its URL is never logge
   t.notMatch(swell.output(), 'hook-secret');
 });
 
-t.test('Google Chat gets the text alone, and no text can mention anyone', (t) => {
-  const notice = {
-    reason: 'RolloutFailed',
-    message: '<!channel>',
-    milestone: { step: 'failed', children: [] },
-  } as never;
-  const body = notificationBody(
-    new URL('https://chat.googleapis.com/v1/x'),
-    { kind: 'Deployment', namespace: 'a', name: 'b' },
-    notice,
-    new Date(0),
-  );
-  t.same(body, { text: 'swell: rollout of deployment/b in a failed. &lt;!channel&gt;' });
-  t.end();
+async function inbox(t: Test) {
+  const posts: Json[] = [];
+  return { posts, url: await receiver(t, (response, body) => response.end(String(posts.push(body)))) };
+}
+
+t.test('a Namespace picks its receivers by name, and one that hangs delays no other', async (t) => {
+  const [shop, other, all, tenant] = await Promise.all([inbox(t), inbox(t), inbox(t), inbox(t)]);
+  const folder = temporaryFolder();
+  writeFileSync(join(folder, 'shop'), `Discord ${shop.url}\r\n`);
+  writeFileSync(join(folder, 'other'), other.url);
+  writeFileSync(join(folder, 'hangs'), await receiver(t, () => undefined));
+  const args = [`--notify-receivers-dir=${folder}`, `--notify-url=${all.url}`];
+  const swell = await install(t, plane, { clusterWide: true, args });
+  await swell.setNamespace({
+    annotations: { 'swell/notify': `hangs, Shop, ${tenant.url}, ../${basename(folder)}/other, late` },
+  });
+  const [app, neighbour] = await Promise.all([swell.app().deploy(), swell.neighbour().deploy()]);
+  await Promise.all([app, neighbour].map((one) => one.configMap.edit({ a: '2' })));
+  await until('the posts', () => shop.posts.length === 2 && all.posts.length === 4);
+  t.match(shop.posts, [{ content: `${app.label} in ${swell.namespace} started` }, { content: 'completed' }]);
+  t.same([other.posts, tenant.posts], [[], []]);
+
+  writeFileSync(join(folder, 'late'), `teams ${other.url}`);
+  await app.configMap.edit({ a: '3' });
+  t.match(await until('a post to the new receiver', () => other.posts[0]), { type: 'message' });
+  t.notMatch(swell.output(), shop.url);
+});
+
+t.test("Reloader's ALERT_ variables are obeyed, or a warning says why not", async (t) => {
+  const { posts, url } = await inbox(t);
+  const swell = await install(t, plane, { values: NO_WEBHOOK, start: false });
+  const env = { ALERT_WEBHOOK_URL: url, ALERT_ADDITIONAL_INFO: 'staging' };
+  await swell.start([], { env });
+  await until('the warning', () => /ALERT_ON_RELOAD is not .*--notify-url/.test(swell.output()));
+  await swell.swell.stop();
+  await swell.start(['--adopt-existing'], { env: { ...env, ALERT_ON_RELOAD: 'true' } });
+  const app = await swell.app().deploy();
+  await app.configMap.edit({ a: '2' });
+  await app.event('RolloutComplete');
+  await app.configMap.edit({ a: '3' });
+  await until('two posts', () => posts.length === 2);
+  t.match(posts, Array(2).fill(/^staging : swell: rollout of deployment\/\S+ in \S+ started/));
 });

@@ -1,5 +1,6 @@
 import type { Level } from 'pino';
 import type { AppSettings } from '../../app.ts';
+import { alertAddress, parseAddress } from '../../controller/notify/addresses.ts';
 import { defaultOptions } from '../../core/policy/options.ts';
 import { formatDuration } from '../../lib/duration.ts';
 import { isObjectName } from '../../lib/text.ts';
@@ -39,15 +40,10 @@ function address(given: string): Address | undefined {
     : expected('HOST:PORT, :PORT, or 0 for off');
 }
 
-function httpUrl(given: string): URL {
-  const url = URL.canParse(given) ? new URL(given) : undefined;
-  return url && /^https?:$/.test(url.protocol) ? url : expected('an http or https URL, here or in SWELL_NOTIFY_URL');
-}
-
 const notifyUrl = optional(
   'url',
   'POST each rollout that starts, completes, fails, halts or is rolled back; also SWELL_NOTIFY_URL',
-  httpUrl,
+  (given) => parseAddress(given) ?? expected('an http or https URL, here or in SWELL_NOTIFY_URL'),
 );
 
 export const controllerFlags = {
@@ -72,6 +68,7 @@ export const controllerFlags = {
     secret: true,
     read: (given: readonly string[]) => notifyUrl.read([process.env.SWELL_NOTIFY_URL ?? '', ...given]),
   },
+  'notify-receivers-dir': text('path', 'the receivers that a Namespace can pick with swell/notify: a URL in each file'),
   'enable-webhooks': toggle('serve the admission webhook'),
   'webhook-host': text('host', 'default: all interfaces'),
   'webhook-port': integer('9443', "the webhook's port", 0, 65_535),
@@ -158,7 +155,10 @@ export function appSettings({ values, given }: Invocation<typeof controllerFlags
     syncPeriod: values['sync-period'],
     snapshotGrace: values['snapshot-grace'],
     dryRun: values['dry-run'],
-    notifyUrl: values['notify-url'],
+    notify: {
+      addresses: [values['notify-url'], alertAddress(process.env)].filter((address) => typeof address === 'object'),
+      receiversDir: values['notify-receivers-dir'],
+    },
     shutdownDelay: values['shutdown-delay'],
     probeAddress: values['health-probe-bind-address'],
     metricsAddress: values['metrics-bind-address'],

@@ -1,4 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
+import { alertAddress } from '../../controller/notify/addresses.ts';
 import { BATCH_WARNING } from '../../core/admission/review.ts';
 import { createLogger } from '../../telemetry/log.ts';
 import { VERSION } from '../../version.ts';
@@ -25,6 +26,8 @@ export async function run(invocation: Invocation<typeof controllerFlags>): Promi
   const app = await startApp(settings, log);
   for (const [name, { why }] of Object.entries(needlessFlags))
     if (given.has(name)) log.info(`--${name} has no effect: ${why}`);
+  const alerts = alertAddress(process.env);
+  if (typeof alerts === 'string') log.warn(alerts);
   if (settings.options.reloader) log.warn(BATCH_WARNING);
   else
     for (const name of ['reload-on-create', 'reload-on-delete', 'reload-strategy', 'sync-after-restart', 'enable-ha'])

@@ -20,6 +20,7 @@ export const Annotation = {
   pauseReason: 'swell/pause-reason',
   window: 'swell/window',
   exclude: 'swell/exclude',
+  notify: 'swell/notify',
   ignore: 'swell/ignore',
   shareWith: 'swell/share-with',
   source: 'swell/source',

@@ -1,5 +1,5 @@
-import { parseBoolean } from '../../lib/text.ts';
-import { Label } from './names.ts';
+import { parseBoolean, splitList } from '../../lib/text.ts';
+import { Annotation, Label } from './names.ts';
 import type { Annotations, KubeObject } from './objects.ts';
 
 /** What a Namespace says to swell. */
@@ -13,4 +13,11 @@ export function slimNamespace({ metadata }: KubeObject): NamespaceSettings | und
   const enabled = parseBoolean(metadata?.labels?.[Label.enabled]) === true;
   const annotations = Object.entries(metadata?.annotations ?? {}).filter(([key]) => /^swell\//i.test(key));
   return enabled || annotations.length > 0 ? { enabled, annotations: Object.fromEntries(annotations) } : undefined;
+}
+
+export const MAX_RECEIVERS = 5;
+
+/** The names of the receivers that it picks. */
+export function receiversOf({ annotations }: NamespaceSettings): string[] {
+  return [...new Set(splitList(annotations[Annotation.notify]))];
 }

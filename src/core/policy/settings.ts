@@ -39,7 +39,7 @@ export function namespaceSettingsOf({ inNamespace, owned }: Workload): Namespace
 
 export function misplacedOnNamespace(defaults: Annotations): string[] {
   return Object.keys(defaults)
-    .filter((key) => !inheritable.includes(key))
+    .filter((key) => !inheritable.includes(key) && key !== Annotation.notify)
     .map(
       (key) =>
         `${quote(key)} has no effect on a Namespace${key === Label.enabled ? ' as an annotation: make it a label' : ''}`,

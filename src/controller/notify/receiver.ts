@@ -2,41 +2,37 @@ import http, { type Agent, type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { Notice } from '../core/model/names.ts';
-import { workloadLabel, type WorkloadName } from '../core/model/workload.ts';
-import { agentFor, bareHost } from '../kube/proxy.ts';
-import { FairLimit } from '../lib/fair-queue.ts';
-import { messageOf } from '../lib/text.ts';
+import { agentFor, bareHost } from '../../kube/proxy.ts';
+import { FairLimit } from '../../lib/fair-queue.ts';
+import { messageOf } from '../../lib/text.ts';
+import type { Address } from './addresses.ts';
+import { bodyOf, type Notification } from './bodies.ts';
+
+export type OnResult = (result: 'sent' | 'failed' | 'dropped') => void;
 
 const MAX_QUEUED = { inNamespace: 1000, inAll: 5000 };
 const TIMEOUT = 5000;
 const ATTEMPTS = 4;
 const FIRST_RETRY = 500;
 
-export function notificationBody(url: URL, workload: WorkloadName, { message, milestone }: Notice, time: Date): object {
-  const { kind, namespace, name } = workload;
-  const sentence = `swell: rollout of ${workloadLabel(workload)} in ${namespace} ${milestone?.step ?? ''}. ${message}`;
-  // Chat services take <...> for a mention or a link.
-  const text = sentence.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
-  // Google Chat refuses a message with a field that it does not know.
-  if (url.hostname === 'chat.googleapis.com') return { text };
-  return { text, event: milestone?.step, kind, namespace, name, children: milestone?.children, message, time };
-}
-
-/** Posts rollout milestones in the background. The URL is a secret, so no log line or error shows it. */
-export class Notifier {
+/** Posts to one address in the background. The URL is a secret, so no log line or error shows it. */
+export class Receiver {
+  private readonly address: Address;
   private readonly url: URL;
-  private readonly headers: Record<string, string> = {
-    'content-type': 'application/json; charset=UTF-8',
-    'user-agent': 'swell',
-  };
+  private readonly headers: Record<string, string>;
   private agent?: Promise<Agent>;
   private readonly log: Logger;
-  private readonly onResult: (result: 'sent' | 'failed' | 'dropped') => void;
+  private readonly onResult: OnResult;
   // One at a time, so that "completed" never overtakes "started".
   private readonly limit = new FairLimit({ shared: () => 1, most: 1 });
 
-  constructor(url: URL, log: Logger, onResult: (result: 'sent' | 'failed' | 'dropped') => void) {
+  constructor(address: Address, log: Logger, onResult: OnResult) {
+    const { url, format } = address;
+    this.address = address;
+    this.headers = {
+      'content-type': `${format === 'text' ? 'text/plain' : 'application/json'}; charset=UTF-8`,
+      'user-agent': 'swell',
+    };
     this.url = new URL(url);
     this.log = log;
     this.onResult = onResult;
@@ -46,14 +42,17 @@ export class Notifier {
     }
   }
 
-  send(workload: WorkloadName, notice: Notice): void {
+  send(notification: Notification): void {
+    const { workload, notice } = notification;
+    const { format, prefix, skipsCompletions } = this.address;
+    if (skipsCompletions && notice.milestone?.step === 'completed') return;
     const { queue } = this.limit;
     if (queue.sizeOf(workload.namespace) >= MAX_QUEUED.inNamespace || queue.size >= MAX_QUEUED.inAll) {
       this.onResult('dropped');
       return;
     }
-    const body = JSON.stringify(notificationBody(this.url, workload, notice, new Date()));
-    void this.limit.run(workload.namespace, () => this.deliver(body));
+    const body = bodyOf(format, { ...notification, prefix });
+    void this.limit.run(workload.namespace, () => this.deliver(typeof body === 'string' ? body : JSON.stringify(body)));
   }
 
   flush(): Promise<void> {
@@ -62,7 +61,7 @@ export class Notifier {
 
   /** Only the head of the answer is read, and a redirect is not followed. */
   private async post(body: string): Promise<IncomingMessage> {
-    const agent = await (this.agent ??= agentFor(this.url, {}));
+    const agent = await (this.agent ??= agentFor(this.url, {}, this.address.proxy));
     const options = { method: 'POST', headers: this.headers, agent, signal: AbortSignal.timeout(TIMEOUT) };
     return new Promise((resolve, reject) => {
       const request = (this.url.protocol === 'https:' ? https : http).request(this.url, options);
