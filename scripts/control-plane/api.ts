@@ -30,6 +30,9 @@ const groups: Record<string, string> = {
   Job: 'batch/v1',
   CronJob: 'batch/v1',
   Rollout: 'argoproj.io/v1alpha1',
+  CloneSet: 'apps.kruise.io/v1alpha1',
+  SecretProviderClass: 'secrets-store.csi.x-k8s.io/v1',
+  SecretProviderClassPodStatus: 'secrets-store.csi.x-k8s.io/v1',
   Lease: 'coordination.k8s.io/v1',
   Role: 'rbac.authorization.k8s.io/v1',
   RoleBinding: 'rbac.authorization.k8s.io/v1',
@@ -45,7 +48,7 @@ export function apiVersionOf(kind: string): string {
 }
 
 export function pathTo(kind: string, namespace?: string, name?: string, apiVersion = apiVersionOf(kind)): string {
-  const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
+  const plural = `${kind.toLowerCase().replace(/cy$/, 'cie').replace(/s$/, 'se')}s`;
   const parts = [
     apiVersion === 'v1' ? 'api' : 'apis',
     apiVersion,

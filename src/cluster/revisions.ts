@@ -1,4 +1,4 @@
-import { kinds } from '../core/model/kinds.ts';
+import { rowOf } from '../core/model/kinds.ts';
 import type { RevisionObject, WorkloadObject } from '../core/model/objects.ts';
 import { ownedFieldsOf } from '../core/model/owned-fields.ts';
 import type { Workload } from '../core/model/workload.ts';
@@ -23,7 +23,7 @@ export async function pinnedRevisionsOf(
   { client, signal }: LiveSource,
   { kind, namespace, uid, selector }: Workload,
 ): Promise<WorkloadObject[]> {
-  const { revisionKind } = kinds[kind];
+  const { revisionKind } = rowOf(kind);
   const revisions: WorkloadObject[] = [];
   if (!revisionKind) return revisions;
   await listRevisions(

@@ -22,6 +22,8 @@ import { WorkloadCache } from './workload-cache.ts';
 export interface ClusterSettings extends ScopeSettings {
   options: Options;
   argoRollouts: boolean;
+  /** Each is `PLURAL.GROUP`. */
+  customKinds: readonly string[];
 }
 
 export interface ClusterListener {
@@ -33,7 +35,7 @@ export interface ClusterListener {
 /** What swell knows of the cluster. The controller fills it by watches, and a command by one read. */
 export class ClusterView {
   readonly options: Options;
-  readonly kinds: readonly KindRow[];
+  readonly settings: ClusterSettings;
   readonly scope: Scope;
   readonly index = new ReaderIndex();
   readonly catalog = new ChildCatalog((...change) => this.childChanged(...change));
@@ -53,9 +55,14 @@ export class ClusterView {
 
   constructor(settings: ClusterSettings) {
     this.options = settings.options;
-    this.kinds = enabledKinds(settings.argoRollouts);
+    this.settings = settings;
     this.scope = new Scope(settings, (namespace) => this.rescope(namespace));
     this.workloads = new WorkloadCache(settings.options, this.namespaces.of, this.reindex);
+  }
+
+  /** A custom kind is among them once it is known. */
+  get kinds(): KindRow[] {
+    return enabledKinds(this.settings.argoRollouts, this.settings.customKinds);
   }
 
   policyOf(workload: Workload): Policy {

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { childId, childKinds, type ChildId } from '../core/model/child.ts';
+import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
 import { Label } from '../core/model/names.ts';
 import { slimNamespace, type NamespaceSettings } from '../core/model/namespace.ts';
 import type { KubeObject } from '../core/model/objects.ts';
@@ -8,6 +9,7 @@ import type { Sink } from '../kube/list.ts';
 import { Reflector, type ReflectorSettings } from '../kube/reflector.ts';
 import { resources } from '../kube/resources.ts';
 import type { CatalogListener } from './child-catalog.ts';
+import { CustomKindWatch } from './custom-kinds.ts';
 import { DigestCache } from './digest-cache.ts';
 import type { LiveSource } from './live-children.ts';
 import { heldPodsCall, missedPodsCall } from './pods-by-owner.ts';
@@ -27,6 +29,7 @@ export class WatchedCluster extends ClusterView {
   /** Resolves when every cache that a decision rests on is full. */
   readonly synced: Promise<void>;
   private readonly client: Client;
+  private readonly customKinds: CustomKindWatch[];
 
   constructor(client: Client, settings: ClusterSettings, log: Logger) {
     super(settings);
@@ -39,29 +42,44 @@ export class WatchedCluster extends ClusterView {
     this.snapshots = new SnapshotStore(client, this.catalog);
     this.onUnread = (id) => this.digests.forget(id);
 
-    const reflect = <T extends KubeObject>(call: Call, sink: Sink<T>, more: Partial<ReflectorSettings> = {}): number =>
-      this.reflectors.push(new Reflector(client, { call, ...more }, sink, log));
+    const reflect = <T extends KubeObject>(
+      call: Call,
+      sink: Sink<T>,
+      more: Partial<ReflectorSettings> = {},
+    ): AnyReflector => {
+      const reflector = new Reflector(client, { call, ...more }, sink, log);
+      this.reflectors.push(reflector);
+      return reflector;
+    };
+    const reflectKind = (row: KindRow): AnyReflector[] =>
+      this.scope
+        .targets()
+        .map((namespace) =>
+          reflect({ resource: row, namespace }, this.workloads.sink(row.kind, namespace), {
+            mayBeUnknown: row.flag !== undefined,
+          }),
+        );
+    enabledKinds(settings.argoRollouts).forEach(reflectKind);
+    this.customKinds = settings.customKinds.map((name) => new CustomKindWatch(client, name, reflectKind, log));
     for (const namespace of this.scope.targets()) {
       for (const kind of childKinds.filter((one) => !settings.options.ignoredKinds.includes(one))) {
         const sink = this.catalog.sink(kind, namespace, () => this.digests.recheck(kind));
         reflect({ resource: resources[kind], namespace, metadataOnly: true }, sink);
       }
-      for (const row of this.kinds)
-        reflect({ resource: row, namespace }, this.workloads.sink(row.kind, namespace), {
-          mayBeUnknown: row.flag !== undefined,
-        });
     }
     for (const namespace of settings.options.pinning ? this.scope.targets() : [])
       reflect(missedPodsCall(namespace), this.missedPods.sink(namespace));
     const ifForbidden = `swell may not read Namespaces, so the label ${Label.enabled} and the annotations on them have no effect`;
     reflect({ resource: resources.Namespace, metadataOnly: true }, this.namespaces.sink, { ifForbidden });
     if (this.scope.call) reflect(this.scope.call, this.scope.sink);
-    this.synced = Promise.all(this.reflectors.map(({ synced }) => synced)).then(() => this.startIndexing());
+    this.synced = Promise.all([...this.reflectors, ...this.customKinds].map(({ synced }) => synced)).then(() =>
+      this.startIndexing(),
+    );
     for (const namespace of this.scope.targets()) reflect(heldPodsCall(namespace), this.heldPods.sink(namespace));
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    await Promise.all(this.reflectors.map((reflector) => reflector.run(signal)));
+    await Promise.all([...this.reflectors, ...this.customKinds].map((one) => one.run(signal)));
   }
 
   isReady(): boolean {

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { kinds } from '../core/model/kinds.ts';
+import { objectKind, rowOf } from '../core/model/kinds.ts';
 import { eventTypes, type Notice } from '../core/model/names.ts';
 import { workloadKey, type Workload } from '../core/model/workload.ts';
 import type { EventRecorder } from '../kube/events.ts';
@@ -33,7 +33,7 @@ export class Announcer {
     log[type === 'Warning' ? 'warn' : 'info']({ workload: workloadKey(workload), reason }, message);
     if (!recorder) return;
 
-    const object = { apiVersion: kinds[kind].apiVersion, kind, namespace, name, uid };
+    const object = { apiVersion: rowOf(kind).apiVersion, kind: objectKind(kind), namespace, name, uid };
     const recorded = recorder.record({ object, type, reason, message, lasting });
     if (!milestone) return;
     const tell = (): void => {

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { isHeld } from '../core/decide/hold.ts';
-import { kinds } from '../core/model/kinds.ts';
+import { rowOf } from '../core/model/kinds.ts';
 import { listSome, printable } from '../lib/text.ts';
 import type { Announcer } from './announcer.ts';
 import type { Writer } from './writer.ts';
@@ -38,7 +38,7 @@ export class HeldPodDeleter {
       return undefined;
     }
 
-    if (!kinds[workload.kind].ownsPods) {
+    if (!rowOf(workload.kind).ownsPods) {
       // Their ReplicaSet would only make them again. They go once the new pods are up, if those can be made.
       this.rounds.set(key, round);
       const { obstacle, state } = workload.progress;

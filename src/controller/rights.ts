@@ -1,6 +1,8 @@
 import type { Logger } from 'pino';
+import { splitKindName } from '../cluster/custom-kinds.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { childKinds } from '../core/model/child.ts';
+import { enabledKinds } from '../core/model/kinds.ts';
 import { missingRights, type Right } from '../kube/access.ts';
 import { describeCall, type Verb } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
@@ -13,11 +15,13 @@ const RECHECK_AFTER = 3000;
 /** The rights that the watches do not exercise. Without one, swell would seem healthy until the first change. */
 export function neededRights(cluster: WatchedCluster, lease?: Omit<Target, 'resource'>): Right[] {
   const { ignoredKinds, pinning } = cluster.options;
+  const { argoRollouts, customKinds } = cluster.settings;
+  const custom = customKinds.map(splitKindName).map(({ plural, group }) => ({ apiVersion: `${group}/*`, plural }));
   const onEach: [Resource, Verb[]][] = [
     ...childKinds
       .filter((kind) => !ignoredKinds.includes(kind))
       .map((kind): [Resource, Verb[]] => [resources[kind], ['get']]),
-    ...cluster.kinds.map((row): [Resource, Verb[]] => [row, ['get', 'patch']]),
+    ...[...enabledKinds(argoRollouts), ...custom].map((resource): [Resource, Verb[]] => [resource, ['get', 'patch']]),
     [resources.Pod, ['delete']],
     [resources.Event, ['create', 'patch']],
   ];

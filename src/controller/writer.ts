@@ -1,5 +1,5 @@
 import { actionForHeldPod } from '../core/decide/hold.ts';
-import { kinds } from '../core/model/kinds.ts';
+import { rowOf } from '../core/model/kinds.ts';
 import { FIELD_MANAGER } from '../core/model/names.ts';
 import type { PodObject, WorkloadObject } from '../core/model/objects.ts';
 import { ownedFieldsPatch, type OwnedFields } from '../core/model/owned-fields.ts';
@@ -80,6 +80,6 @@ export class Writer {
   }
 
   private callFor({ kind, namespace, name }: WorkloadName): Call {
-    return { ...this.guard, resource: kinds[kind], namespace, name };
+    return { ...this.guard, resource: rowOf(kind), namespace, name };
   }
 }

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { groupOf } from '../core/model/kinds.ts';
 import type { Verb } from './api-error.ts';
 import type { Client } from './client.ts';
 import { resources, type Target } from './resources.ts';
@@ -10,7 +11,7 @@ export interface Right extends Target {
 /** Asks the API server which of these rights the client lacks. */
 export async function missingRights(client: Client, rights: readonly Right[], signal: AbortSignal): Promise<Right[]> {
   const allowed = await pLimit(2).map(rights, async ({ verb, resource, namespace, name }) => {
-    const group = resource.apiVersion.includes('/') ? resource.apiVersion.split('/')[0] : '';
+    const group = groupOf(resource.apiVersion);
     const body = {
       apiVersion: resources.AccessReview.apiVersion,
       kind: 'SelfSubjectAccessReview',

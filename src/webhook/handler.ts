@@ -8,11 +8,13 @@ import { pinPod, pinsOfPod } from '../core/admission/pod.ts';
 import {
   beginReview,
   respond,
+  typeOf,
   type AdmissionContext,
   type AdmissionRequest,
   type AdmissionResponse,
   type Reviewed,
 } from '../core/admission/review.ts';
+import { learnKind } from '../core/model/kinds.ts';
 import { Annotation } from '../core/model/names.ts';
 import type { PodObject } from '../core/model/objects.ts';
 import { isAbsentPin, type WantedSnapshot } from '../core/state/pins.ts';
@@ -76,6 +78,8 @@ async function reviewWorkload(
     failure = signal.aborted ? 'time ran out' : messageOf(error);
   };
   await inTime(cluster.synced).catch(note);
+  // The first object of a kind may come right behind its CRD.
+  learnKind(cluster.settings.customKinds, typeOf(request), request.resource?.resource);
   const around = cluster.admissionContext();
   // Until the caches are full, a workload that has opted in through a Rollout would look as if it had opted out.
   if (failure !== undefined && around.kinds.some(({ isArgo }) => isArgo)) throw new Error('swell is still starting');

@@ -2,7 +2,7 @@ import type { AddressInfo } from 'node:net';
 import Fastify from 'fastify';
 import { POD_PATH } from '../core/admission/pod.ts';
 import { BATCH_PATH, MAX_REVIEW_BYTES, requestOf } from '../core/admission/review.ts';
-import { kinds } from '../core/model/kinds.ts';
+import { builtInKinds, CUSTOM_PATH } from '../core/model/kinds.ts';
 import { parseDuration } from '../lib/duration.ts';
 import { parseJsonObject } from '../lib/json.ts';
 import { messageOf } from '../lib/text.ts';
@@ -48,7 +48,7 @@ export async function startWebhook(parts: HandlerParts, settings: WebhookSetting
     done(null, parseJsonObject(body.toString())),
   );
 
-  for (const path of [...Object.values(kinds).map(({ webhookPath }) => webhookPath), BATCH_PATH, POD_PATH]) {
+  for (const path of [...builtInKinds.map(({ webhookPath }) => webhookPath), CUSTOM_PATH, BATCH_PATH, POD_PATH]) {
     app.post<{ Querystring: { timeout?: unknown } }>(path, async ({ body, query }, reply) => {
       const request = requestOf(body);
       if (!request) {

@@ -2,7 +2,7 @@ import type { Decision } from '../../core/decide/decision.ts';
 import { isBefore, startedDuring } from '../../core/decide/evidence.ts';
 import { isPinned } from '../../core/decide/pinning.ts';
 import type { ChildId, ChildName } from '../../core/model/child.ts';
-import { kinds } from '../../core/model/kinds.ts';
+import { rowOf } from '../../core/model/kinds.ts';
 import { isMount, isUpdatedInPlace, type PodReference } from '../../core/model/pod-references.ts';
 import type { Pod } from '../../core/model/pod.ts';
 import { workloadLabel, type Workload, type WorkloadName } from '../../core/model/workload.ts';
@@ -151,7 +151,7 @@ function fixesFor(
   const pods = [...new Set(staleChildren.flatMap((one) => one.pods))];
   if (workload.replacesNoPods) return [`kubectl delete pod ${where} ${pods.slice(0, 20).join(' ')}`];
   return [
-    kinds[workload.kind].isArgo
+    rowOf(workload.kind).isArgo
       ? `kubectl argo rollouts restart ${workload.name} ${where}`
       : `kubectl rollout restart ${workloadLabel(workload)} ${where}`,
   ];

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { heldPodsCall, PodsByOwner } from '../../cluster/pods-by-owner.ts';
 import { Writer } from '../../controller/writer.ts';
 import type { ChildName } from '../../core/model/child.ts';
-import { kinds } from '../../core/model/kinds.ts';
+import { rowOf } from '../../core/model/kinds.ts';
 import { FIELD_MANAGER, WAVE_FINALIZER } from '../../core/model/names.ts';
 import type { KubeObject, Metadata } from '../../core/model/objects.ts';
 import type { OwnedFields } from '../../core/model/owned-fields.ts';
@@ -36,7 +36,7 @@ export class Cleaner {
   }
 
   removeFinalizer({ kind, namespace, name }: Workload): Promise<void> {
-    return this.editMetadata({ resource: kinds[kind], namespace, name }, ({ finalizers }) => ({
+    return this.editMetadata({ resource: rowOf(kind), namespace, name }, ({ finalizers }) => ({
       finalizers: finalizers?.filter((finalizer) => finalizer !== WAVE_FINALIZER),
     }));
   }
@@ -49,7 +49,7 @@ export class Cleaner {
 
   /** Deletes pods that are still held until none come back, and gives the names of those that a partition keeps held. */
   async deleteHeldPods(workloads: readonly Workload[]): Promise<string[]> {
-    const owners = workloads.filter(({ kind }) => kinds[kind].ownsPods);
+    const owners = workloads.filter(({ kind }) => rowOf(kind).ownsPods);
     const giveUpAt = Date.now() + SWEEP_TIME;
     // A replacement can be made from the held revision a moment later, so it takes several quiet looks in a row.
     for (let quiet = 0; ;) {

@@ -2,7 +2,7 @@ import { snapshotDeletion, unusedByPods } from '../../cluster/snapshot-use.ts';
 import { forget } from '../../core/decide/decide.ts';
 import { isHeld, released } from '../../core/decide/hold.ts';
 import { childLabel } from '../../core/model/child.ts';
-import { kinds } from '../../core/model/kinds.ts';
+import { rowOf } from '../../core/model/kinds.ts';
 import { Label } from '../../core/model/names.ts';
 import type { KubeObject } from '../../core/model/objects.ts';
 import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
@@ -51,7 +51,7 @@ export async function fieldTasks(
       !sameOwnedFields(wanted(workload), held ? withoutHold(workload.owned) : workload.owned) &&
         "remove swell's annotations",
       !held &&
-        kinds[workload.kind].ownsPods &&
+        rowOf(workload.kind).ownsPods &&
         pods.of(workloadKey(workload)).length > 0 &&
         'delete its pods that are still held',
     ].filter(Boolean);

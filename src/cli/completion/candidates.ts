@@ -1,4 +1,4 @@
-import { kinds } from '../../core/model/kinds.ts';
+import { builtInKinds } from '../../core/model/kinds.ts';
 import { Label } from '../../core/model/names.ts';
 import type { KubeObject } from '../../core/model/objects.ts';
 import { listAll } from '../../kube/list.ts';
@@ -53,7 +53,7 @@ async function operandsFor(
 ): Promise<string[]> {
   const types: [spellings: string[], Resource][] = [
     ...(operands.includes('TYPE')
-      ? Object.values(kinds).map((row): [string[], Resource] => [[row.kind.toLowerCase(), row.plural, row.short], row])
+      ? builtInKinds.map((row): [string[], Resource] => [[row.kind.toLowerCase(), row.plural, row.short], row])
       : []),
     ...(operands.includes('configmap/') || command === 'status'
       ? [[['configmap', 'cm'], resources.ConfigMap] as [string[], Resource]]

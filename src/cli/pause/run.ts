@@ -1,4 +1,4 @@
-import { kinds } from '../../core/model/kinds.ts';
+import { rowOf } from '../../core/model/kinds.ts';
 import { Annotation } from '../../core/model/names.ts';
 import type { KubeObject } from '../../core/model/objects.ts';
 import { workloadLabel } from '../../core/model/workload.ts';
@@ -12,7 +12,7 @@ import { optionLeases, publicationsOn } from '../shared/controllers.ts';
 import { UsageError, type Invocation } from '../shared/flags/flag.ts';
 import type { connectionFlags } from '../shared/flags/targets.ts';
 import { print, remark } from '../shared/output.ts';
-import { parseTarget } from '../shared/targets.ts';
+import { learnKindsFor, parseTarget } from '../shared/targets.ts';
 import type { pauseCommand, resumeCommand } from './command.ts';
 
 const PAUSE_MANAGER = 'swell-pause';
@@ -32,7 +32,7 @@ function pausablesIn(operands: readonly string[], namespace: string): Pausable[]
     const { kind, name = '' } =
       own === undefined ? parseTarget([target]) : { kind: undefined, name: own.trim().toLowerCase() };
     if (kind && name)
-      return { label: workloadLabel({ kind, namespace, name }), call: { resource: kinds[kind], namespace, name } };
+      return { label: workloadLabel({ kind, namespace, name }), call: { resource: rowOf(kind), namespace, name } };
     if (own === undefined || !isNamespaceName(name))
       throw new UsageError(`${quote(target)} is neither a workload nor namespace/NAME`);
     return { label: `namespace/${name}`, call: { resource: resources.Namespace, name } };
@@ -59,10 +59,12 @@ async function caveatFor(client: Client, { label, call }: Pausable, paused: bool
 }
 
 async function setPaused(
-  { values, operands }: Invocation<typeof connectionFlags>,
+  invocation: Invocation<typeof connectionFlags>,
   paused: boolean,
   reason = '',
 ): Promise<number> {
+  const { values, operands } = invocation;
+  await learnKindsFor(invocation, operands);
   const { client, namespace } = connect(values);
   let status = 0;
   for (const target of pausablesIn(operands, namespace)) {

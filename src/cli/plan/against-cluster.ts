@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { fetchChildren } from '../../cluster/fetch-children.ts';
 import { ClusterView } from '../../cluster/view.ts';
 import { childId, childLabel, digestChild, valuesOf, type ChildId, type ChildState } from '../../core/model/child.ts';
-import { kinds } from '../../core/model/kinds.ts';
+import { rowOf } from '../../core/model/kinds.ts';
 import type { ChildObject, KubeObject, WorkloadObject } from '../../core/model/objects.ts';
 import { ownedFieldsOf, withOwnedFields } from '../../core/model/owned-fields.ts';
 import { podReferencesOf, type PodReference } from '../../core/model/pod-references.ts';
@@ -82,7 +82,7 @@ async function applyWorkload(
   const { kind, namespace, name } = parseWorkloadKey(key);
   const live =
     cluster.workloads.get(key) &&
-    (await cluster.client.get<WorkloadObject>({ resource: kinds[kind], namespace, name }));
+    (await cluster.client.get<WorkloadObject>({ resource: rowOf(kind), namespace, name }));
   if (!live)
     return {
       workload: cluster.workloads.linked(slimWorkload(kind, given, cluster.options.reloaderKeys)),

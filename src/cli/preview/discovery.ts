@@ -1,7 +1,9 @@
 import pLimit from 'p-limit';
+import { groupOf } from '../../core/model/kinds.ts';
 import { ISTIO_ROOT, ISTIO_SECURITY, type Policy } from '../../core/preview/policies.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
+import { resourcesOf } from '../../kube/discovery.ts';
 import { listAll } from '../../kube/list.ts';
 import type { Resource } from '../../kube/resources.ts';
 import { listWidely } from './objects.ts';
@@ -16,8 +18,6 @@ export async function servedVersions(client: Client): Promise<string[]> {
   return groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion));
 }
 
-const groupOf = (apiVersion: string): string => apiVersion.split('/')[0] ?? '';
-
 /** Kubernetes' own groups have no policy that attaches to a route, apart from Gateway API's. */
 function isExtension(group: string): boolean {
   return group.startsWith('gateway.') || (group.includes('.') && !group.endsWith('.k8s.io'));
@@ -25,10 +25,7 @@ function isExtension(group: string): boolean {
 
 /** Each gateway has kinds of its own, and few users may list CRDs to look for their label. So this goes by the name. */
 async function policyResources(client: Client, apiVersion: string): Promise<Resource[]> {
-  const served = await client.get<{
-    resources?: { name: string; kind: string; namespaced: boolean; verbs: string[] }[];
-  }>({ resource: { apiVersion, plural: '' } });
-  return (served?.resources ?? [])
+  return (await resourcesOf(client, apiVersion))
     .filter(({ namespaced, verbs }) => namespaced && verbs.includes('list'))
     .filter(({ kind }) => /((?<!Network)Policy|Authentication|RouteOption)$/.test(kind))
     .map(({ name }) => ({ apiVersion, plural: name }));

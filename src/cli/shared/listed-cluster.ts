@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { discoverKind } from '../../cluster/custom-kinds.ts';
 import { readLive, type LiveSource } from '../../cluster/live-children.ts';
 import { missedPodsCall } from '../../cluster/pods-by-owner.ts';
 import { ClusterView, type ClusterSettings } from '../../cluster/view.ts';
@@ -21,7 +22,7 @@ import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { listEach, listInto } from '../../kube/list.ts';
 import { resources } from '../../kube/resources.ts';
-import { listSome } from '../../lib/text.ts';
+import { listSome, messageOf } from '../../lib/text.ts';
 import { findControllers, type Controller, type DecisionInvocation } from './controllers.ts';
 import { inferOptions } from './infer-options.ts';
 
@@ -37,7 +38,6 @@ export class ListedCluster extends ClusterView {
   readonly children = new Map<ChildId, ChildState>();
   /** By the command's flags alone. */
   readonly ownOptions: Options;
-  readonly settings: ClusterSettings;
   private readonly controllers: readonly Controller[];
   private readonly chosen = new Map<string, Controller | undefined>();
   private readonly listedNames = new Map<string, boolean>();
@@ -51,7 +51,6 @@ export class ListedCluster extends ClusterView {
   ) {
     super(settings);
     this.client = client;
-    this.settings = settings;
     this.controllers = controllers;
     this.ownOptions = ownOptions;
   }
@@ -106,9 +105,16 @@ export class ListedCluster extends ClusterView {
     if (this.scope.call) await listInto(this.client, this.scope.call, this.scope.sink);
   }
 
+  async loadCustomKinds(): Promise<void> {
+    for (const name of this.settings.customKinds.filter((one) => !this.kinds.some(({ custom }) => custom === one))) {
+      const found = await discoverKind(this.client, name).catch(messageOf);
+      if (typeof found === 'string') this.notes.add(`${name} are left out: ${found}.`);
+    }
+  }
+
   /** `namespace` is unset for all. Those that the selector leaves out are read too: they may be an earlier stage. */
   async loadWorkloads(namespace: string | undefined, labelSelector?: string): Promise<void> {
-    await this.loadScope();
+    await Promise.all([this.loadScope(), this.loadCustomKinds()]);
     const targets = namespace === undefined ? this.scope.targets() : [namespace];
     const lists = targets.flatMap((target) => this.kinds.map((row) => this.loadKind(row, target, labelSelector)));
     const refusals = (await Promise.all(lists)).filter((refusal) => refusal !== undefined);

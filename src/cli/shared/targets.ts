@@ -1,10 +1,10 @@
 import { parseChildKind, type ChildKind } from '../../core/model/child.ts';
-import { kinds, type WorkloadKind } from '../../core/model/kinds.ts';
+import { builtInKinds, groupOf, knownKinds, objectKind, rowOf, type WorkloadKind } from '../../core/model/kinds.ts';
 import { workloadKey, workloadLabel, type Workload } from '../../core/model/workload.ts';
 import { isObjectName, quote } from '../../lib/text.ts';
 import { connect } from './connect.ts';
 import { findControllers } from './controllers.ts';
-import { clusterSettings, type decisionFlags } from './flags/decision.ts';
+import { clusterSettings, decisionFlags } from './flags/decision.ts';
 import { UsageError, type Invocation } from './flags/flag.ts';
 import type { connectionFlags } from './flags/targets.ts';
 import { ListedCluster } from './listed-cluster.ts';
@@ -24,8 +24,14 @@ export function parseTarget(operands: readonly string[]): NamedTarget {
     .toLowerCase()
     .split('/')
     .map((part) => part.trim());
-  const word = type.split('.')[0] ?? '';
-  const kind = Object.values(kinds).find((row) => [row.kind.toLowerCase(), row.plural, row.short].includes(word))?.kind;
+  const [word = '', ...qualifiers] = type.split('.');
+  const rows = knownKinds().filter((row) => [objectKind(row.kind).toLowerCase(), row.plural, row.short].includes(word));
+  // As with kubectl, a group tells two kinds of one name apart, and a version may come before it.
+  const kind = rows.find(
+    (row) =>
+      qualifiers.length === 0 ||
+      [qualifiers, qualifiers.slice(1)].some((parts) => parts.join('.') === groupOf(row.apiVersion)),
+  )?.kind;
   const childKind = parseChildKind(word);
   const named = name === undefined ? kind !== undefined : isObjectName(name);
   if ((kind ?? childKind) && named && rest.length === 0) return { kind, childKind, name };
@@ -49,17 +55,31 @@ export async function openCluster(
     .sort((a, b) => Number(b.isRunning) - Number(a.isRunning));
   const argoRollouts =
     own.argoRollouts ||
-    (kind !== undefined && kinds[kind].isArgo === true) ||
+    (kind !== undefined && rowOf(kind).isArgo === true) ||
     controllers.some(({ settings }) => settings.argoRollouts);
-  return {
-    cluster: new ListedCluster(
-      client,
-      { ...own, argoRollouts, options: home?.settings.options ?? own.options },
-      controllers,
-      own.options,
-    ),
-    namespace,
-  };
+  const customKinds = [
+    ...new Set([own, ...controllers.map(({ settings }) => settings)].flatMap((one) => one.customKinds)),
+  ];
+  const options = home?.settings.options ?? own.options;
+  const cluster = new ListedCluster(client, { ...own, argoRollouts, customKinds, options }, controllers, own.options);
+  await cluster.loadCustomKinds();
+  return { cluster, namespace };
+}
+
+/** Only the cluster knows what a custom kind is called. If it cannot be asked, the operand is reported as wrong. */
+export async function learnKindsFor(
+  { values, given }: Pick<Invocation<typeof connectionFlags>, 'values' | 'given'>,
+  operands: readonly string[],
+): Promise<void> {
+  const isPlain = (type = ''): boolean =>
+    parseChildKind(type) !== undefined ||
+    /^(ns|namespaces?)$/.test(type) ||
+    builtInKinds.some((row) => [row.kind.toLowerCase(), row.plural, row.short].includes(type));
+  const typed = operands.filter((operand, index) => index === 0 || operand.includes('/'));
+  if (typed.every((operand) => isPlain(operand.toLowerCase().split('/')[0]?.trim()))) return;
+  const defaults = Object.entries(decisionFlags).map(([name, flag]) => [name, flag.read([])] as const);
+  const all = { ...Object.fromEntries(defaults), ...values } as ClusterInvocation['values'];
+  await openCluster({ values: all, given }).catch(() => undefined);
 }
 
 /** Reads the namespace of the one workload that the operands name. */
@@ -67,6 +87,7 @@ export async function loadWorkload(
   invocation: ClusterInvocation,
   operands: readonly string[],
 ): Promise<{ cluster: ListedCluster; workload: Workload }> {
+  await learnKindsFor(invocation, operands);
   const { kind, name } = parseTarget(operands);
   if (!kind || name === undefined) throw new UsageError('expected a workload, such as deploy/web');
   const { cluster, namespace } = await openCluster(invocation, kind);

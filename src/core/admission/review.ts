@@ -6,7 +6,7 @@ import type { StagedReaders } from '../decide/stages.ts';
 import type { ChildId, NamesIn } from '../model/child.ts';
 import { kindOf, type KindRow } from '../model/kinds.ts';
 import { FIELD_MANAGER } from '../model/names.ts';
-import type { WorkloadObject } from '../model/objects.ts';
+import type { KubeObject, WorkloadObject } from '../model/objects.ts';
 import { withOwnedFields } from '../model/owned-fields.ts';
 import { slimWorkload, type Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
@@ -17,6 +17,7 @@ import { beginAdmission, sameTemplate, type Admission, type Admitted, type Looku
 export interface AdmissionRequest {
   uid: string;
   kind?: { group?: string; version?: string; kind?: string };
+  resource?: { resource?: string };
   operation?: string;
   namespace?: string;
   subResource?: string;
@@ -67,14 +68,20 @@ export function requestOf(body: unknown): AdmissionRequest | undefined {
   return isReview && typeof request?.uid === 'string' ? (request as unknown as AdmissionRequest) : undefined;
 }
 
+export function typeOf({ kind: given, object }: AdmissionRequest): KubeObject {
+  const { group, version, kind } = given ?? {};
+  return kind
+    ? { apiVersion: [group, version].filter(Boolean).join('/'), kind }
+    : { apiVersion: object?.apiVersion, kind: object?.kind };
+}
+
 export function beginReview(request: AdmissionRequest, around: AdmissionContext): Review {
   const unchanged = (...warnings: string[]): Review => ({ wanted: [], finish: () => ({ warnings }) });
   const { object, oldObject, operation } = request;
   const isWrite = operation === 'CREATE' || (operation === 'UPDATE' && Boolean(oldObject));
   if (!object || !isWrite || request.subResource) return unchanged();
 
-  const { group = '', version = '', kind } = request.kind ?? {};
-  const type = kind ? { apiVersion: `${group}/${version}`, kind } : object;
+  const type = typeOf(request);
   const row = kindOf(type, around.kinds);
   if (!row) {
     const isBatch = type.apiVersion === 'batch/v1' && around.options.reloader && asksForReloader(object);

@@ -1,4 +1,4 @@
-import { kinds } from '../model/kinds.ts';
+import { rowOf } from '../model/kinds.ts';
 import { ReloaderAnnotation } from '../model/names.ts';
 import { workloadKey, type Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
@@ -7,7 +7,7 @@ import type { Options } from '../policy/options.ts';
 export function restartsInPlace(workload: Workload, options: Options): boolean {
   return (
     options.reloader &&
-    kinds[workload.kind].isArgo === true &&
+    rowOf(workload.kind).isArgo === true &&
     workload.annotations[ReloaderAnnotation.strategy] === 'restart'
   );
 }

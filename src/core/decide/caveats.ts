@@ -5,6 +5,7 @@ import { describeKeys } from '../policy/resolved-references.ts';
 import type { ChildNotes } from '../state/record.ts';
 import { NOTHING_TO_FOLLOW, readsNothing } from './adoption.ts';
 import { podsWithStamp, type DecisionContext, type PartialDecision } from './context.ts';
+import { describeUntold } from './custom-kinds.ts';
 import { mayPredate } from './evidence.ts';
 
 function labelsWith({ standing }: DecisionContext, test: (notes: ChildNotes) => unknown): string[] {
@@ -64,6 +65,7 @@ export function withCaveats(context: DecisionContext, decision: PartialDecision)
   );
   const parts = [
     assumed.length > 0 ? describeAssumed(context, assumed) : decision.reason,
+    workload.progress.isUntold && `that is assumed: ${describeUntold(workload)}`,
     readsNothing(policy) && 'it reads no ConfigMap or Secret',
     excluded.length > 0 && `not counting what is excluded of ${listSome(excluded, 3)}, which has changed`,
     gone.length > 0 &&

@@ -1,4 +1,4 @@
-import { kinds } from '../model/kinds.ts';
+import { rowOf } from '../model/kinds.ts';
 import { DEFAULT_SCHEDULER, HOLD_SCHEDULER, type Notice } from '../model/names.ts';
 import type { PodObject, WorkloadObject } from '../model/objects.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
@@ -39,7 +39,7 @@ export function releaseNotices({ paused, keepsFirstTemplate, standsFor, kind }: 
   const enabled: Notice = { reason: 'SchedulingEnabled', message: 'Enabled scheduling: the hold is released' };
   if (paused)
     return [enabled, { reason: 'PodsStillHeld', message: 'Its pods stay held while it is paused: resume it' }];
-  if (!keepsFirstTemplate || !kinds[standsFor?.kind ?? kind].isArgo) return [enabled];
+  if (!keepsFirstTemplate || !rowOf(standsFor?.kind ?? kind).isArgo) return [enabled];
   const message =
     'Its held revision is the stable one, so its pods stay held until you run: kubectl argo rollouts promote --full';
   return [enabled, { reason: 'PodsStillHeld', message }];

@@ -1,13 +1,14 @@
 import { formatDuration } from '../../lib/duration.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { formatTime, wholeSecond } from '../../lib/time.ts';
-import { kinds } from '../model/kinds.ts';
+import { rowOf } from '../model/kinds.ts';
 import type { Notice } from '../model/names.ts';
 import { describeCounts } from '../model/progress.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import { isUnfinished, readRollout, type RolloutState } from '../state/rollout.ts';
 import type { DecisionContext } from './context.ts';
+import { describeSurvivors, describeUntold } from './custom-kinds.ts';
 import { CLOCK_SLACK, currentBake, findCrash, findSymptom, hasToBake, isJudged, POLL_PODS } from './health.ts';
 import { isPinned } from './pinning.ts';
 
@@ -37,9 +38,9 @@ function deadlineOf(workload: Workload, rollout: RolloutState | undefined, optio
   if (rollout?.bake) return { failsAt: rollout.bake.first + options.rolloutDeadline + rollout.bake.length };
   if (state === 'unobserved') {
     // Writing the outcome down raises a Deployment's generation, which must not make it look healthy for a moment.
-    return rollout?.outcome === 'failed' && kinds[workload.kind].failsItself ? { failsAt: now } : {};
+    return rollout?.outcome === 'failed' && rowOf(workload.kind).failsItself ? { failsAt: now } : {};
   }
-  if (kinds[workload.kind].failsItself) {
+  if (rowOf(workload.kind).failsItself) {
     if (pastDeadlines) return { failsAt: (rollout?.started ?? Infinity) + workload.progressDeadline };
     if (state !== 'failed') return {};
     return {
@@ -114,6 +115,11 @@ function complete(context: DecisionContext, rollout: RolloutState, baked?: boole
     blameless: undefined,
     good: baked === false ? rollout.good : undefined,
   };
+  if (context.workload.progress.isUntold && !rollout.bake)
+    return step('Current', CURRENT, after, {
+      reason: 'ProgressUnknown',
+      message: `Its pod template has the new configuration. ${describeUntold(context.workload)}`,
+    });
   const message = `${rollout.goesBack ? 'Went back to the earlier' : 'Rolled out the new'} configuration in ${elapsed(context, rollout)}`;
   // A rollback has been announced as what it is.
   const milestone = rollout.goesBack ? undefined : { step: 'completed' as const, children: Object.keys(rollout.from) };
@@ -156,6 +162,14 @@ function whenDone(context: DecisionContext, rollout: RolloutState | undefined): 
       (rollout.outcome === 'failed' || rollout.from[label] === is),
   );
   if (movedOn) return step('Current', CURRENT, { ...rollout, outcome: 'superseded' });
+  const reason = describeSurvivors(context, rollout);
+  if (reason)
+    return {
+      phase: 'Stale',
+      reason,
+      notices: [{ reason: 'RolloutStale', message: reason }],
+      recheckAt: context.now + 6 * POLL_PODS,
+    };
   return isJudged(context, rollout) && hasToBake(context, rollout)
     ? baking(context, rollout)
     : complete(context, rollout);

@@ -1,13 +1,15 @@
 import type { KubeObject, WorkloadObject } from './objects.ts';
 import {
   argoRolloutProgress,
+  customProgress,
   daemonSetProgress,
   deploymentProgress,
   statefulSetProgress,
   type Progress,
 } from './progress.ts';
 
-export type WorkloadKind = 'Deployment' | 'StatefulSet' | 'DaemonSet' | 'Rollout';
+/** Such as `Deployment`. A custom kind whose name is taken is `Kind.group`. */
+export type WorkloadKind = string;
 
 /** All that differs between kinds of workload. */
 export interface KindRow {
@@ -33,6 +35,8 @@ export interface KindRow {
   flag?: string;
   /** It has `spec.restartAt`, and may take its template from a Deployment by `workloadRef`. */
   isArgo?: boolean;
+  /** Set if `--workload-kinds` names it, and swell knows nothing of its controller: its `PLURAL.GROUP` there. */
+  custom?: string;
 }
 
 function kindRow(apiVersion: string, kind: WorkloadKind, short: string, progress: KindRow['progress']): KindRow {
@@ -41,14 +45,16 @@ function kindRow(apiVersion: string, kind: WorkloadKind, short: string, progress
   return { kind, apiVersion, plural: `${word}s`, short, webhookPath, progress };
 }
 
-export const kinds: Readonly<Record<WorkloadKind, KindRow>> = {
-  Deployment: {
+export const CUSTOM_PATH = '/mutate-workload';
+
+export const builtInKinds: readonly KindRow[] = [
+  {
     ...kindRow('apps/v1', 'Deployment', 'deploy', deploymentProgress),
     revisionKind: 'ReplicaSet',
     failsItself: true,
     overlaps: ({ spec }) => spec?.strategy?.type !== 'Recreate',
   },
-  StatefulSet: {
+  {
     ...kindRow('apps/v1', 'StatefulSet', 'sts', statefulSetProgress),
     revisionKind: 'ControllerRevision',
     ownsPods: true,
@@ -61,12 +67,12 @@ export const kinds: Readonly<Record<WorkloadKind, KindRow>> = {
           : 'always',
     keepsFirstTemplate: ({ spec }) => (spec?.updateStrategy?.rollingUpdate?.partition ?? 0) > 0,
   },
-  DaemonSet: {
+  {
     ...kindRow('apps/v1', 'DaemonSet', 'ds', daemonSetProgress),
     revisionKind: 'ControllerRevision',
     ownsPods: true,
   },
-  Rollout: {
+  {
     ...kindRow('argoproj.io/v1alpha1', 'Rollout', 'ro', argoRolloutProgress),
     failsItself: true,
     overlaps: () => true,
@@ -74,12 +80,72 @@ export const kinds: Readonly<Record<WorkloadKind, KindRow>> = {
     flag: '--argo-rollouts',
     isArgo: true,
   },
-};
+];
 
-export function enabledKinds(argoRollouts: boolean): KindRow[] {
-  return Object.values(kinds).filter(({ isArgo }) => argoRollouts || !isArgo);
+/** Custom kinds are added as they become known, and stay: keys and pods name a kind long after it was found. */
+const rows = new Map(builtInKinds.map((row) => [row.kind, row]));
+
+export function rowOf(kind: WorkloadKind): KindRow {
+  const row = rows.get(kind);
+  if (!row) throw new Error(`swell does not know the kind ${kind}`);
+  return row;
 }
 
-export function kindOf(object: KubeObject, among: readonly KindRow[] = Object.values(kinds)): KindRow | undefined {
-  return among.find((row) => row.kind === object.kind && row.apiVersion === object.apiVersion);
+export function knownKinds(): KindRow[] {
+  return [...rows.values()];
+}
+
+export function groupOf(apiVersion = ''): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+}
+
+/** The kind as its objects spell it. */
+export function objectKind(kind: WorkloadKind): string {
+  return kind.split('.')[0] ?? kind;
+}
+
+/** Gives the row of a custom kind. One that is known already keeps its row, with the version that is served now. */
+export function addKind(found: Pick<KindRow, 'apiVersion' | 'kind' | 'plural'> & { short?: string }): KindRow {
+  const { apiVersion, plural, short = plural } = found;
+  const custom = `${plural}.${groupOf(apiVersion)}`;
+  const known = knownKinds().find((row) => row.custom === custom);
+  if (known) return Object.assign(known, { apiVersion, short });
+  const kind = rows.has(found.kind) ? `${found.kind}.${groupOf(apiVersion)}` : found.kind;
+  const row: KindRow = {
+    ...kindRow(apiVersion, kind, short, customProgress),
+    plural,
+    custom,
+    webhookPath: CUSTOM_PATH,
+    flag: `--workload-kinds=${custom}`,
+    overlaps: () => true,
+    // Nobody knows whether its controller would ever replace a held pod.
+    keepsFirstTemplate: () => true,
+  };
+  rows.set(kind, row);
+  return row;
+}
+
+/** Learns one of these custom kinds from an object of it. With no cluster to ask, the plural is guessed. */
+export function learnKind(names: readonly string[], type: KubeObject, plural?: string): void {
+  const { apiVersion = '', kind = '' } = type;
+  if (names.length === 0 || kindOf(type)) return;
+  const word = kind.toLowerCase();
+  const plurals = plural === undefined ? [`${word}s`, `${word}es`, word.replace(/y$/, 'ies')] : [plural];
+  const named = plurals.find((one) => names.includes(`${one}.${groupOf(apiVersion)}`));
+  if (named !== undefined) addKind({ apiVersion, kind, plural: named });
+}
+
+export function enabledKinds(argoRollouts: boolean, customKinds: readonly string[] = []): KindRow[] {
+  return knownKinds().filter(({ isArgo, custom }) => (custom ? customKinds.includes(custom) : argoRollouts || !isArgo));
+}
+
+export function kindOf(
+  { apiVersion, kind }: KubeObject,
+  among: readonly KindRow[] = knownKinds(),
+): KindRow | undefined {
+  return among.find(
+    (row) =>
+      objectKind(row.kind) === kind &&
+      (row.custom ? groupOf(row.apiVersion) === groupOf(apiVersion) : row.apiVersion === apiVersion),
+  );
 }

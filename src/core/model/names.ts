@@ -64,6 +64,7 @@ export const eventTypes = {
   RolloutFailed: 'Warning',
   RolloutHalted: 'Warning',
   RolloutStuck: 'Warning',
+  ProgressUnknown: 'Warning',
   RolledBack: 'Warning',
   StageEmpty: 'Warning',
   PinsMissed: 'Warning',

@@ -1,5 +1,5 @@
 import { parseTime } from '../../lib/time.ts';
-import { kinds } from './kinds.ts';
+import { kindOf, knownKinds } from './kinds.ts';
 import { Annotation, HOLD_SCHEDULER, Label } from './names.ts';
 import type { ContainerStatus, PodObject } from './objects.ts';
 import { workloadKey } from './workload.ts';
@@ -66,11 +66,15 @@ export function isActive({ metadata, status }: PodObject): boolean {
 export function ownerKeys({ metadata }: PodObject): string[] {
   const owner = metadata?.ownerReferences?.find(({ controller }) => controller);
   if (!owner) return [];
-  const indirect = owner.kind === 'ReplicaSet';
-  const name = indirect ? owner.name.replace(/-[^-]*$/, '') : owner.name;
-  return Object.values(kinds)
-    .filter((row) => (row.ownsPods ? row.kind === owner.kind : indirect))
-    .map(({ kind }) => workloadKey({ kind, namespace: metadata?.namespace ?? '', name }));
+  const namespace = metadata?.namespace ?? '';
+  const direct = kindOf(owner);
+  if (direct) return [workloadKey({ kind: direct.kind, namespace, name: owner.name })];
+  const name = owner.name.replace(/-[^-]*$/, '');
+  return knownKinds()
+    .filter(
+      (row) => !row.ownsPods && (owner.kind === 'ReplicaSet' || (row.custom && owner.kind === 'ReplicationController')),
+    )
+    .map(({ kind }) => workloadKey({ kind, namespace, name }));
 }
 
 /** When its containers read their configuration: as each started, or failing that as the pod was created. */

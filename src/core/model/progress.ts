@@ -15,9 +15,11 @@ export interface Progress {
   pastDeadlines?: boolean;
   /** The failure may be the last rollout's: a Deployment keeps that condition until the next one shows progress. */
   mayBeInherited?: boolean;
+  /** Its status has no counts that swell can read, so these are what its spec asks for. */
+  isUntold?: boolean;
 }
 
-type ProgressState = Pick<Progress, 'state' | 'obstacle' | 'pastDeadlines' | 'mayBeInherited'>;
+type ProgressState = Pick<Progress, 'state' | 'obstacle' | 'pastDeadlines' | 'mayBeInherited' | 'isUntold'>;
 type Counts = Omit<Progress, keyof ProgressState>;
 
 const ON_DELETE: ProgressState = { state: 'stale', obstacle: 'its update strategy is OnDelete' };
@@ -96,6 +98,25 @@ export function argoRolloutProgress(object: WorkloadObject): Progress {
     ['Paused', goesOn ? { state: 'rolling' } : PAUSED],
   ]);
   return report(object, replicaCounts(object), states.get(object.status?.phase) ?? { state: 'rolling' });
+}
+
+/** Most custom kinds borrow the status of a Deployment or of a DaemonSet. Without its generation, a status may be of any template. */
+export function customProgress(object: WorkloadObject): Progress {
+  const { spec, status } = object;
+  const counts = replicaCounts(object);
+  const { desired, updated, old } = counts;
+  const isObserved = Number.isInteger(Number(status?.observedGeneration));
+  if (isObserved && status?.desiredNumberScheduled !== undefined) return daemonSetProgress(object);
+  const available = status?.availableReplicas ?? status?.readyReplicas ?? 0;
+  if (!isObserved || status?.updatedReplicas === undefined)
+    return { desired, updated: desired, available: desired, old: 0, state: 'done', isUntold: true };
+  const replaced = updated >= desired && old === 0;
+  const state = (): ProgressState => {
+    if (replaced) return available >= desired ? { state: 'done' } : { state: 'rolling', pastDeadlines: true };
+    if (spec?.paused === true || spec?.updateStrategy?.paused === true) return PAUSED;
+    return spec?.updateStrategy?.type === 'OnDelete' ? ON_DELETE : { state: 'rolling' };
+  };
+  return report(object, { ...counts, available }, state());
 }
 
 export function hasPods({ desired, updated, old }: Progress): boolean {

@@ -1,6 +1,6 @@
 import { selectorFor } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
-import { kinds, type WorkloadKind } from './kinds.ts';
+import { rowOf, type WorkloadKind } from './kinds.ts';
 import { Annotation, ReloaderAnnotation, WAVE_FINALIZER, type ReloaderKeys } from './names.ts';
 import type { NamespaceSettings } from './namespace.ts';
 import type { Annotations, WorkloadObject } from './objects.ts';
@@ -36,6 +36,8 @@ export interface Workload extends WorkloadName {
   podReferences: readonly PodReference[];
   /** Its template is past `MAX_POD_REFERENCES`, and so `podReferences` is empty. */
   isOversized?: boolean;
+  /** It is of a custom kind, and has no containers at `spec.template.spec`. */
+  lacksTemplate?: boolean;
   templateDigest: string;
   /** Set if it has pins. */
   authoredDigest?: string;
@@ -94,7 +96,7 @@ export function slimWorkload(
   namespace = '',
 ): Workload {
   const { metadata, spec, status } = object;
-  const row = kinds[kind];
+  const row = rowOf(kind);
   const pod = spec?.template?.spec;
   const isOversized = countPodReferences(pod) > MAX_POD_REFERENCES || undefined;
   const owned = ownedFieldsOf(object);
@@ -118,6 +120,7 @@ export function slimWorkload(
     owned,
     podReferences: isOversized ? [] : podReferencesOf(pod),
     isOversized,
+    lacksTemplate: (row.custom !== undefined && !Array.isArray(pod?.containers)) || undefined,
     templateDigest: digestTemplate(spec?.template),
     authoredDigest: owned.pins && digestAsAuthored(spec?.template),
     selector: selectorFor(spec?.selector?.matchLabels),

@@ -4,7 +4,7 @@ import { isObjectName, listSome, parseBoolean, printable, quote, splitList } fro
 import { restartsInPlace } from '../compat/argo.ts';
 import { lingeringOptIn, readOptIn, type OptIn } from '../compat/opt-in.ts';
 import { parseChildKind, type NamesIn } from '../model/child.ts';
-import { kinds } from '../model/kinds.ts';
+import { rowOf } from '../model/kinds.ts';
 import { Annotation, Label } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import { isUpdatedInPlace, MAX_POD_REFERENCES } from '../model/pod-references.ts';
@@ -125,7 +125,7 @@ function pointlessExclusions({ podReferences }: Workload, exclusions: readonly E
 }
 
 function whyNotPinned({ kind, standsFor }: Workload, { pinning }: Options): string | undefined {
-  const row = kinds[standsFor?.kind ?? kind];
+  const row = rowOf(standsFor?.kind ?? kind);
   if (!row.revisionKind) return `swell cannot pin a ${row.kind}`;
   return pinning ? undefined : 'swell runs without --pinning';
 }
@@ -176,7 +176,8 @@ function withheldPins(owned: OwnedFields): string[] {
     .filter((label) => rejected.has(label) || halted.has(label));
 }
 
-function limitPassed({ isOversized }: Workload, references: readonly Reference[]): string | undefined {
+function limitPassed({ isOversized, lacksTemplate }: Workload, references: readonly Reference[]): string | undefined {
+  if (lacksTemplate) return 'it has no pod template at spec.template';
   if (isOversized) return `its pod template has over ${MAX_POD_REFERENCES} volumes, items, mounts and references`;
   return references.length > MAX_CHILDREN
     ? `it has ${references.length} children, over the limit of ${MAX_CHILDREN}`

@@ -22,6 +22,16 @@ function labelSelector(text: string): string {
   return parseSelector(selector) ? selector : expected('a label selector such as team=a,env!=dev');
 }
 
+function customKind(text: string): string {
+  const name = text.toLowerCase();
+  if (name === 'rollouts.argoproj.io') throw new Error('for Argo Rollouts there is --argo-rollouts');
+  if (/^[^.]+\.(apps|batch)$/.test(name))
+    throw new Error("of Kubernetes' own kinds, swell follows those that roll their pods, with no flag");
+  return /^[a-z][a-z0-9-]*\.[a-z0-9][a-z0-9.-]*$/.test(name)
+    ? name
+    : expected('PLURAL.GROUP, such as clonesets.apps.kruise.io');
+}
+
 const childSelector: Flag<Selector | undefined> = {
   value: 'selector',
   help: 'only children with these labels restart anything; may be repeated',
@@ -60,6 +70,10 @@ export const decisionFlags = {
   'reload-on-delete': toggle('with --reloader: an optional or named child that goes is a change'),
   ...renameFlags,
   'argo-rollouts': toggle('also manage Argo Rollouts'),
+  'workload-kinds': list(
+    'also manage these resources, each PLURAL.GROUP with a pod template at spec.template',
+    customKind,
+  ),
   'is-Argo-Rollouts': toggle("Reloader's name for --argo-rollouts"),
 };
 
@@ -77,6 +91,7 @@ export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSe
     ignoredNamespaces: values['namespaces-to-ignore'],
     namespaceSelector: values['namespace-selector'],
     argoRollouts: values['argo-rollouts'] || values['is-Argo-Rollouts'],
+    customKinds: values['workload-kinds'],
     options: {
       ...defaultOptions,
       adoptExisting: values['adopt-existing'],

@@ -1,5 +1,5 @@
 import { childKinds, type ChildKind } from '../../../core/model/child.ts';
-import { kindOf, kinds } from '../../../core/model/kinds.ts';
+import { builtInKinds, kindOf } from '../../../core/model/kinds.ts';
 import type { KubeObject } from '../../../core/model/objects.ts';
 import { asObject } from '../../../lib/json.ts';
 import { quote } from '../../../lib/text.ts';
@@ -89,7 +89,7 @@ export function findFlaw(value: unknown): Flaw | undefined {
       ? ': for a kustomization, pipe in the output of kubectl kustomize'
       : ': add it, or leave out a file that is no manifest';
   if (lacking) return { path: [], problem: `has no ${lacking}${hint}` };
-  const meant = [...childKinds, ...Object.keys(kinds)].find(
+  const meant = [...childKinds, ...builtInKinds.map(({ kind }) => kind)].find(
     (kind) => kind.toLowerCase() === object.kind?.trim().toLowerCase(),
   );
   if (meant && meant !== object.kind) return { path: ['kind'], problem: `has to be spelled ${meant}` };

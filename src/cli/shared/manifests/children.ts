@@ -1,6 +1,6 @@
 import type { ClusterView } from '../../../cluster/view.ts';
 import { childId, type ChildId, type ChildName } from '../../../core/model/child.ts';
-import { kindOf } from '../../../core/model/kinds.ts';
+import { kindOf, learnKind } from '../../../core/model/kinds.ts';
 import type { ChildObject, KubeObject, WorkloadObject } from '../../../core/model/objects.ts';
 import { workloadKey } from '../../../core/model/workload.ts';
 import { remark } from '../output.ts';
@@ -38,6 +38,7 @@ export function addToView(
   const workloads = new Map<string, WorkloadObject>();
   for (const object of objects) {
     if (object.apiVersion === 'v1' && object.kind === 'Namespace') view.namespaces.sink.put(object, 'LISTED');
+    learnKind(view.settings.customKinds, object);
     const row = kindOf(object, view.kinds);
     if (!row) continue;
     const [namespace, name = ''] = [

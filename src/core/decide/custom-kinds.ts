@@ -1,0 +1,30 @@
+// swell knows nothing of a custom kind's controller, so it takes no more than it must from that one's status.
+import { listSome } from '../../lib/text.ts';
+import { rowOf } from '../model/kinds.ts';
+import type { Workload } from '../model/workload.ts';
+import type { RolloutState } from '../state/rollout.ts';
+import type { DecisionContext } from './context.ts';
+import { isBefore, lastChange } from './evidence.ts';
+
+export function describeUntold({ kind }: Workload): string {
+  return `swell cannot tell how far this ${kind} has rolled out, since its status lacks observedGeneration or updatedReplicas`;
+}
+
+/** A controller may call it done when it has only copied the stamp to the pods, or when it waits for a trigger of its own. */
+export function describeSurvivors(context: DecisionContext, rollout: RolloutState): string | undefined {
+  const { workload, resolved, changes, now, ask } = context;
+  if (!rowOf(workload.kind).custom || workload.progress.isUntold || workload.progress.desired === 0) return undefined;
+  const changed = resolved
+    .filter(({ reference: { label } }) => label in rollout.from && !changes.some((change) => change.label === label))
+    .flatMap(({ child }) => (typeof child === 'object' ? lastChange(child, now) : []));
+  const survivors = (ask('pods') ?? []).filter(
+    (pod) =>
+      pod.stamp !== workload.owned.stamp ||
+      pod.containers.some(
+        ({ startedAt }) => startedAt !== undefined && changed.some((moment) => isBefore(pod, startedAt, moment)),
+      ),
+  );
+  return survivors.length > 0
+    ? `its controller calls the rollout done, but has not restarted ${listSome(survivors.map(({ name }) => name).sort(), 3)}: check its update strategy and its triggers`
+    : undefined;
+}
