@@ -22,6 +22,7 @@ export class ChildCatalog {
   private readonly byNamespace: Record<ChildKind, Map<string, Map<string, Listing>>> = {
     ConfigMap: new Map(),
     Secret: new Map(),
+    SecretProviderClass: new Map(),
   };
   private readonly onChange: CatalogListener;
 

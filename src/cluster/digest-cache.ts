@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   childId,
   digestChild,
+  PROVIDER_CLASS,
   type ChildDigest,
   type ChildId,
   type ChildKind,
@@ -12,6 +13,7 @@ import {
 import type { Client } from '../kube/client.ts';
 import { wholeSecond } from '../lib/time.ts';
 import type { ChildCatalog } from './child-catalog.ts';
+import type { CsiMounts } from './csi-mounts.ts';
 import { DigestBudget } from './digest-budget.ts';
 import { fetchChildren } from './fetch-children.ts';
 
@@ -32,6 +34,7 @@ export interface DigestCacheHost {
   isWanted: (id: ChildId) => boolean;
   /** A read found what the watch has not shown yet. */
   onNews: (id: ChildId) => void;
+  mounts: CsiMounts;
 }
 
 const WATCH_LAG = 1000;
@@ -104,7 +107,9 @@ export class DigestCache {
     signal: AbortSignal,
   ): Promise<{ children: Children; readAt: number }> {
     const entries = new Map(
-      wanted.filter(({ namespace }) => this.host.watches(namespace)).map((child) => [child.id, this.entryFor(child)]),
+      wanted
+        .filter(({ kind, namespace }) => kind !== PROVIDER_CLASS && this.host.watches(namespace))
+        .map((child) => [child.id, this.entryFor(child)]),
     );
     const waits = new Set<Promise<void>>();
     const stale = new Map<ChildId, Entry>();
@@ -123,10 +128,12 @@ export class DigestCache {
 
     let readAt = Infinity;
     const children = new Map<ChildId, ChildState>();
-    for (const { id } of wanted) {
+    for (const child of wanted) {
+      const { id, kind } = child;
       const entry = entries.get(id);
       readAt = Math.min(readAt, entry?.readAt ?? Infinity);
-      children.set(id, entry ? this.stateOf(entry, recordSeenAt) : 'unwatched');
+      if (kind === PROVIDER_CLASS) children.set(id, this.host.mounts.digestOf(child));
+      else children.set(id, entry ? this.stateOf(entry, recordSeenAt) : 'unwatched');
     }
     return { children, readAt };
   }

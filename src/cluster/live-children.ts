@@ -2,6 +2,7 @@ import { waveHash } from '../core/compat/wave-hash.ts';
 import {
   childId,
   digestChild,
+  PROVIDER_CLASS,
   valuesOf,
   type ChildId,
   type ChildName,
@@ -13,6 +14,7 @@ import type { Options } from '../core/policy/options.ts';
 import type { Reference } from '../core/policy/references.ts';
 import { visibleTo } from '../core/policy/resolved-references.ts';
 import type { Client } from '../kube/client.ts';
+import type { CsiMounts } from './csi-mounts.ts';
 import { DigestBudget, LimitError } from './digest-budget.ts';
 import { fetchChildren, type Fetch } from './fetch-children.ts';
 
@@ -20,6 +22,7 @@ import { fetchChildren, type Fetch } from './fetch-children.ts';
 export interface LiveSource extends Pick<Fetch<unknown>, 'contentsOf' | 'signal'> {
   client: Client;
   watches: (namespace: string) => boolean;
+  mounts: CsiMounts;
 }
 
 export async function readLive(
@@ -27,7 +30,7 @@ export async function readLive(
   wanted: readonly ChildName[],
   reduce = digestChild,
 ): Promise<Children> {
-  const watched = wanted.filter(({ namespace }) => source.watches(namespace));
+  const watched = wanted.filter(({ kind, namespace }) => kind !== PROVIDER_CLASS && source.watches(namespace));
   const budget = new DigestBudget();
   const within: typeof reduce = (kind, object) => {
     const digest = reduce(kind, object);
@@ -35,8 +38,10 @@ export async function readLive(
     return digest;
   };
   const found = await fetchChildren(source.client, watched, { ...source, reduce: within });
-  const stateOf = (child: ChildName): ChildState =>
-    source.watches(child.namespace) ? (found.get(childId(child)) ?? 'absent') : 'unwatched';
+  const stateOf = (child: ChildName): ChildState => {
+    if (child.kind === PROVIDER_CLASS) return source.mounts.digestOf(child);
+    return source.watches(child.namespace) ? (found.get(childId(child)) ?? 'absent') : 'unwatched';
+  };
   return new Map(wanted.map((child) => [childId(child), stateOf(child)]));
 }
 

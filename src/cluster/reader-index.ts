@@ -1,4 +1,4 @@
-import { childKinds, type ChildId, type ChildName } from '../core/model/child.ts';
+import type { ChildId, ChildName } from '../core/model/child.ts';
 import type { Workload } from '../core/model/workload.ts';
 import { childrenToRead, type Policy } from '../core/policy/policy.ts';
 import { isFollowed } from '../core/policy/references.ts';
@@ -75,6 +75,6 @@ export class ReaderIndex {
       if (stages.size > 0) this.stagedByChild.set(scope, stages);
       else this.stagedByChild.delete(scope);
     }
-    for (const kind of childKinds) if (patterns[kind]) this.byPatternScope[how](kind + namespace, key);
+    for (const kind of Object.keys(patterns)) this.byPatternScope[how](kind + namespace, key);
   }
 }

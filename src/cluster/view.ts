@@ -12,6 +12,7 @@ import { isInFlight } from '../core/state/rollout.ts';
 import { readWaiting } from '../core/state/waiting.ts';
 import { Multimap } from '../lib/multimap.ts';
 import { ChildCatalog, type CatalogListener } from './child-catalog.ts';
+import { CsiMounts } from './csi-mounts.ts';
 import { NamespaceCache } from './namespace-cache.ts';
 import { PodsByOwner } from './pods-by-owner.ts';
 import { ReaderIndex } from './reader-index.ts';
@@ -40,6 +41,7 @@ export class ClusterView {
   readonly index = new ReaderIndex();
   readonly catalog = new ChildCatalog((...change) => this.childChanged(...change));
   readonly namespaces = new NamespaceCache((namespace) => this.rescope(namespace, false));
+  readonly mounts = new CsiMounts((id) => this.touchReaders(id));
   readonly workloads: WorkloadCache;
   readonly heldPods = new PodsByOwner((owner) => this.listener?.heldPodsChanged(owner));
   readonly missedPods = new PodsByOwner((owner) => this.managed.has(owner) && this.listener?.touched(owner));
@@ -108,6 +110,10 @@ export class ClusterView {
   protected childChanged(...[child, how]: Parameters<CatalogListener>): void {
     if (how !== 'changed') this.index.matching(child).forEach(this.reindex);
   }
+
+  protected readonly touchReaders = (id: ChildId): void => {
+    for (const key of this.index.readersOf(id)) this.listener?.touched(key);
+  };
 
   /** Told of each child that no workload reads any more. */
   protected onUnread?: (id: ChildId) => void;

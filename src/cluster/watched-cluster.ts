@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { childId, childKinds, type ChildId } from '../core/model/child.ts';
+import { childId, childKinds, PROVIDER_CLASS, type ChildId } from '../core/model/child.ts';
 import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
 import { Label } from '../core/model/names.ts';
 import { slimNamespace, type NamespaceSettings } from '../core/model/namespace.ts';
@@ -38,6 +38,7 @@ export class WatchedCluster extends ClusterView {
       watches: this.scope.watches,
       isWanted: this.isWanted,
       onNews: this.touchReaders,
+      mounts: this.mounts,
     });
     this.snapshots = new SnapshotStore(client, this.catalog);
     this.onUnread = (id) => this.digests.forget(id);
@@ -52,13 +53,11 @@ export class WatchedCluster extends ClusterView {
       return reflector;
     };
     const reflectKind = (row: KindRow): AnyReflector[] =>
-      this.scope
-        .targets()
-        .map((namespace) =>
-          reflect({ resource: row, namespace }, this.workloads.sink(row.kind, namespace), {
-            mayBeUnknown: row.flag !== undefined,
-          }),
-        );
+      this.scope.targets().map((namespace) =>
+        reflect({ resource: row, namespace }, this.workloads.sink(row.kind, namespace), {
+          mayBeUnknown: row.flag !== undefined,
+        }),
+      );
     enabledKinds(settings.argoRollouts).forEach(reflectKind);
     this.customKinds = settings.customKinds.map((name) => new CustomKindWatch(client, name, reflectKind, log));
     for (const namespace of this.scope.targets()) {
@@ -66,6 +65,17 @@ export class WatchedCluster extends ClusterView {
         const sink = this.catalog.sink(kind, namespace, () => this.digests.recheck(kind));
         reflect({ resource: resources[kind], namespace, metadataOnly: true }, sink);
       }
+    }
+    for (const namespace of settings.options.csi ? this.scope.targets() : []) {
+      const classes = this.mounts.classSink(this.catalog.sink(PROVIDER_CLASS, namespace));
+      const ifForbidden = 'swell may not read SecretProviderClasses, so the annotations on them have no effect';
+      reflect({ resource: resources[PROVIDER_CLASS], namespace, metadataOnly: true }, classes, {
+        mayBeUnknown: true,
+        ifForbidden,
+      });
+      reflect({ resource: resources.SecretProviderClassPodStatus, namespace }, this.mounts.sink(namespace), {
+        mayBeUnknown: true,
+      });
     }
     for (const namespace of settings.options.pinning ? this.scope.targets() : [])
       reflect(missedPodsCall(namespace), this.missedPods.sink(namespace));
@@ -94,21 +104,18 @@ export class WatchedCluster extends ClusterView {
   }
 
   liveSource(signal: AbortSignal): LiveSource {
-    return { client: this.client, watches: this.scope.watches, contentsOf: this.catalog.contentsOf, signal };
+    const { client, scope, catalog, mounts } = this;
+    return { client, watches: scope.watches, contentsOf: catalog.contentsOf, mounts, signal };
   }
 
   protected override childChanged(...[child, how, formerUid]: Parameters<CatalogListener>): void {
     const id = childId(child);
     if (formerUid !== undefined && this.isWanted(id)) this.digests.noteFormerUid(id, formerUid);
     super.childChanged(child, how);
-    if (!this.isWanted(id)) return;
+    if (!this.isWanted(id) || child.kind === PROVIDER_CLASS) return;
     this.digests.invalidate({ ...child, id }, how === 'vanished');
     this.touchReaders(id);
   }
 
   private readonly isWanted = (id: ChildId): boolean => this.index.readersOf(id).size > 0;
-
-  private readonly touchReaders = (id: ChildId): void => {
-    for (const key of this.index.readersOf(id)) this.listener?.touched(key);
-  };
 }

@@ -67,7 +67,7 @@ export class Reflector<T extends KubeObject> {
       if (performance.now() - began > MAX_RETRY) retry = FIRST_RETRY;
       const delay =
         this.state === 'unknown'
-          ? this.settings.ifForbidden
+          ? this.settings.ifForbidden && !this.settings.mayBeUnknown
             ? FORBIDDEN_RETRY
             : UNKNOWN_RETRY
           : retry * (0.5 + Math.random() / 2);

@@ -3,9 +3,13 @@ export interface Resource {
   plural: string;
 }
 
+const SECRETS_STORE = 'secrets-store.csi.x-k8s.io/v1';
+
 export const resources = {
   ConfigMap: { apiVersion: 'v1', plural: 'configmaps' },
   Secret: { apiVersion: 'v1', plural: 'secrets' },
+  SecretProviderClass: { apiVersion: SECRETS_STORE, plural: 'secretproviderclasses' },
+  SecretProviderClassPodStatus: { apiVersion: SECRETS_STORE, plural: 'secretproviderclasspodstatuses' },
   Pod: { apiVersion: 'v1', plural: 'pods' },
   ReplicaSet: { apiVersion: 'apps/v1', plural: 'replicasets' },
   ControllerRevision: { apiVersion: 'apps/v1', plural: 'controllerrevisions' },

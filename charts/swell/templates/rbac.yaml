@@ -18,7 +18,7 @@
 {{- end }}
 {{- if (.Values.csi).enabled }}
 - apiGroups: [secrets-store.csi.x-k8s.io]
-  resources: [secretproviderclasspodstatuses]
+  resources: [secretproviderclasses, secretproviderclasspodstatuses]
   verbs: [list, watch]
 {{- end }}
 # Pods are listed to learn when their containers started.

@@ -5,8 +5,8 @@ import { missedPodsCall } from '../../cluster/pods-by-owner.ts';
 import { ClusterView, type ClusterSettings } from '../../cluster/view.ts';
 import {
   childId,
-  childKinds,
   digestChild,
+  PROVIDER_CLASS,
   type ChildId,
   type ChildKind,
   type ChildName,
@@ -96,6 +96,7 @@ export class ListedCluster extends ClusterView {
     return {
       client: this.client,
       watches: this.scope.watches,
+      mounts: this.mounts,
       contentsOf: (kind, namespace) =>
         this.listedNames.get(kind + namespace) ? this.catalog.contentsOf(kind, namespace) : undefined,
     };
@@ -124,7 +125,7 @@ export class ListedCluster extends ClusterView {
     for (const { message } of refusals) this.notes.add(`Some workloads are left out: ${message}`);
     for (const workload of this.all()) {
       const { patterns } = this.policyOf(workload);
-      for (const kind of childKinds) if (patterns[kind]) await this.loadNames(kind, workload.namespace);
+      for (const kind of Object.keys(patterns) as ChildKind[]) await this.loadNames(kind, workload.namespace);
     }
     this.startIndexing();
   }
@@ -175,6 +176,7 @@ export class ListedCluster extends ClusterView {
   }
 
   async loadChildren(wanted: readonly ChildName[], reduce = digestChild): Promise<void> {
+    await this.loadMounts(wanted.filter(({ kind }) => kind === PROVIDER_CLASS));
     const fresh = [...new Map(wanted.map((child) => [childId(child), child])).values()].filter(
       (child) => !this.children.has(childId(child)),
     );
@@ -226,11 +228,30 @@ export class ListedCluster extends ClusterView {
     }
   }
 
+  private async loadMounts(classes: readonly ChildName[]): Promise<void> {
+    const fresh = classes.filter((child) => !this.children.has(childId(child)));
+    for (const namespace of new Set(fresh.map((child) => child.namespace))) {
+      await this.tryNames(PROVIDER_CLASS, namespace);
+      const call = { resource: resources.SecretProviderClassPodStatus, namespace };
+      const failure = await listInto(this.client, call, this.mounts.sink()).catch((error: unknown) => {
+        if (!hasStatus(error, 403, 404)) throw error;
+        return hasStatus(error, 403)
+          ? `You may not list ${call.resource.plural} in ${namespace}`
+          : 'The cluster has no Secrets Store CSI driver';
+      });
+      if (!failure) continue;
+      this.notes.add(`${failure}, so whether a SecretProviderClass has rotated is not known.`);
+      for (const child of fresh) if (child.namespace === namespace) this.children.set(childId(child), 'unreadable');
+    }
+  }
+
   private async tryNames(kind: ChildKind, namespace: string): Promise<boolean> {
     const call = { resource: resources[kind], namespace, metadataOnly: true };
+    const names = this.catalog.sink(kind);
+    const sink = kind === PROVIDER_CLASS ? this.mounts.classSink(names) : names;
     const isListed =
       this.listedNames.get(kind + namespace) ??
-      (await listInto(this.client, call, this.catalog.sink(kind)).then(() => true, tolerate(403))) ??
+      (await listInto(this.client, call, sink).then(() => true, tolerate(403, 404))) ??
       false;
     this.listedNames.set(kind + namespace, isListed);
     return isListed;

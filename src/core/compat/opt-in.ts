@@ -29,7 +29,7 @@ function readNamespaceOptIn(workload: Workload, options: Options, problems: stri
   if (Annotation.optIn in annotations || (options.reloader && declinesReloader(workload, options)))
     return 'it has opted out';
   if (ownerKind !== undefined) return `a ${ownerKind} owns it, so the label on its Namespace does not opt it in`;
-  const triggers = allTriggers(workload, problems);
+  const triggers = allTriggers(workload, options, problems);
   if (triggers.length === 0 && !workload.isOversized) return 'it reads no ConfigMap or Secret';
   return {
     triggers,
@@ -42,8 +42,14 @@ function readNamespaceOptIn(workload: Workload, options: Options, problems: stri
 }
 
 /** For a workload that has opted out, and has to stay pinned a while longer. */
-export function lingeringOptIn(workload: Workload): OptIn {
-  return { triggers: allTriggers(workload, []), patterns: {}, mayHold: false, needsStamp: false, adoptsPods: true };
+export function lingeringOptIn(workload: Workload, options: Options): OptIn {
+  return {
+    triggers: allTriggers(workload, options, []),
+    patterns: {},
+    mayHold: false,
+    needsStamp: false,
+    adoptsPods: true,
+  };
 }
 
 /** A workload's own opt-in wins over its Namespace's. If Wave's and Reloader's both ask, their triggers add up, and Wave's rules apply. */
@@ -56,7 +62,7 @@ export function readOptIn(
 ): OptIn | string | undefined {
   // Of a pair that is joined by `workloadRef`, this is the half that swell does not write to.
   if (workload.workloadRef) return undefined;
-  const wave = readWave(workload, problems);
+  const wave = readWave(workload, options, problems);
   const reloader = options.reloader ? readReloader(workload, options, namesIn, problems) : undefined;
   if (!wave || !reloader)
     return wave ?? reloader ?? (isNamespaceEnabled ? readNamespaceOptIn(workload, options, problems) : undefined);

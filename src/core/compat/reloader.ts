@@ -1,10 +1,10 @@
 import { compilePattern, type NameMatcher } from '../../lib/name-patterns.ts';
 import { isObjectName, quote, splitList } from '../../lib/text.ts';
-import { childKinds, type ChildDigest, type NamesIn } from '../model/child.ts';
+import { childKinds, PROVIDER_CLASS, type ChildDigest, type NamesIn } from '../model/child.ts';
 import type { WorkloadObject } from '../model/objects.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
-import { triggerFor, type Trigger } from '../policy/references.ts';
+import { podTriggers, type Trigger } from '../policy/references.ts';
 import type { OptIn } from './opt-in.ts';
 
 const MAX_PATTERNS = 100;
@@ -12,6 +12,7 @@ const MAX_MATCHES = 100_000;
 const keysByKind = {
   ConfigMap: { auto: 'configMapAuto', named: 'configMapNamed', exclude: 'configMapExclude' },
   Secret: { auto: 'secretAuto', named: 'secretNamed', exclude: 'secretExclude' },
+  [PROVIDER_CLASS]: { auto: 'providerClassAuto', named: 'providerClassNamed', exclude: 'providerClassExclude' },
 } as const;
 
 // Go's ParseBool. Reading more words as true would make a switch restart workloads that Reloader never did.
@@ -57,8 +58,9 @@ export function readReloader(
     });
   };
   let optedIn = false;
+  const read = podTriggers(workload, options);
 
-  for (const kind of childKinds) {
+  for (const kind of options.csi ? ([...childKinds, PROVIDER_CLASS] as const) : childKinds) {
     const own = keysByKind[kind];
     const keys = { auto: R[own.auto], named: R[own.named], exclude: R[own.exclude] };
     const onWorkload = [keys.named, keys.auto, R.auto, R.search].some((key) => key in workload.annotations);
@@ -71,8 +73,7 @@ export function readReloader(
       return value;
     });
     const auto = switches.some((value) => goTrue.has(value));
-    const byFlag =
-      options.autoReloadAll && switches.every((value) => value === '') && workload.podReferences.length > 0;
+    const byFlag = options.autoReloadAll && switches.every((value) => value === '') && read.length > 0;
     const search = annotations[R.search] === 'true';
     const named = splitList(annotations[keys.named]);
     optedIn ||= auto || byFlag || search || named.length > 0;
@@ -97,9 +98,9 @@ export function readReloader(
     for (const name of names)
       add({ kind, namespace, name, byPattern: !plain.has(name), excluded: excluded.has(name) }, isNotIgnored);
     if (!auto && !byFlag && !search) continue;
-    for (const use of workload.podReferences) {
+    for (const use of read) {
       const appliesTo = auto || byFlag ? isNotIgnored : isMatch;
-      if (use.kind === kind) add({ ...triggerFor(use, namespace), excluded: excluded.has(use.name) }, appliesTo);
+      if (use.kind === kind) add({ ...use, excluded: excluded.has(use.name) }, appliesTo);
     }
   }
   return optedIn ? optIn : undefined;

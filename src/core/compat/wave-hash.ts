@@ -29,15 +29,18 @@ function toJson<T>(entries: ReadonlyMap<string, T>, encode: (value: T) => string
 
 /** The stamp that Wave would give this workload. `valuesById` holds the children that exist. */
 export function waveHash(workload: Workload, valuesById: ReadonlyMap<string, Values>): string {
-  const byKind: Record<ChildKind, Map<string, Map<string, Buffer>>> = { ConfigMap: new Map(), Secret: new Map() };
+  const byKind: Partial<Record<ChildKind, Map<string, Map<string, Buffer>>>> = {};
   for (const reference of waveReferences(workload)) {
     const values = valuesById.get(childId(reference));
     if (!values) continue;
-    const merged = byKind[reference.kind].get(reference.name) ?? new Map<string, Buffer>();
-    byKind[reference.kind].set(reference.name, merged);
+    const byName = (byKind[reference.kind] ??= new Map<string, Map<string, Buffer>>());
+    const merged = byName.get(reference.name) ?? new Map<string, Buffer>();
+    byName.set(reference.name, merged);
     for (const [key, value] of values) if (reference.keys?.includes(key) ?? true) merged.set(key, value);
   }
   const encode = (kind: ChildKind): string =>
-    toJson(byKind[kind], (values) => toJson(values, (value) => `"${value.toString('base64')}"`));
+    toJson(byKind[kind] ?? new Map<string, Values>(), (values) =>
+      toJson(values, (value) => `"${value.toString('base64')}"`),
+    );
   return hash('sha256', `{"configMaps":${encode('ConfigMap')},"secrets":${encode('Secret')}}`);
 }

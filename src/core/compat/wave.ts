@@ -2,7 +2,8 @@ import { isNamespaceName, isObjectName, parseBoolean, quote, splitList } from '.
 import type { ChildKind } from '../model/child.ts';
 import { Annotation } from '../model/names.ts';
 import type { Workload } from '../model/workload.ts';
-import { triggerFor, type Trigger } from '../policy/references.ts';
+import type { Options } from '../policy/options.ts';
+import { podTriggers, type Trigger } from '../policy/references.ts';
 import type { OptIn } from './opt-in.ts';
 
 export const extraLists: readonly (readonly [ChildKind, string])[] = [
@@ -11,7 +12,7 @@ export const extraLists: readonly (readonly [ChildKind, string])[] = [
 ];
 
 /** What Wave's annotations ask for, or nothing if they do not opt the workload in. */
-export function readWave(workload: Workload, problems: string[]): OptIn | undefined {
+export function readWave(workload: Workload, options: Options, problems: string[]): OptIn | undefined {
   const text = workload.annotations[Annotation.optIn];
   const optIn = parseBoolean(text);
   if (text !== undefined && optIn === undefined) {
@@ -23,13 +24,19 @@ export function readWave(workload: Workload, problems: string[]): OptIn | undefi
     );
   }
   return optIn
-    ? { triggers: allTriggers(workload, problems), patterns: {}, mayHold: true, needsStamp: true, adoptsPods: false }
+    ? {
+        triggers: allTriggers(workload, options, problems),
+        patterns: {},
+        mayHold: true,
+        needsStamp: true,
+        adoptsPods: false,
+      }
     : undefined;
 }
 
 /** All that the pod reads, and the extra children that the workload lists. */
-export function allTriggers(workload: Workload, problems: string[]): Trigger[] {
-  const triggers = workload.podReferences.map((use) => triggerFor(use, workload.namespace));
+export function allTriggers(workload: Workload, options: Options, problems: string[]): Trigger[] {
+  const triggers = podTriggers(workload, options);
   for (const [kind, annotation] of extraLists) {
     for (const entry of splitList(workload.annotations[annotation])) {
       const parts = entry.split('/').map((part) => part.trim().toLowerCase());

@@ -1,6 +1,6 @@
 import { listSome, printable } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
-import { parseChildKind, type ChildDigest, type ChildState } from '../model/child.ts';
+import { parseChildKind, PROVIDER_CLASS, type ChildDigest, type ChildState } from '../model/child.ts';
 import { Annotation } from '../model/names.ts';
 import { hasPods } from '../model/progress.ts';
 import { MAX_CHILDREN } from '../policy/policy.ts';
@@ -168,7 +168,9 @@ export function compare(inputs: Inputs): Comparison {
     const keys = changedKeys(inputs, one, was);
     const containers = containersGetting(one, keys);
     const cannotStart = containers?.length === 0 || (one.missing !== undefined && !containers);
-    const liveSince = how === 'added' || cannotStart ? undefined : lastChange(one.child, now);
+    // A rotation cannot be reverted, and the pods that start after it are the ones that are right.
+    const liveSince =
+      how === 'added' || cannotStart || one.reference.kind === PROVIDER_CLASS ? undefined : lastChange(one.child, now);
     result.changes.push({
       label,
       how,

@@ -1,5 +1,5 @@
 // The most important rule: what it means for the pods that a child is no longer as the record says.
-import type { ChildDigest, ChildName } from '../model/child.ts';
+import { PROVIDER_CLASS, type ChildDigest, type ChildName } from '../model/child.ts';
 import { KeyDigests } from '../model/key-digests.ts';
 import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
 import { fingerprint, shorten } from '../state/fingerprint.ts';
@@ -7,6 +7,7 @@ import { findKey, keysWithId } from '../state/hash-keys.ts';
 import type { RecordEntry } from '../state/record.ts';
 import { podsWithStamp, type Inputs } from './context.ts';
 import { mayPredate } from './evidence.ts';
+import { afterRotation } from './rotation.ts';
 
 export type ChangeKind = 'changed' | 'created' | 'deleted' | 'added';
 
@@ -115,6 +116,11 @@ export function differenceOf(inputs: Inputs, one: ResolvedReference, was: Record
   // A child outside swell's scope may well be there still.
   if (!is || (child === 'unwatched' && was)) return 'unknown';
   if (is.state === 'ignored' || !inputs.record) return 'same';
+  if (reference.kind === PROVIDER_CLASS) {
+    if (typeof child === 'string') return 'unknown';
+    if (!was) return child.keys.size > 0 && !inputs.carriedBy ? 'assumed' : 'same';
+    return hasPrint(inputs, reference, child, child.keys, was) ? 'same' : afterRotation(inputs, child);
+  }
   if (!was) {
     if (one.ignoresDelete && typeof child === 'string') return 'same';
     if (!one.ignoresCreate && reference.triggers.some(({ adoptsPods }) => !adoptsPods)) return 'added';

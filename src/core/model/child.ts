@@ -4,8 +4,12 @@ import { KeyDigests } from './key-digests.ts';
 import { Annotation } from './names.ts';
 import type { Annotations, ChildObject } from './objects.ts';
 
+/** The kinds of child whose content is in the cluster. */
 export const childKinds = ['ConfigMap', 'Secret'] as const;
-export type ChildKind = (typeof childKinds)[number];
+export type StoredKind = (typeof childKinds)[number];
+/** A child of this kind has no content of its own. It stands for the versions that the CSI driver has mounted. */
+export const PROVIDER_CLASS = 'SecretProviderClass';
+export type ChildKind = StoredKind | typeof PROVIDER_CLASS;
 
 export interface ChildName {
   kind: ChildKind;
@@ -35,6 +39,18 @@ export interface ChildDigest {
   labels?: Annotations;
   /** swell saw it being created, and it has not changed since. */
   unchangedSinceCreate?: boolean;
+  /** Set for a SecretProviderClass, by pod name. Its `keys` are those of the last rotation, and none before the first. */
+  mounts?: ReadonlyMap<string, Mount>;
+}
+
+/** What the Secrets Store CSI driver has mounted in one pod. */
+export interface Mount {
+  /** The IDs of the objects, with their versions for values. */
+  keys: KeyDigests;
+  /** When they last changed under that pod. */
+  rotatedAt?: number;
+  /** A pod that had these versions has been given others. */
+  isOutdated?: boolean;
 }
 
 /** `unreadable` is for the CLI, whose user may lack a right. The controller never decides on a failed read. */
@@ -53,7 +69,7 @@ export function childLabel(child: ChildName, home: string): string {
   return child.namespace === home ? `${child.kind.toLowerCase()}/${child.name}` : childId(child);
 }
 
-export function parseChildKind(word: string): ChildKind | undefined {
+export function parseChildKind(word: string): StoredKind | undefined {
   if (/^(configmaps?|cm)$/i.test(word)) return 'ConfigMap';
   return /^secrets?$/i.test(word) ? 'Secret' : undefined;
 }

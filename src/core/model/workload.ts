@@ -46,6 +46,8 @@ export interface Workload extends WorkloadName {
   createdAt: number;
   hasInitContainers: boolean;
   hasCsiVolume: boolean;
+  /** The SecretProviderClasses that its volumes name. */
+  providerClasses?: readonly string[];
   progress: Progress;
   progressDeadline: number;
   statusChangedAt?: number;
@@ -99,6 +101,7 @@ export function slimWorkload(
   const row = rowOf(kind);
   const pod = spec?.template?.spec;
   const isOversized = countPodReferences(pod) > MAX_POD_REFERENCES || undefined;
+  const hasCsiVolume = (pod?.volumes ?? []).some(({ csi }) => csi);
   const owned = ownedFieldsOf(object);
   const renamed = Object.values(reloaderKeys);
   const own = sift(metadata?.annotations, renamed);
@@ -126,7 +129,10 @@ export function slimWorkload(
     selector: selectorFor(spec?.selector?.matchLabels),
     createdAt: parseTime(metadata?.creationTimestamp) ?? 0,
     hasInitContainers: Boolean(pod?.initContainers?.length),
-    hasCsiVolume: (pod?.volumes ?? []).some(({ csi }) => csi),
+    hasCsiVolume,
+    providerClasses: hasCsiVolume
+      ? pod?.volumes?.flatMap(({ csi }) => csi?.volumeAttributes?.secretProviderClass ?? [])
+      : undefined,
     progress: row.progress(object),
     progressDeadline: (spec?.progressDeadlineSeconds ?? 600) * 1000,
     statusChangedAt: parseTime(statusTime),

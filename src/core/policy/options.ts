@@ -25,6 +25,8 @@ export interface Options {
   paused: boolean;
   bake: number;
   pinning: boolean;
+  /** Follow the rotations of the Secrets Store CSI driver. */
+  csi: boolean;
   saltSecrets: boolean;
 }
 
@@ -45,6 +47,7 @@ export const defaultOptions: Options = {
   paused: false,
   bake: 30_000,
   pinning: false,
+  csi: false,
   saltSecrets: false,
 };
 

@@ -3,7 +3,7 @@ import { parseDuration } from '../../lib/duration.ts';
 import { isObjectName, listSome, parseBoolean, printable, quote, splitList } from '../../lib/text.ts';
 import { restartsInPlace } from '../compat/argo.ts';
 import { lingeringOptIn, readOptIn, type OptIn } from '../compat/opt-in.ts';
-import { parseChildKind, type NamesIn } from '../model/child.ts';
+import { parseChildKind, PROVIDER_CLASS, type NamesIn } from '../model/child.ts';
 import { rowOf } from '../model/kinds.ts';
 import { Annotation, Label } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
@@ -101,7 +101,7 @@ function readExclusions(reader: SettingsReader, problems: string[]): Exclusion[]
     .flatMap((setting) => splitList(setting.value).map((entry) => [setting, entry] as const))
     .flatMap(([setting, entry]) => {
       const [word = '', name = '', key, ...rest] = entry.split('/').map((part) => part.trim());
-      const kind = parseChildKind(word);
+      const kind = /^secretproviderclass(es)?$/i.test(word) ? PROVIDER_CLASS : parseChildKind(word);
       if (kind && isObjectName(name.toLowerCase()) && key !== '' && rest.length === 0) {
         return [{ kind, name: name.toLowerCase(), key }];
       }
@@ -190,7 +190,7 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
   const asked = readOptIn(workload, options, namesIn, problems, namespace?.enabled === true);
   const keptPins = options.pinning ? withheldPins(workload.owned) : [];
   const own = typeof asked === 'object' ? asked : undefined;
-  const optIn = own ?? (keptPins.length > 0 ? lingeringOptIn(workload) : undefined);
+  const optIn = own ?? (keptPins.length > 0 ? lingeringOptIn(workload, options) : undefined);
   const defaults = (optIn && namespace?.annotations) ?? {};
   problems.push(...misplacedOnNamespace(defaults));
   const reader = new SettingsReader(workload.annotations, defaults, problems);

@@ -1,6 +1,15 @@
-import { childId, childLabel, type ChildDigest, type ChildId, type ChildKind, type ChildName } from '../model/child.ts';
+import {
+  childId,
+  childLabel,
+  PROVIDER_CLASS,
+  type ChildDigest,
+  type ChildId,
+  type ChildKind,
+  type ChildName,
+} from '../model/child.ts';
 import type { PodReference } from '../model/pod-references.ts';
 import type { Workload } from '../model/workload.ts';
+import type { Options } from './options.ts';
 
 /** A reason to restart when a child changes. */
 export interface Trigger extends ChildName {
@@ -44,10 +53,17 @@ export interface Exclusion {
   key?: string;
 }
 
-export function triggerFor(via: PodReference, namespace: string): Trigger {
+function triggerFor(via: PodReference, namespace: string): Trigger {
   const { kind, name, keys, idle } = via;
   // A sidecar that mounts an idle volume could not start without it, and any other pod would not notice.
   return { kind, namespace, name, keys, via, ignoresCreate: idle, ignoresDelete: idle };
+}
+
+/** One for each place in which the pod reads a child. */
+export function podTriggers({ podReferences, providerClasses, namespace }: Workload, { csi }: Options): Trigger[] {
+  const triggers = podReferences.map((use) => triggerFor(use, namespace));
+  for (const name of csi ? (providerClasses ?? []) : []) triggers.push({ kind: PROVIDER_CLASS, namespace, name });
+  return triggers;
 }
 
 export function bareReference(child: ChildName, home: string): Reference {

@@ -131,6 +131,8 @@ export function resolveReferences(
     else if (typeof child !== 'string') {
       result.keys = selectKeys(reference, child);
       result.entry = contentEntry(reference, result.keys, keyFor(options, child));
+      // Until something rotates, the stamp is the one that the workload would have without the class.
+      if (child.mounts && child.keys.size === 0) result.keys = undefined;
     } else if (child !== 'unreadable') result.entry = ABSENT;
     result.pinned = reference.pinnable && result.entry !== IGNORED;
     return result;

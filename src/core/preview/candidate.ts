@@ -1,4 +1,4 @@
-import { byFirst, valuesOf, type ChildKind } from '../model/child.ts';
+import { byFirst, valuesOf, type StoredKind } from '../model/child.ts';
 import { Annotation } from '../model/names.ts';
 import type { ChildObject } from '../model/objects.ts';
 import { shortDigest, standInMetadata, standInName, type PreviewName } from './identity.ts';
@@ -11,31 +11,31 @@ export type Content = Pick<ChildObject, 'data' | 'binaryData'>;
 
 /** A ConfigMap or Secret of the original's, and the copy that the clone reads in its place. */
 export interface Substitution {
-  kind: ChildKind;
+  kind: StoredKind;
   name: string;
   copy: string;
 }
 
 /** As the API server would store it. In an update of an immutable object, even an empty map would count as a change. */
-export function contentOf(kind: ChildKind, object: ChildObject): Content {
+export function contentOf(kind: StoredKind, object: ChildObject): Content {
   const unlessEmpty = (map: Content['data']): Content['data'] => (Object.keys(map ?? {}).length > 0 ? map : undefined);
   if (kind === 'ConfigMap') return { data: unlessEmpty(object.data), binaryData: unlessEmpty(object.binaryData) };
   const encoded = [...valuesOf(kind, object)].map(([key, value]) => [key, value.toString('base64')] as const);
   return { data: unlessEmpty(Object.fromEntries(encoded)) };
 }
 
-function entriesOf(kind: ChildKind, object: ChildObject): unknown[] {
+function entriesOf(kind: StoredKind, object: ChildObject): unknown[] {
   return [...valuesOf(kind, object)]
     .sort(byFirst)
     .map(([key, value]) => [key, value.toString('base64'), Object.hasOwn(object.binaryData ?? {}, key)]);
 }
 
-export function sameContent(kind: ChildKind, a: ChildObject | undefined, b: ChildObject): boolean {
+export function sameContent(kind: StoredKind, a: ChildObject | undefined, b: ChildObject): boolean {
   return a !== undefined && JSON.stringify(entriesOf(kind, a)) === JSON.stringify(entriesOf(kind, b));
 }
 
 /** A Secret's UID is mixed in, so that someone who may read only ConfigMaps cannot test guesses against the record. */
-export function contentDigest(kind: ChildKind, object: ChildObject): string {
+export function contentDigest(kind: StoredKind, object: ChildObject): string {
   return shortDigest([kind === 'Secret' ? object.metadata?.uid : '', entriesOf(kind, object)], 16);
 }
 

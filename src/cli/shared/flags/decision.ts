@@ -74,6 +74,7 @@ export const decisionFlags = {
     'also manage these resources, each PLURAL.GROUP with a pod template at spec.template',
     customKind,
   ),
+  'enable-csi-integration': toggle('restart a workload when the Secrets Store CSI driver rotates what it mounts'),
   'is-Argo-Rollouts': toggle("Reloader's name for --argo-rollouts"),
 };
 
@@ -108,6 +109,7 @@ export function clusterSettings(values: Values<typeof decisionFlags>): ClusterSe
       paused: values.paused,
       bake: values.bake,
       pinning: values.pinning,
+      csi: values['enable-csi-integration'],
       saltSecrets: values['salt-secrets'],
     },
   };

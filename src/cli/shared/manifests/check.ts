@@ -1,4 +1,4 @@
-import { childKinds, type ChildKind } from '../../../core/model/child.ts';
+import { childKinds, type StoredKind } from '../../../core/model/child.ts';
 import { builtInKinds, kindOf } from '../../../core/model/kinds.ts';
 import type { KubeObject } from '../../../core/model/objects.ts';
 import { asObject } from '../../../lib/json.ts';
@@ -37,7 +37,7 @@ const workload: Shape = {
   metadata,
   spec: { template: { metadata, spec: { schedulerName: 'string', containers, initContainers: containers, volumes } } },
 };
-const children: Record<ChildKind, Shape> = {
+const children: Record<StoredKind, Shape> = {
   ConfigMap: { metadata, data: strings, binaryData: { '*': 'base64' } },
   Secret: { metadata, data: { '*': 'base64' }, stringData: strings },
 };
@@ -75,7 +75,7 @@ function flawIn(value: unknown, shape: Shape | undefined, path: Path, sops: bool
   return undefined;
 }
 
-export function childKindOf(object: KubeObject): ChildKind | undefined {
+export function childKindOf(object: KubeObject): StoredKind | undefined {
   return object.apiVersion === 'v1' ? childKinds.find((kind) => kind === object.kind) : undefined;
 }
 

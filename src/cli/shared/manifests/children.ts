@@ -1,5 +1,5 @@
 import type { ClusterView } from '../../../cluster/view.ts';
-import { childId, type ChildId, type ChildName } from '../../../core/model/child.ts';
+import { childId, type ChildId, type ChildName, type StoredKind } from '../../../core/model/child.ts';
 import { kindOf, learnKind } from '../../../core/model/kinds.ts';
 import type { ChildObject, KubeObject, WorkloadObject } from '../../../core/model/objects.ts';
 import { workloadKey } from '../../../core/model/workload.ts';
@@ -8,6 +8,7 @@ import { childKindOf } from './check.ts';
 import { isEncrypted } from './made-elsewhere.ts';
 
 export interface GivenChild extends ChildName {
+  kind: StoredKind;
   object: ChildObject;
 }
 
