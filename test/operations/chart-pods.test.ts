@@ -4,7 +4,7 @@ import t from 'tap';
 import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
 import { CHART, containerOf, findKind, helm, renderChart } from '../../scripts/control-plane/chart.ts';
 import { succeed, temporaryFolder } from '../../scripts/control-plane/processes.ts';
-import { install, sharedPlane } from '../fixtures/installation.ts';
+import { install, NO_WEBHOOK, sharedPlane } from '../fixtures/installation.ts';
 import { EVERYTHING } from './chart-values.ts';
 
 const plane = await sharedPlane(t);
@@ -14,7 +14,6 @@ const notesOf = async (values: Json) =>
   (await succeed(helm('helm3', ['install', 'swell', CHART, '--dry-run=client'], values, plane.kubeconfig)))
     .split('NOTES:')
     .at(-1);
-const NO_WEBHOOK = { webhooks: { enabled: false } };
 
 const digest = `sha256:${'a'.repeat(64)}`;
 const marks = { labels: { own: 'label' }, annotations: { own: 'annotation' } };
@@ -89,6 +88,15 @@ t.test('the values that most charts have take effect, and the API server accepts
   t.equal(podOf(await render({ hostNetwork: true, dnsPolicy: 'Default' })).spec.dnsPolicy, 'Default');
 });
 
+t.test('null removes a default of either security context', async (t) => {
+  const objects = await render({
+    securityContext: { runAsUser: null },
+    containerSecurityContext: { seccompProfile: null },
+  });
+  t.same(podOf(objects).spec.securityContext, { runAsNonRoot: true });
+  t.notOk(containerOf(objects).securityContext.seccompProfile);
+});
+
 t.test('values that contradict each other are refused', async (t) => {
   await t.rejects(render({ ports: { metrics: 9443 } }), /must differ/);
   await t.rejects(render({ pdb: { minAvailable: 0, maxUnavailable: 1 } }), /cannot be combined/);
@@ -113,4 +121,36 @@ t.test("with a release's values in place of the defaults, as --reuse-values has 
   cpSync(join(import.meta.dirname, '../releases/captured/1bcf397/values.json'), join(chart, 'values.yaml'));
   const added = { bake: '30s', revisionHistoryLimit: 10, optionsReaders: [], serviceMonitor: { enabled: true } };
   t.same(await renderChart('swell', 'system', added, chart), await render(added));
+});
+
+t.test("rules that spread Wave's or Reloader's pods spread swell's", async (t) => {
+  const term = (labelSelector: Json) => ({ topologyKey: 'zone', labelSelector });
+  const values = (selectors: Json[]) => ({
+    topologySpreadConstraints: selectors.map((one) => ({ ...term(one), maxSkew: 1 })),
+    affinity: {
+      podAntiAffinity: {
+        requiredDuringSchedulingIgnoredDuringExecution: selectors.map(term),
+        preferredDuringSchedulingIgnoredDuringExecution: selectors.map((one) => ({ podAffinityTerm: term(one) })),
+      },
+    },
+  });
+  const old = [
+    { matchLabels: { app: 'wave', release: 'ops' } },
+    { matchExpressions: [{ key: 'app', operator: 'In', values: ['wave'] }] },
+    { matchLabels: { app: 'stakater-reloader' } },
+    { matchLabels: { app: 'swell' } },
+  ];
+  const others = [
+    { matchLabels: { app: 'microwave' } },
+    { matchExpressions: [{ key: 'app', operator: 'NotIn', values: ['wave'] }] },
+    { matchLabels: { 'app.kubernetes.io/name': 'swell' } },
+  ];
+  const { selector, template } = findKind(await render(values([...old, ...others])), 'Deployment').spec;
+  const { topologySpreadConstraints, affinity } = template.spec;
+  t.same({ topologySpreadConstraints, affinity }, values([...old.map(() => selector), ...others]));
+  t.match(await notesOf({ ...NO_WEBHOOK, ...values(old) }), "select swell's pods instead");
+  t.notMatch(await notesOf({ ...NO_WEBHOOK, ...values(others) }), "select swell's pods instead");
+
+  const labelled = { ...values(old.slice(1, 2)), podLabels: { app: 'wave' } };
+  t.same(podOf(await render(labelled)).spec.affinity, labelled.affinity, 'one that does select them is left alone');
 });

@@ -34,12 +34,8 @@ spec:
       {{- end }}
     spec:
       {{- include "swell.podSpec" . | nindent 6 }}
-      {{- with .Values.topologySpreadConstraints }}
-      topologySpreadConstraints: {{ toJson . }}
-      {{- end }}
-      {{- if .Values.affinity }}
-      affinity: {{ toJson .Values.affinity }}
-      {{- else }}
+      {{- include "swell.fields" (include "swell.placement" . | fromJson) | indent 6 }}
+      {{- if not .Values.affinity }}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
