@@ -49,6 +49,14 @@ export function containerOf(objects: readonly Json[], kind = 'Deployment'): Json
   return findKind(objects, kind).spec.template.spec.containers[0];
 }
 
+/** The webhook configurations of the release `swell` in this namespace. */
+export async function installedWebhooks(api: Api, namespace: string): Promise<Json[]> {
+  const { kind, apiVersion, items } = await api.call('GET', pathTo('MutatingWebhookConfiguration'));
+  return items
+    .filter(({ metadata }: Json) => `${String(metadata.name)}.`.startsWith(`swell.${namespace}.`))
+    .map((item: Json) => ({ kind: kind.replace(/List$/, ''), apiVersion, ...item }));
+}
+
 export async function tokenFor(api: Api, account: Json): Promise<string> {
   const path = `${pathTo('ServiceAccount', account.metadata.namespace, account.metadata.name)}/token`;
   return (await api.call('POST', path, { spec: { expirationSeconds: 86_400 } })).status.token;

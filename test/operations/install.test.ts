@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
-import { CHART, containerOf, helm, tokenFor } from '../../scripts/control-plane/chart.ts';
+import { CHART, containerOf, helm, installedWebhooks, tokenFor } from '../../scripts/control-plane/chart.ts';
 import { writeKubeconfig } from '../../scripts/control-plane/control-plane.ts';
 import { execute, succeed, until } from '../../scripts/control-plane/processes.ts';
 import { ROOT } from '../../scripts/control-plane/programs.ts';
@@ -68,10 +68,9 @@ for (const version of ['helm3', 'helm4'] as const) {
     };
     const first = await startPod(site.webhookPort);
     // The installed configuration points at a Service, which leads nowhere here, so a copy points at the process.
-    const path = pathTo('MutatingWebhookConfiguration', undefined, `swell.${namespace}`);
-    const copy = { ...(await api.call('GET', path)), metadata: { name: `loopback.${namespace}` } };
+    const copy = { ...(await installedWebhooks(api, namespace))[0], metadata: { name: `loopback.${namespace}` } };
     await registerWebhook(plane, api, copy, site.webhookPort, site.namespace);
-    t.teardown(() => api.send('DELETE', path.replace('swell.', 'loopback.')));
+    t.teardown(() => api.send('DELETE', pathTo(copy.kind, undefined, copy.metadata.name)));
 
     const app = site.app('StatefulSet');
     t.ok(isHeld((await app.create({ pods: 1 })).body));
@@ -101,7 +100,7 @@ for (const version of ['helm3', 'helm4'] as const) {
     });
     await succeed(uninstalling);
     await until('the held pod to be scheduled', async () => (await held.pods())[0]?.spec.nodeName);
-    t.same([(await api.send('GET', path)).status, await app.rollouts()], [404, 2]);
+    t.same([await installedWebhooks(api, namespace), await app.rollouts()], [[], 2]);
   });
 }
 

@@ -14,3 +14,21 @@ k.startsWith('wave.pusher.com/') || k.startsWith('swell/') || (k.contains('reloa
   operations: {{ has . (list "pods" "jobs.batch") | ternary "[CREATE]" "[CREATE, UPDATE]" }}
 {{- end }}
 {{- end -}}
+
+{{- define "swell.webhookName" -}}
+{{ .name }}{{ if eq (toString .enabled) "In" }}.enabled{{ end }}.swell.invalid
+{{- end -}}
+
+{{/* A selector of these expressions, or the live one if it has them all. Helm 4 fails on what another manager has added, unless it applies the same. */}}
+{{- define "swell.withAdditions" -}}
+{{- $selector := dict "matchExpressions" .expressions }}
+{{- range .live.webhooks }}
+{{- $isKept := eq .name $.webhook }}
+{{- $present := (.namespaceSelector).matchExpressions | default list }}
+{{- range $.expressions }}
+{{- $isKept = and $isKept (has (toJson . | fromJson) $present) }}
+{{- end }}
+{{- if $isKept }}{{ $selector = .namespaceSelector }}{{ end }}
+{{- end }}
+{{- toJson $selector }}
+{{- end -}}

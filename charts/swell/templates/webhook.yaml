@@ -32,10 +32,30 @@
 {{- if $pinning }}
 {{- $hooks = append $hooks (dict "name" "pods" "path" "/mutate-v1-pod" "version" "v1" "resources" (list "pods")) }}
 {{- end }}
+{{- $selectors := dict }}
+{{- range $hooks }}
+{{- $expressions := list }}
+{{- with .enabled }}
+{{- $expressions = append $expressions (dict "key" "swell/enabled" "operator" . "values" (list "true" "True" "TRUE")) }}
+{{- end }}
+{{- range $operator, $names := dict "In" $.Values.namespaces "NotIn" $.Values.namespacesToIgnore }}
+{{- if $names }}
+{{- $expressions = append $expressions (dict "key" "kubernetes.io/metadata.name" "operator" $operator "values" $names) }}
+{{- end }}
+{{- end }}
+{{- $_ := set $selectors (include "swell.webhookName" .) $expressions }}
+{{- end }}
+{{- /*
+cert-manager owns each webhook's caBundle, and some platforms its namespaceSelector. An apply on the server can then neither
+change those nor drop a webhook. So such a change gives the configuration a new name, and the old one is deleted.
+*/}}
+{{- $shape := list $selectors (empty $certificate.existingSecret) | toJson | sha256sum | trunc 8 }}
+{{- $configuration := printf "%s.%s" (include "swell.globalName" .) $shape }}
+{{- $live := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" $configuration }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ include "swell.globalName" . }}
+  name: {{ $configuration }}
   labels:
     {{- include "swell.labels" . | nindent 4 }}
   {{- $injection := empty $certificate.existingSecret | ternary (dict "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name)) dict }}
@@ -44,7 +64,8 @@ webhooks:
   {{- range $hooks }}
   {{- $warnings := eq .name "warnings" }}
   {{- $pods := eq .name "pods" }}
-  - name: {{ .name }}{{ if eq (toString .enabled) "In" }}.enabled{{ end }}.swell.invalid
+  {{- $hookName := include "swell.webhookName" . }}
+  - name: {{ $hookName }}
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
     {{- /* With pinning, admitting a workload may make a snapshot. */}}
@@ -61,17 +82,8 @@ webhooks:
       {{- end }}
     rules:
       {{- include "swell.webhookRules" . | trim | nindent 6 }}
-    {{- if or .enabled $.Values.namespaces $.Values.namespacesToIgnore }}
-    namespaceSelector:
-      matchExpressions:
-        {{- with .enabled }}
-        - { key: swell/enabled, operator: {{ . }}, values: ["true", "True", "TRUE"] }
-        {{- end }}
-        {{- range $operator, $names := dict "In" $.Values.namespaces "NotIn" $.Values.namespacesToIgnore }}
-        {{- if $names }}
-        - { key: kubernetes.io/metadata.name, operator: {{ $operator }}, values: {{ toJson $names }} }
-        {{- end }}
-        {{- end }}
+    {{- with get $selectors $hookName }}
+    namespaceSelector: {{ include "swell.withAdditions" (dict "expressions" . "webhook" $hookName "live" $live) }}
     {{- end }}
     {{- if $pods }}
     objectSelector:
