@@ -33,6 +33,8 @@ t.test('by default: two replicas, the webhook, and a certificate from cert-manag
   const certificate = findKind(objects, 'Certificate');
   t.equal(metadata.annotations['cert-manager.io/inject-ca-from'], `system/${certificate.metadata.name}`);
   t.match(certificate.spec, {
+    // cert-manager warns of a self-signed certificate with no subject.
+    commonName: 'swell',
     dnsNames: [`${webhooks[0].clientConfig.service.name}.system.svc`],
     issuerRef: { name: findKind(objects, 'Issuer').metadata.name },
   });
@@ -132,6 +134,15 @@ t.test('every flag has a value', async (t) => {
   t.equal((await helm('helm3', ['lint', '--strict', CHART], EVERYTHING)).status, 0);
 });
 
+/** What the API server's own metrics call it when it cannot reach swell. */
+async function seriesOfBypassedWebhook(t): Promise<string> {
+  const swell = await install(t, plane);
+  await swell.swell.stop();
+  await swell.app().create();
+  const metrics: string = await swell.api.call('GET', '/metrics');
+  return /^\w+fail_open\w+\{name="deployments\..*\}/m.exec(metrics)![0];
+}
+
 const promtool = promtoolPath();
 const skip = !promtool && !process.env.CI && 'promtool is not on PATH';
 t.test('promtool accepts the alert rules, they fire, and they name metrics that exist', { skip }, async (t) => {
@@ -142,6 +153,7 @@ t.test('promtool accepts the alert rules, they fire, and they name metrics that 
     series: `swell_${name}{namespace="system",job="swell"${labels}}`,
     values,
   });
+  const bypassed = await seriesOfBypassedWebhook(t);
   const firing = (count: number) => [
     {
       expr: 'count(ALERTS{alertstate="firing"}) or vector(0)',
@@ -157,15 +169,21 @@ t.test('promtool accepts the alert rules, they fire, and they name metrics that 
     series('rejected_content', '1x80', ',workload="deployment/api",configmap="api"'),
     series('admissions_total', '0+1x80', ',result="error"'),
     series('certificate_expiry_timestamp_seconds', '86400x80'),
+    { series: bypassed, values: '0+1x80' },
   ];
   const well = [
     series('leader', '1x80'),
     series('namespace_wait_seconds', '0+60x80', ',cause="paused"'),
     series('certificate_expiry_timestamp_seconds', '0x80'),
+    // One call failed, and the next was answered.
+    { series: bypassed, values: '0x45 1x35' },
+    series('admissions_total', '0x46 1x34', ',result="unchanged"'),
   ];
   const tests = [
     [unwell, spec.groups[0].rules.length],
     [well, 0],
+    // On a quiet cluster, the counter comes into being with the only call that there has been.
+    [[series('leader', '1x80'), { series: bypassed, values: '_x50 1x30' }], 1],
   ].map(([input_series, count]) => ({ interval: '1m', input_series, promql_expr_test: firing(count) }));
   writeFileSync(join(folder, 'tests.yaml'), stringify({ rule_files: ['rules.yaml'], tests }));
   for (const args of [

@@ -25,6 +25,8 @@ spec:
   {{- if $certificate.issuerRef }}
   issuerRef: {{ toJson $certificate.issuerRef }}
   {{- else }}
+  # It is its own issuer, and an issuer needs a name.
+  commonName: {{ $name }}
   issuerRef: { kind: Issuer, name: {{ $name }} }
   # A self-signed certificate is its own CA, so at a renewal the API server can distrust the pods for the minute that it
   # takes them to get the new one. Hence seldom.
