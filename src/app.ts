@@ -12,6 +12,7 @@ import { awaitRights, neededRights } from './controller/rights.ts';
 import type { Publication } from './core/state/publication.ts';
 import { Client } from './kube/client.ts';
 import { Connection } from './kube/connection.ts';
+import type { LeaseOwner } from './kube/lease-owners.ts';
 import { serveEndpoints, type Address, type Routes } from './telemetry/endpoints.ts';
 import { Metrics, type Readout } from './telemetry/metrics.ts';
 import { VERSION } from './version.ts';
@@ -23,6 +24,7 @@ export interface AppSettings extends ClusterSettings, SessionSettings {
   /** Names the installation, and its Lease. The namespace defaults to the pod's own. */
   identity: { name: string; namespace?: string };
   electsLeader: boolean;
+  leaseOwners: readonly LeaseOwner[];
   publishedFlags: Publication['flags'];
   probeAddress?: Address;
   metricsAddress?: Address;
@@ -72,7 +74,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
   const cluster = new WatchedCluster(client, settings, log);
   const notifier = new Notifier(settings.notify, log, (result) => metrics.notifications.inc({ result }));
   const home = { name: settings.identity.name, namespace: settings.identity.namespace ?? connection.namespace };
-  const lease = settings.electsLeader && !dryRun ? home : undefined;
+  const lease = settings.electsLeader && !dryRun ? { ...home, owners: settings.leaseOwners } : undefined;
   const id = `${home.namespace}/${home.name}`;
   // With namespaced Roles, a user may be able to read nothing outside their own namespace.
   const namespaces = settings.namespaces.length > 0 ? settings.namespaces : [home.namespace];
@@ -85,6 +87,7 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
           namespaces,
           flags: settings.publishedFlags,
           lease: lease && id,
+          owners: settings.leaseOwners,
           readsNamespaces: () => cluster.namespaces.of(home.namespace) !== 'unknown',
         },
         log,

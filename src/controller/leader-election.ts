@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { LEASE_LABELS } from '../core/model/names.ts';
-import { Lease } from '../kube/lease.ts';
+import { Lease, type LeaseSettings } from '../kube/lease.ts';
 import { messageOf } from '../lib/text.ts';
 import { LeaderSession, type SessionParts, type SessionSettings } from './leader-session.ts';
 
@@ -18,7 +18,7 @@ export class LeaderElection {
   constructor(
     parts: Omit<SessionParts, 'isLeader'>,
     settings: SessionSettings,
-    lease?: { namespace: string; name: string },
+    lease?: Pick<LeaseSettings, 'namespace' | 'name' | 'owners'>,
   ) {
     this.parts = parts;
     this.settings = settings;

@@ -1,9 +1,11 @@
 import { hash } from 'node:crypto';
+import type { V1OwnerReference } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import { FIELD_MANAGER, OPTIONS_LEASE } from '../core/model/names.ts';
 import type { Publication } from '../core/state/publication.ts';
 import { tolerate } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
+import { leaseOwnersIn, type LeaseOwner } from '../kube/lease-owners.ts';
 import { resources } from '../kube/resources.ts';
 import { pause } from '../lib/pause.ts';
 import { messageOf } from '../lib/text.ts';
@@ -12,6 +14,7 @@ export interface PublisherSettings extends Pick<Publication, 'flags' | 'lease'> 
   /** Tells this installation from another in the same namespace. */
   id: string;
   namespaces: readonly string[];
+  owners: readonly LeaseOwner[];
   readsNamespaces: () => boolean;
 }
 
@@ -23,6 +26,7 @@ export class OptionsPublisher {
   private readonly client: Client;
   private readonly settings: PublisherSettings;
   private readonly log: Logger;
+  private readonly owners = new Map<string, V1OwnerReference[] | undefined>();
   private hasWarned = false;
 
   constructor(client: Client, settings: PublisherSettings, log: Logger) {
@@ -46,7 +50,7 @@ export class OptionsPublisher {
   }
 
   private async publish(state: Partial<Publication>, signal: AbortSignal): Promise<boolean> {
-    const { id, namespaces, flags, lease, readsNamespaces } = this.settings;
+    const { id, namespaces, flags, lease, owners, readsNamespaces } = this.settings;
     const owner = hash('sha256', id).slice(0, 8);
     const { name, prefix } = OPTIONS_LEASE;
     const annotations = {
@@ -59,11 +63,15 @@ export class OptionsPublisher {
       query: { fieldManager: `${FIELD_MANAGER}-${owner}`, force: 'true' },
       signal,
     };
-    const body = { apiVersion: resources.Lease.apiVersion, kind: 'Lease', metadata: { name, annotations } };
+    const publishIn = async (namespace: string): Promise<void> => {
+      // In an uninstall the owner may have just gone. The last write still names it, so that it leaves nothing behind.
+      if (!state.stopped) this.owners.set(namespace, await leaseOwnersIn(this.client, owners, { namespace, signal }));
+      const metadata = { name, annotations, ownerReferences: this.owners.get(namespace) };
+      const body = { apiVersion: resources.Lease.apiVersion, kind: 'Lease', metadata };
+      await this.client.request('patch', { ...call, namespace, body }).catch(tolerate(404));
+    };
     try {
-      await Promise.all(
-        namespaces.map((namespace) => this.client.request('patch', { ...call, namespace, body }).catch(tolerate(404))),
-      );
+      await Promise.all(namespaces.map(publishIn));
       this.hasWarned = false;
       return true;
     } catch (error) {

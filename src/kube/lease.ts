@@ -4,6 +4,7 @@ import { pause } from '../lib/pause.ts';
 import { messageOf } from '../lib/text.ts';
 import { hasStatus } from './api-error.ts';
 import type { Call, Client } from './client.ts';
+import { leaseOwnersIn, type LeaseOwner } from './lease-owners.ts';
 import { resources } from './resources.ts';
 
 export interface LeaseObject extends KubeObject {
@@ -21,6 +22,7 @@ export interface LeaseSettings {
   name: string;
   identity: string;
   labels: Record<string, string>;
+  owners: readonly LeaseOwner[];
 }
 
 const DURATION_SECONDS = 15;
@@ -89,7 +91,7 @@ export class Lease {
   }
 
   private async acquireOrRenew(): Promise<void> {
-    const { identity, name, labels } = this.settings;
+    const { identity, namespace, name, labels, owners } = this.settings;
     // A late answer is worthless, and waiting out a Retry-After could cost the Lease.
     const call = { ...this.call, signal: AbortSignal.timeout(REQUEST_TIMEOUT) };
     const lease = await this.client.get<LeaseObject>(call);
@@ -105,11 +107,15 @@ export class Lease {
       return;
     }
 
+    // Read anew for each term: the Lease would be deleted at once if it named a Role that has since been replaced.
+    const found =
+      ours && lease ? undefined : await leaseOwnersIn(this.client, owners, { namespace, signal: call.signal });
+    const ownerReferences = found ?? lease?.metadata?.ownerReferences;
     const began = performance.now();
     const body: LeaseObject = {
       apiVersion: resources.Lease.apiVersion,
       kind: 'Lease',
-      metadata: { name, ...lease?.metadata, labels: { ...lease?.metadata?.labels, ...labels } },
+      metadata: { name, ...lease?.metadata, labels: { ...lease?.metadata?.labels, ...labels }, ownerReferences },
       spec: {
         holderIdentity: identity,
         leaseDurationSeconds: DURATION_SECONDS,

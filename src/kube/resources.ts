@@ -12,6 +12,7 @@ export const resources = {
   Namespace: { apiVersion: 'v1', plural: 'namespaces' },
   Event: { apiVersion: 'v1', plural: 'events' },
   Lease: { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' },
+  Role: { apiVersion: 'rbac.authorization.k8s.io/v1', plural: 'roles' },
   AccessReview: { apiVersion: 'authorization.k8s.io/v1', plural: 'selfsubjectaccessreviews' },
 } as const satisfies Record<string, Resource>;
 

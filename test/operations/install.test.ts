@@ -90,6 +90,8 @@ for (const version of ['helm3', 'helm4'] as const) {
     await site.caughtUp();
     t.equal(await app.rollouts(), 2, 'the upgrade restarts nothing');
 
+    const leases = async () => [...(await api.list('Lease', namespace)), ...(await api.list('Lease', site.namespace))];
+    t.match(await leases(), [{ spec: { holderIdentity: /./ } }, { metadata: { name: 'swell-options' } }]);
     const uninstalling = run(['uninstall', 'swell']);
     const hook = await until("the hook's pod", async () =>
       (await api.list('Pod', namespace, 'labelSelector=job-name=swell-cleanup')).find(isReady),
@@ -101,6 +103,9 @@ for (const version of ['helm3', 'helm4'] as const) {
     await succeed(uninstalling);
     await until('the held pod to be scheduled', async () => (await held.pods())[0]?.spec.nodeName);
     t.same([await installedWebhooks(api, namespace), await app.rollouts()], [[], 2]);
+    // As in a cluster, swell has lost its rights by the time that it stops, so it cannot release its Lease.
+    await second.stop();
+    await until('the Leases to go', async () => (await leases()).length === 0);
   });
 }
 

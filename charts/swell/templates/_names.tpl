@@ -14,6 +14,10 @@
 {{ include "swell.fullname" . }}.{{ .Release.Namespace }}
 {{- end -}}
 
+{{- define "swell.leaderRole" -}}
+{{ include "swell.fullname" . }}-leader
+{{- end -}}
+
 {{- define "swell.serviceAccount" -}}
 {{- default (include "swell.fullname" .) .Values.serviceAccount.name -}}
 {{- end -}}

@@ -89,6 +89,9 @@ spec:
             {{- end }}
             - --leader-election-id={{ $name }}
             - --leader-election-namespace={{ .Release.Namespace }}
+            {{- if .Values.global.rbac.enabled }}
+            - --lease-owners={{ .Release.Namespace }}/{{ include "swell.leaderRole" . }}{{ range .Values.namespaces }},{{ . }}/{{ include "swell.globalName" $ }}{{ end }}
+            {{- end }}
             {{- if $webhooks.enabled }}
             - --enable-webhooks=true
             - --webhook-port={{ int $webhooks.port }}

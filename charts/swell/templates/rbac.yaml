@@ -43,6 +43,7 @@
 {{- end }}
 {{- if .Values.namespaces }}
 {{ include "swell.publishRules" . }}
+{{ include "swell.leaseOwnerRules" (include "swell.globalName" .) }}
 {{- else }}
 - apiGroups: [""]
   resources: [namespaces]
@@ -55,7 +56,16 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [swell-options]
-  verbs: [create, patch]
+  verbs: [create, patch, delete]
+{{- end -}}
+
+{{- define "swell.leaseOwnerRules" -}}
+# This Role owns the Leases that it allows, so they are deleted with it. OpenShift lets only those who may delete an
+# object give it an owner.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles]
+  resourceNames: [{{ . }}]
+  verbs: [get]
 {{- end -}}
 
 {{- define "swell.readOptionsRules" -}}
@@ -83,11 +93,12 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [{{ include "swell.fullname" . }}]
-  verbs: [get, update]
+  verbs: [get, update, delete]
+{{ include "swell.leaseOwnerRules" (include "swell.leaderRole" .) }}
 {{- end -}}
 
 {{- if .Values.global.rbac.enabled }}
-{{- $grants := list (dict "name" (printf "%s-leader" (include "swell.fullname" .)) "namespace" .Release.Namespace "rules" "swell.leaseRules") }}
+{{- $grants := list (dict "name" (include "swell.leaderRole" .) "namespace" .Release.Namespace "rules" "swell.leaseRules") }}
 {{- range .Values.namespaces | default (list "") }}
 {{- $grants = append $grants (dict "name" (include "swell.globalName" $) "namespace" . "rules" "swell.rules") }}
 {{- if $.Values.optionsReaders }}

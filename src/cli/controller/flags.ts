@@ -10,6 +10,7 @@ import {
   duration,
   expected,
   integer,
+  list,
   optional,
   text,
   toggle,
@@ -81,6 +82,10 @@ export const controllerFlags = {
     isObjectName(name) ? name : expected("an object's name"),
   ),
   'leader-election-namespace': optional('namespace', "the Lease's namespace; default: swell's own", namespaceName),
+  'lease-owners': list("Roles as NAMESPACE/NAME; swell's Leases there are deleted with them", (entry) => {
+    const [, namespace = '', name = ''] = /^(.*)\/(.*)$/.exec(entry) ?? [];
+    return isObjectName(name) ? { namespace: namespaceName(namespace), name } : expected('NAMESPACE/NAME');
+  }),
   'health-probe-bind-address': withDefault('address', ':8081', '/healthz and /readyz; 0 for off', address),
   'metrics-bind-address': withDefault('address', ':8080', '/metrics; 0 for off', address),
   'log-level': withDefault('level', 'info', 'trace, debug, info, warn, error or fatal', level),
@@ -175,5 +180,6 @@ export function appSettings({ values, given }: Invocation<typeof controllerFlags
       namespace: values['leader-election-namespace'] ?? process.env.POD_NAMESPACE,
     },
     electsLeader: values['leader-election'] || values['enable-ha'],
+    leaseOwners: values['lease-owners'],
   };
 }
