@@ -1,6 +1,6 @@
-ARG BUILD_IMAGE=node:24-bookworm-slim
+ARG BUILD_IMAGE=node:24-trixie-slim
 # Any image with Node 24 will do.
-ARG RUNTIME_IMAGE=gcr.io/distroless/nodejs24-debian12:nonroot
+ARG RUNTIME_IMAGE=gcr.io/distroless/nodejs24-debian13:nonroot
 
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /build
@@ -16,6 +16,8 @@ FROM ${RUNTIME_IMAGE}
 ENV PATH=/nodejs/bin:$PATH
 COPY --from=build /build/dist /swell
 COPY LICENSE /swell/
+# The base image's own is the home of another user, which this one may not enter.
+WORKDIR /
 USER 1000:1000
 EXPOSE 8080 8081 9443
 ENTRYPOINT ["node", "/swell/swell.mjs"]

@@ -55,7 +55,7 @@ export function writeKubeconfig(path: string, { server, ca, token }: Access, use
   return path;
 }
 
-export function kubectl(plane: Plane, args: readonly string[], input?: string): Promise<Finished> {
+export function kubectl(plane: Pick<Plane, 'kubeconfig'>, args: readonly string[], input?: string): Promise<Finished> {
   const env = { KUBECONFIG: plane.kubeconfig, KUBECACHEDIR: `${plane.kubeconfig}.cache`, KUBERC: 'off' };
   return execute(programPath('kubernetes', 'kubectl'), args, { input, env });
 }

@@ -10,9 +10,10 @@ COPY app /app
 ENV PATH=/bin
 CMD ["/app/start"]
 
-# Stands in for the distroless image: Node and its libraries, and no shell.
+# Stands in for the distroless image: Node and its libraries, no shell, and its working directory.
 FROM scratch AS runtime
 COPY node /
+WORKDIR /home/nonroot
 
 # Stands in for the official Node image.
 FROM scratch AS build

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { kubectl } from '../../../scripts/control-plane/control-plane.ts';
 import { succeed, until } from '../../../scripts/control-plane/processes.ts';
 import { isHeld, workloadKinds } from '../../fixtures/manifests.ts';
 import { openSite } from '../fixtures/site.ts';
@@ -10,6 +11,11 @@ await site.swell.install();
 const apps = await Promise.all(workloadKinds.map((kind) => site.app(t, kind).deploy()));
 const containerIds = () => Promise.all(apps.map(async (app) => (await app.containers())[0]!.id));
 const podNames = async () => (await site.swell.pods()).map(({ metadata }) => metadata.name);
+
+t.test("swell does not start in the base image's working directory, which belongs to another user", async (t) => {
+  const command = ['exec', 'deployment/swell', '--', 'node', '--print', 'process.cwd()'];
+  t.equal(await succeed(kubectl(site.cluster, ['--namespace', site.swell.namespace, ...command])), '/\n');
+});
 
 t.test('helm upgrade restarts no workload, and the next change goes out', async (t) => {
   const [before, oldPods] = [await containerIds(), await podNames()];
@@ -45,7 +51,10 @@ t.test('helm uninstall releases the holds, and restarts no workload', async (t) 
     await until('a held pod', async () => (await app.pods()).length > 0);
   }
 
+  const leases = () => site.api.list('Lease', site.swell.namespace);
+  t.equal((await leases()).length, 2);
   await site.swell.uninstall();
+  await until('the Leases to go', async () => (await leases()).length === 0);
   // The children come only now, when there is no swell left to release anything.
   await Promise.all(held.flatMap((app) => [app.configMap.create(), app.secret.create()]));
   for (const app of held) {
