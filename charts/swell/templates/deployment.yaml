@@ -34,12 +34,8 @@ spec:
       {{- end }}
     spec:
       {{- include "swell.podSpec" . | nindent 6 }}
-      {{- with .Values.topologySpreadConstraints }}
-      topologySpreadConstraints: {{ toJson . }}
-      {{- end }}
-      {{- if .Values.affinity }}
-      affinity: {{ toJson .Values.affinity }}
-      {{- else }}
+      {{- include "swell.fields" (include "swell.placement" . | fromJson) | indent 6 }}
+      {{- if not .Values.affinity }}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -93,6 +89,9 @@ spec:
             {{- end }}
             - --leader-election-id={{ $name }}
             - --leader-election-namespace={{ .Release.Namespace }}
+            {{- if .Values.global.rbac.enabled }}
+            - --lease-owners={{ .Release.Namespace }}/{{ include "swell.leaderRole" . }}{{ range .Values.namespaces }},{{ . }}/{{ include "swell.globalName" $ }}{{ end }}
+            {{- end }}
             {{- if $webhooks.enabled }}
             - --enable-webhooks=true
             - --webhook-port={{ int $webhooks.port }}
