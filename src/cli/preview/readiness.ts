@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PREVIEW_TEMPLATE } from '../../core/model/names.ts';
 import type { ContainerStatus, PodObject, WorkloadObject } from '../../core/model/objects.ts';
 import { isActive } from '../../core/model/pod.ts';
 import { deploymentProgress } from '../../core/model/progress.ts';
-import { TEMPLATE_DIGEST, type CloneObject } from '../../core/preview/clone.ts';
+import type { CloneObject } from '../../core/preview/clone.ts';
 import type { HttpRoute } from '../../core/preview/gateway.ts';
 import { nameOf } from '../../core/preview/identity.ts';
 import type { Client } from '../../kube/client.ts';
@@ -55,7 +56,7 @@ function podObstacle({ status }: PodObject): Obstacle | undefined {
 
 /** Says what it waits for as that changes, and gives the reason if the clone does not come up. */
 export async function awaitClone(client: Client, clone: CloneObject, timeout: number): Promise<string | undefined> {
-  const digest = clone.spec.template.metadata.annotations[TEMPLATE_DIGEST];
+  const digest = clone.spec.template.metadata.annotations[PREVIEW_TEMPLATE];
   const selector = selectorFor(clone.spec.selector.matchLabels);
   let last = '';
   const outcome = await poll<{ failure?: string }>(timeout, async () => {
@@ -64,7 +65,7 @@ export async function awaitClone(client: Client, clone: CloneObject, timeout: nu
     const progress = deploymentProgress(live);
     if (progress.state === 'done' && progress.available > 0) return {};
     const pods = await listKind<PodObject>(client, 'Pod', clone.metadata?.namespace, selector);
-    const pod = pods.find((one) => isActive(one) && one.metadata?.annotations?.[TEMPLATE_DIGEST] === digest);
+    const pod = pods.find((one) => isActive(one) && one.metadata?.annotations?.[PREVIEW_TEMPLATE] === digest);
     const isReady = pod?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
     const { text, isFinal } = (pod && podObstacle(pod)) ?? {
       text: progress.obstacle ?? (isReady ? 'its pod is ready, and has to stay so' : 'its pod has not started'),

@@ -27,6 +27,9 @@ export const Annotation = {
   changedBy: 'swell/changed-by',
 } as const;
 
+/** On the pod template of a preview's clone, to tell the pods of this start from those of an earlier one. */
+export const PREVIEW_TEMPLATE = 'swell/preview-template';
+
 export const Label = {
   /** `true` on a Namespace opts its workloads in. */
   enabled: 'swell/enabled',

@@ -5,7 +5,7 @@ import { restartsInPlace } from '../compat/argo.ts';
 import { lingeringOptIn, readOptIn, type OptIn } from '../compat/opt-in.ts';
 import { parseChildKind, type NamesIn } from '../model/child.ts';
 import { kinds } from '../model/kinds.ts';
-import { Annotation, Label, ReloaderAnnotation } from '../model/names.ts';
+import { Annotation, Label, PREVIEW_TEMPLATE, ReloaderAnnotation } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import { isUpdatedInPlace, MAX_POD_REFERENCES } from '../model/pod-references.ts';
 import type { Workload } from '../model/workload.ts';
@@ -88,7 +88,7 @@ function misplaced(workload: Workload): string[] {
           : `${quote(key)} is not an annotation that swell knows`,
       ),
     ...Object.keys(workload.templateAnnotations)
-      .filter(ours)
+      .filter((key) => ours(key) && key !== PREVIEW_TEMPLATE)
       .map((key) => `${quote(key)} is on the pod template, where it has no effect: move it to the workload's metadata`),
   ];
 }

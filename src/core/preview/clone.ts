@@ -1,6 +1,6 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
 import type { ChildKind } from '../model/child.ts';
-import { Annotation, DEFAULT_SCHEDULER, HOLD_SCHEDULER, ReloaderAnnotation } from '../model/names.ts';
+import { Annotation, DEFAULT_SCHEDULER, HOLD_SCHEDULER, PREVIEW_TEMPLATE, ReloaderAnnotation } from '../model/names.ts';
 import type { Annotations, KubeObject, WorkloadObject } from '../model/objects.ts';
 import type { Substitution } from './candidate.ts';
 import { previewLabels, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
@@ -19,9 +19,6 @@ export interface ServiceObject extends KubeObject {
 export interface CloneObject extends KubeObject {
   spec: { replicas: 1; minReadySeconds: number; revisionHistoryLimit: number; selector: Selector; template: Template };
 }
-
-/** On the clone's pods, to tell those of this start from those of an earlier one. */
-export const TEMPLATE_DIGEST = 'swell/preview-template';
 
 type PodSpec = Partial<V1PodSpec>;
 
@@ -75,7 +72,7 @@ export function cloneDeployment(
 ): CloneObject {
   const { metadata, spec: pod } = ownTemplate(original);
   const [labels, spec] = [wanted.labels, readingCopies(pod, wanted.substitutions)];
-  const annotations = { ...metadata.annotations, [TEMPLATE_DIGEST]: shortDigest([metadata, labels, spec], 16) };
+  const annotations = { ...metadata.annotations, [PREVIEW_TEMPLATE]: shortDigest([metadata, labels, spec], 16) };
   return {
     apiVersion: 'apps/v1',
     kind: 'Deployment',
