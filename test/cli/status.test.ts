@@ -218,9 +218,11 @@ t.test('a shell completes commands, flags and the names of workloads, as kubectl
         'swell plan --fail-on=block,st',
         'swell status --wa',
         `swell -n ${swell.namespace} approve deploy/`,
+        'swell preview ',
+        `swell -n ${swell.namespace} preview end deploy/`,
       ].map(inBash),
     ),
-    ['audit', 'block,stale', '--wait --watch', 'deploy/web'],
+    ['audit', 'block,stale', '--wait --watch', 'deploy/web', 'start list promote end', 'deploy/web'],
   );
   const words = ['__complete', 'swell', 'history', '-n', swell.namespace, 'deployment/w'];
   t.match(await succeed(execute(programPath('kubernetes', 'kubectl'), words, { env })), /^deployment\/web\n:4\n/);

@@ -55,6 +55,7 @@ async function operandsFor(
     ...(operands.includes('TYPE')
       ? Object.values(kinds).map((row): [string[], Resource] => [[row.kind.toLowerCase(), row.plural, row.short], row])
       : []),
+    ...(operands.includes('deploy/') ? [[['deploy', 'deployment'], kinds.Deployment] as [string[], Resource]] : []),
     ...(operands.includes('configmap/') || command === 'status'
       ? [[['configmap', 'cm'], resources.ConfigMap] as [string[], Resource]]
       : []),
