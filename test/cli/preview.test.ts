@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import t from 'tap';
 import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
 import { parseManifests } from '../../scripts/control-plane/chart.ts';
@@ -59,6 +60,13 @@ async function openShop(shape: Shape = {}, managed = false) {
     made,
     start: (input: string, ...args: string[]) =>
       run(['start', 'deploy/web', '-f', '-', '--steady=0s', '--route-delay=0s', ...args], input),
+    /** A start that the test can send signals to. */
+    launch: (input: string, ...args: string[]) => {
+      const words = [swell.build.program, 'preview', 'start', 'deploy/web', '-f', '-', '-n', namespace, ...args];
+      const child = launch(process.execPath, words, { env: { KUBECONFIG: plane.kubeconfig } });
+      child.stdin!.end(input);
+      return { child, stderr: text(child.stderr!) };
+    },
     finish: (verb: string, ...args: string[]) => run([verb, 'deploy/web', '--route-delay=0s', ...args]),
     list: async (...args: string[]) => JSON.parse(await succeed(run(['list', '-o', 'json', ...args]))).items,
     route: () =>
@@ -108,6 +116,8 @@ t.test('a pinned Deployment is previewed unpinned, and promote starts the usual 
   const [[clone], [pod]] = [made.Deployment, made.Pod];
   t.same([clone.metadata.generation, clone.metadata.annotations['swell/config'], pinsOf(clone)], [1, undefined, {}]);
   t.same(await app.dataOf(pod), { a: 'yes' });
+  const status = await swell.command(['status', `deploy/${clone.metadata.name}`, '-n', shop.namespace]);
+  t.notMatch(status.stdout + status.stderr, 'has no effect', "swell does not warn of the clone's own annotation");
   t.same(pod.spec.containers[0].envFrom[1].secretRef.name, made.Secret[0].metadata.name);
   t.same(made.Secret[0].data, { a: base64('TOP-SECRET'), b: base64('1') });
   t.same(await app.pods(), [], "the original's selector does not have the clone");
@@ -227,11 +237,10 @@ t.test('end finds an interrupted start, after the original is gone, and in anoth
   t.match(ReferenceGrant, [{ spec: { from: [{ namespace: elsewhere }], to: [{ name: Service[0].metadata.name }] } }]);
   t.same(Object.keys(await shop.made(elsewhere)), ['HTTPRoute']);
 
-  const args = [swell.build.program, 'preview', 'start', 'deploy/web', '-f', '-', '-n', shop.namespace];
-  const interrupted = launch(process.execPath, args, { env: { KUBECONFIG: plane.kubeconfig } });
-  interrupted.stdin!.end(shop.candidate({ a: 'broken' }));
+  const interrupted = shop.launch(shop.candidate({ a: 'broken' }));
   await until('the second pod', async () => (await shop.made()).Pod.length === 2);
-  await end(interrupted);
+  await end(interrupted.child, 'SIGINT');
+  t.match(await interrupted.stderr, /Interrupted\. .* swell preview end deploy\/web/);
   await api.call('DELETE', shop.app.path);
   t.match(
     (await shop.list('-A')).filter(({ namespace }) => namespace === shop.namespace),
@@ -324,6 +333,7 @@ t.test('a wrong call leaves nothing behind, and with no route the clone still ru
     [2, () => shop.start(good, '--header=try me'), 'expected NAME=VALUE'],
     [2, () => shop.start(good), 'such as with --header'],
     [2, () => shop.run(['start', 'sts/web', '-f', '-', HEADER], good), 'A StatefulSet cannot be cloned'],
+    [2, () => shop.start(good, HEADER, '--steady=9s', '--timeout=2s'), 'shorter than --steady'],
     [2, () => shop.finish('end', '--dry-run'), 'preview end takes no --dry-run'],
     [1, () => shop.start(good.replace('web-config', 'other'), HEADER), 'does not read configmap/other'],
     [1, () => shop.start(JSON.stringify(db.manifest()), HEADER), 'Only ConfigMaps and Secrets'],
@@ -341,4 +351,82 @@ t.test('a wrong call leaves nothing behind, and with no route the clone still ru
   await api.call('DELETE', pathTo('ConfigMap', shop.namespace, record.metadata.name));
   await succeed(shop.finish('end'));
   await until('all to be gone although the record was', async () => Object.keys(await shop.made()).length === 0);
+});
+
+t.test('of two first starts at once, one is refused and the other is whole', async (t) => {
+  const shop = await openShop();
+  await shop.route();
+  const people = ['ana', 'bo', 'cy'];
+  const results = await Promise.all(people.map((a) => shop.start(shop.candidate({ a }), `--header=try=${a}`)));
+  const winners = people.filter((_, index) => results[index]!.status === 0);
+  t.equal(winners.length, 1);
+  for (const result of results.filter(({ status }) => status !== 0))
+    t.match(result, { status: 2, stderr: 'Pass a new --name' });
+  const { HTTPRoute, Pod, Deployment } = await shop.made();
+  t.equal(HTTPRoute[0].spec.rules[0].matches[0].headers[0].value, winners[0]);
+  t.match(await shop.app.dataOf(Pod[0]), { a: winners[0] });
+
+  const { metadata, spec } = Deployment[0];
+  const path = pathTo('Deployment', shop.namespace, metadata.name);
+  const containers = [{ ...spec.template.spec.containers[0], ...shop.app.readingBoth().container }];
+  await api.call('PATCH', path, { spec: { template: { spec: { containers } } } });
+  t.match(await shop.finish('promote', '--yes'), { status: 1, stderr: 'the clone does not read' });
+});
+
+t.test('list and promote say when the way to the clone is gone', async (t) => {
+  const shop = await openShop();
+  await shop.route();
+  const http = [{ route: [{ destination: { host: 'web' } }] }];
+  await shop.create('VirtualService', 'mesh', { hosts: ['web'], http });
+  const nameIn = async (kind: string) => (await shop.made())[kind][0].metadata.name;
+  const losses = [
+    () => api.call('PATCH', routePath('VirtualService', shop.namespace, 'mesh'), { spec: { http } }),
+    async () => api.call('DELETE', routePath('HTTPRoute', shop.namespace, await nameIn('HTTPRoute'))),
+    async () => api.call('DELETE', pathTo('Service', shop.namespace, await nameIn('Service'))),
+  ];
+  for (const lose of losses) {
+    await succeed(shop.start(shop.candidate({ a: '2' }), HEADER));
+    await lose();
+    t.match(await shop.list(), [{ state: 'Unrouted', hosts: [{ routed: false }], missing: { length: 1 } }]);
+  }
+  t.match(await shop.finish('promote'), { status: 0, stderr: /Warning: .*service\/web-preview.* may have reached/ });
+});
+
+t.test('a start that is ended meanwhile fails, and brings nothing back', async (t) => {
+  const shop = await openShop();
+  await shop.route();
+  const { child, stderr } = shop.launch(shop.candidate({ a: '2' }), HEADER, '--steady=0s', '--route-delay=10s');
+  await until('the route', async () => (await shop.made()).HTTPRoute);
+  child.kill('SIGSTOP');
+  t.teardown(() => end(child));
+  t.match(await shop.list(), [{ state: 'Starting', hosts: [{ host: 'shop.example', routed: true }] }]);
+  await succeed(shop.finish('end'));
+  t.equal(await end(child, 'SIGCONT'), 1);
+  t.match(await stderr, 'was ended meanwhile');
+  t.same(await shop.made(), {});
+});
+
+t.test("after promote, the owner's next apply works as if it had made the change", async (t) => {
+  const shop = await openShop();
+  const { configMap, secret } = shop.app;
+  const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+  const manifest = childManifest('ConfigMap', shop.namespace, 'web-config', { a: '1' });
+  const apply = () => api.call('PATCH', `${configMap.path}?fieldManager=owner`, manifest, 'apply-patch+yaml');
+  await api.call('DELETE', configMap.path);
+  await apply();
+  await secret.annotate({ [LAST_APPLIED]: JSON.stringify({ data: { a: base64('1') } }) });
+  const secretWith = (stringData: Json) =>
+    JSON.stringify({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'web-secret' }, stringData });
+  const candidate = JSON.stringify(childManifest('Secret', undefined, 'web-secret', { a: '2', c: '3' }));
+  await succeed(shop.start(`${shop.candidate({ a: '2', c: '3' })}\n${candidate}`, HEADER));
+  t.notMatch((await shop.finish('promote', '--yes')).stderr, 'will not remove');
+  await t.resolves(apply(), 'no conflict');
+  t.same((await api.call('GET', configMap.path)).data, { a: '1' }, 'the added key goes');
+  const { metadata } = await api.call('GET', secret.path);
+  t.same(JSON.parse(metadata.annotations[LAST_APPLIED]).data, { a: base64('2'), c: base64('3') });
+
+  await secret.annotate({ [LAST_APPLIED]: secretWith({ a: '1' }) });
+  await succeed(shop.start(shop.candidate({ a: '4' }), HEADER));
+  t.match(await shop.start(secretWith({ d: '4' })), { stderr: 'no longer has a candidate for configmap/web-config' });
+  t.match(await shop.finish('promote'), { stderr: /secret\/web-secret: .* will not remove d\b/ });
 });

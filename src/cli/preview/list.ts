@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import type { WorkloadObject } from '../../core/model/objects.ts';
 import type { Host } from '../../core/preview/hosts.ts';
 import { standInName } from '../../core/preview/identity.ts';
+import type { VirtualService } from '../../core/preview/istio.ts';
 import { originLabel, type PreviewRecord } from '../../core/preview/record.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
@@ -12,7 +13,8 @@ import { connect } from '../shared/connect.ts';
 import { print, printItems, remark, table } from '../shared/output.ts';
 import type { PreviewInvocation } from './command.ts';
 import { kindResources } from './objects.ts';
-import { deploymentNamed, listRecords, readOrigin } from './records.ts';
+import { deploymentNamed, describePreview, listRecords, readOrigin } from './records.ts';
+import { hasCopies } from './virtual-services.ts';
 
 interface Item {
   namespace: string;
@@ -23,6 +25,8 @@ interface Item {
   header: string;
   clone: string;
   hosts: Host[];
+  /** What carried requests to the clone, and no longer does. */
+  missing: string[];
   /** What the preview was made from, by how it compares with the start. */
   changed: string[];
   gone: string[];
@@ -41,6 +45,20 @@ export async function stateOf(client: Client, record: PreviewRecord): Promise<Pr
   return clone?.status?.availableReplicas ? 'Ready' : 'NotReady';
 }
 
+/** A GitOps sync or a person may take away a part of the path, and the header then reaches production unnoticed. */
+export async function missingParts(client: Client, record: PreviewRecord): Promise<string[]> {
+  const missing = await Promise.all(
+    (record.path ?? []).map(async (part) => {
+      const { kind, namespace, name } = part;
+      const live = await client.get<VirtualService>({ resource: kindResources[kind], namespace, name });
+      const isThere =
+        live && !live.metadata?.deletionTimestamp && (kind !== 'VirtualService' || hasCopies(live, record));
+      return isThere ? [] : [originLabel(part, record.namespace)];
+    }),
+  );
+  return missing.flat();
+}
+
 async function describe(client: Client, record: PreviewRecord, created: string | undefined): Promise<Item> {
   const { namespace, deployment, name, header } = record;
   const origins = { changed: [] as string[], gone: [] as string[], unknown: [] as string[] };
@@ -49,9 +67,15 @@ async function describe(client: Client, record: PreviewRecord, created: string |
     if (now?.hasChanged !== false)
       origins[now ? (now.live ? 'changed' : 'gone') : 'unknown'].push(originLabel(origin, namespace));
   }
-  const state = (await stateOf(client, record).catch(tolerate(403))) ?? 'Unknown';
+  const own = await stateOf(client, record).catch(tolerate(403));
+  const missing = await missingParts(client, record).catch(tolerate(403));
+  const isCut = missing !== undefined && missing.length > 0;
+  let state: string = own ?? 'Unknown';
+  if (own === 'Ready' && isCut) state = 'Unrouted';
+  else if (own === 'Ready' && !missing) state = 'Unknown';
+  const hosts = isCut ? record.hosts.map((host) => ({ ...host, routed: false, request: undefined })) : record.hosts;
   const clone = standInName(record, deployment);
-  return { namespace, deployment, name, state, created, header, clone, hosts: record.hosts, ...origins };
+  return { namespace, deployment, name, state, created, header, clone, hosts, missing: missing ?? [], ...origins };
 }
 
 function rowOf(item: Item): string[] {
@@ -86,4 +110,6 @@ export async function list({ values, operands }: PreviewInvocation): Promise<voi
   if (values.output) printItems(items);
   else if (items.length > 0) print(table(rows.map((row) => row.slice(everywhere ? 0 : 1))));
   else remark(`There is no preview${everywhere ? '' : ` in the namespace ${namespace}`}.`);
+  for (const item of items.filter(({ state }) => state === 'Unrouted'))
+    remark(`Warning: ${describePreview(item)} has lost its way through ${item.missing.join(', ')}. Start it again.`);
 }

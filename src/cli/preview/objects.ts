@@ -64,18 +64,13 @@ export async function listWidely<T>(
 }
 
 /** Creates an object of a preview's, or replaces the one that an earlier start made. */
-export async function put<T extends KubeObject>(
-  client: Client,
-  object: T,
-  { dryRun = false, mayCreate = true } = {},
-): Promise<T> {
+export async function put<T extends KubeObject>(client: Client, object: T, { dryRun = false } = {}): Promise<T> {
   const target = targetOf(object);
   const query = { fieldManager: PREVIEW_MANAGER, dryRun: dryRun ? 'All' : undefined };
   const label = objectLabel(object, target.namespace);
   let written: T | undefined;
   await retryOnConflict(async () => {
     const live = await client.get<T>(target);
-    if (!live && !mayCreate) return;
     if (live && previewOf(live) !== previewOf(object)) throw new Error(`${label} exists, and is not this preview's`);
     const body = { ...object, metadata: { ...object.metadata, resourceVersion: live?.metadata?.resourceVersion } };
     written = await client.request<T>(live ? 'update' : 'create', {

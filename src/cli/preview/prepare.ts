@@ -12,6 +12,7 @@ import { withCopies, type IstioRoute, type VirtualService } from '../../core/pre
 import {
   originDigest,
   type Origin,
+  type Part,
   type Place,
   type PreviewRecord,
   type WrittenKind,
@@ -42,6 +43,10 @@ export interface Start {
 
 function placeOf({ kind, metadata }: KubeObject): Place {
   return { kind: kind as WrittenKind, namespace: metadata?.namespace ?? '' };
+}
+
+export function partOf(object: KubeObject): Part {
+  return { ...placeOf(object), name: nameOf(object) };
 }
 
 function originOf(object: KubeObject): Origin {
@@ -85,6 +90,12 @@ export async function prepare(
   const revision = (earlier?.revision ?? 0) + 1;
   const candidates = await prepareCandidates(client, preview, given, { earlier, revision });
   const substitutions = candidates.map(({ kind, name, copy }) => ({ kind, name, copy }));
+  for (const { kind, name } of earlier?.substitutions ?? []) {
+    if (!substitutions.some((one) => one.kind === kind && one.name === name))
+      remark(
+        `Warning: the preview no longer has a candidate for ${kind.toLowerCase()}/${name}, which is not in the input.`,
+      );
+  }
   const { routing, around, unchecked, warnings } = await readSurroundings(client, preview, header, original);
   const blueprint = drawBlueprint(routing, original, around, {
     substitutions,
@@ -124,6 +135,7 @@ export async function prepare(
     places: [...new Map(places.map((place) => [`${place.kind} ${place.namespace}`, place])).values()],
     // The routes of an earlier start stay while the clone is replaced.
     hosts: earlier?.hosts ?? [],
+    path: earlier?.path,
   };
   return { earlier, record, blueprint, first, second, rewrite: (live) => withCopies(routing, around, live) };
 }

@@ -1,3 +1,5 @@
+import type { WorkloadObject } from '../../core/model/objects.ts';
+import { podReferencesOf } from '../../core/model/pod-references.ts';
 import {
   contentOf,
   exactManifest,
@@ -5,16 +7,21 @@ import {
   type Substitution,
   type TypedChild,
 } from '../../core/preview/candidate.ts';
+import { standInName } from '../../core/preview/identity.ts';
 import { originLabel, type PreviewRecord } from '../../core/preview/record.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { resources } from '../../kube/resources.ts';
+import { messageOf } from '../../lib/text.ts';
 import { connect } from '../shared/connect.ts';
 import { whoWouldUndo } from '../shared/gitops.ts';
+import { LAST_APPLIED } from '../shared/manifests/apply.ts';
 import { remark } from '../shared/output.ts';
+import { retryOnConflict } from '../shared/update.ts';
 import type { PreviewInvocation } from './command.ts';
-import { stateOf } from './list.ts';
-import { PREVIEW_MANAGER, requireRights } from './objects.ts';
+import { missingParts, stateOf } from './list.ts';
+import { kindResources, PREVIEW_MANAGER, requireRights } from './objects.ts';
+import { handedOver, planHandover, type Handover } from './ownership.ts';
 import { commandFor, deploymentNamed, describePreview, findRecord, noSuchPreview, readOrigin } from './records.ts';
 import { showPlan } from './show-plan.ts';
 import { rightsToEnd, tearDown } from './teardown.ts';
@@ -24,6 +31,20 @@ interface Promotion extends Substitution {
   label: string;
   live?: TypedChild;
   tried: TypedChild;
+  handover: Handover;
+}
+
+/** What is promoted has to be what was tried, whoever has written to the clone since the start. */
+async function refuseUntried(client: Client, record: PreviewRecord): Promise<void> {
+  const { namespace } = record;
+  const name = standInName(record, record.deployment);
+  const clone = await client.get<WorkloadObject>({ resource: kindResources.Deployment, namespace, name });
+  const read = podReferencesOf(clone?.spec?.template?.spec);
+  const unread = record.substitutions
+    .filter(({ kind, copy }) => !read.some((one) => one.kind === kind && one.name === copy))
+    .map((one) => originLabel({ ...one, namespace }, namespace));
+  if (unread.length > 0)
+    throw new Error(`the clone does not read the candidate for ${unread.join(', ')}. Start the preview again`);
 }
 
 /** The writes that are left. A source that already has the candidate, as after an interrupted promote, needs none. */
@@ -46,20 +67,36 @@ async function promotionsOf(client: Client, record: PreviewRecord): Promise<Prom
     if (hasChanged)
       throw new Error(`${label} has changed since the start, and promoting would undo that. Start the preview again`);
     if (live?.immutable) throw new Error(`${label} is immutable, so the candidate cannot be written into it`);
-    promotions.push({ ...substitution, namespace, label, live, tried });
+    promotions.push({ ...substitution, namespace, label, live, tried, handover: planHandover(kind, live, tried) });
   }
   return promotions;
 }
 
 /** It names the version that was compared, so a change since then is not overwritten. */
 async function write(client: Client, promotion: Promotion, dryRun?: 'All'): Promise<void> {
-  const { kind, namespace, name, label, live, tried } = promotion;
+  const { kind, namespace, name, label, live, tried, handover } = promotion;
   const call = { resource: resources[kind], namespace, query: { fieldManager: PREVIEW_MANAGER, dryRun } };
-  const body = { ...(live ?? { metadata: { name }, type: tried.type }), ...contentOf(kind, tried) };
+  const body: TypedChild = { ...(live ?? { metadata: { name }, type: tried.type }), ...contentOf(kind, tried) };
+  if (live && handover.lastApplied !== undefined) {
+    const annotations = { ...live.metadata?.annotations, [LAST_APPLIED]: handover.lastApplied };
+    body.metadata = { ...live.metadata, annotations };
+  }
   await client.request(live ? 'update' : 'create', { ...call, name: live && name, body }).catch((error: unknown) => {
     throw hasStatus(error, 409)
       ? new Error(`${label} has changed meanwhile, so it was not written. Run this again`)
       : error;
+  });
+}
+
+/** The API server gives each changed key to whoever wrote it, so giving it back takes a second write. */
+async function handOver(client: Client, { kind, namespace, name, handover }: Promotion): Promise<void> {
+  const target = { resource: resources[kind], namespace, name };
+  await retryOnConflict(async () => {
+    const written = await client.request<TypedChild>('get', target);
+    const managedFields = handedOver(written, handover);
+    if (!managedFields) return;
+    const body = { ...written, metadata: { ...written.metadata, managedFields } };
+    await client.request('update', { ...target, query: { fieldManager: PREVIEW_MANAGER }, body });
   });
 }
 
@@ -74,6 +111,7 @@ export async function promote({ values, operands, given }: PreviewInvocation): P
     throw new Error(
       `${describePreview(record)} is ending. To finish that: ${commandFor('end', record, values.context)}`,
     );
+  if (state === 'Ready' || state === 'NotReady') await refuseUntried(client, record);
   if (state !== 'Ready')
     throw new Error(`${describePreview(record)} is ${state}, and only a Ready one can be promoted`);
 
@@ -86,9 +124,20 @@ export async function promote({ values, operands, given }: PreviewInvocation): P
   }));
   if (manifests.length > 0) await showPlan(manifests, given);
   else remark('The real objects have the candidate already.');
-  for (const { label, live } of promotions) {
+  const missing = await missingParts(client, record).catch(tolerate(403));
+  if (!missing) remark("Warning: you may not read the preview's routes, so they cannot be checked.");
+  else if (missing.length > 0) {
+    remark(
+      `Warning: the preview has lost its way through ${missing.join(', ')}, so requests with the header may have reached the original, and not the candidate.`,
+    );
+  }
+  for (const { label, live, handover } of promotions) {
     const undoer = live && whoWouldUndo(live);
     if (undoer) remark(`Warning: ${label}: ${undoer}.`);
+    if (handover.orphans.length > 0)
+      remark(
+        `Warning: ${label}: applying an older file will not remove ${handover.orphans.join(', ')}, which this adds.`,
+      );
   }
   if (!values.yes) {
     remark('Nothing was changed. Pass --yes to do this.');
@@ -106,6 +155,11 @@ export async function promote({ values, operands, given }: PreviewInvocation): P
   for (const promotion of promotions) {
     await write(client, promotion);
     remark(`Wrote the candidate into ${promotion.label}.`);
+    await handOver(client, promotion).catch((error: unknown) => {
+      remark(
+        `Warning: the next server-side apply of ${promotion.label} may need --force-conflicts: ${messageOf(error)}.`,
+      );
+    });
   }
   await tearDown(client, record, values);
   remark(

@@ -3,13 +3,16 @@ import type { KubeObject } from '../../core/model/objects.ts';
 import { nameOf, objectLabel } from '../../core/preview/identity.ts';
 import { findClash, isRoute, recordObject, type PreviewRecord } from '../../core/preview/record.ts';
 import type { Client } from '../../kube/client.ts';
+import { formatDuration } from '../../lib/duration.ts';
 import { messageOf } from '../../lib/text.ts';
 import { connect } from '../shared/connect.ts';
+import { UsageError } from '../shared/flags/flag.ts';
 import { readManifests } from '../shared/manifests/read.ts';
 import { remark } from '../shared/output.ts';
+import { Claim, EndedMeanwhile, TakenMeanwhile } from './claim.ts';
 import type { PreviewInvocation } from './command.ts';
 import { listWidely, put, requireRights } from './objects.ts';
-import { prepare, type Start, type Values } from './prepare.ts';
+import { partOf, prepare, type Start, type Values } from './prepare.ts';
 import { awaitAcceptance, awaitClone } from './readiness.ts';
 import { commandFor, deploymentNamed, describePreview, listRecords } from './records.ts';
 import { printHosts, printObjects } from './report.ts';
@@ -34,22 +37,25 @@ async function rehearse(client: Client, { record, blueprint, first, second, rewr
 }
 
 /** Two starts at once may both have passed the check. Each looks again once its record is there for the other to see. */
-async function claim(client: Client, { earlier, record }: Start): Promise<void> {
-  await put(client, recordObject(record));
+async function stake(client: Client, claim: Claim, { earlier, record }: Start): Promise<void> {
+  await claim.write(record);
   const clash = await clashOf(client, record);
   if (!clash) return;
-  await (earlier ? put(client, recordObject(earlier)) : deleteRecord(client, record));
+  await (earlier ? claim.write(earlier) : deleteRecord(client, record));
   throw new Error(clash);
 }
 
+/** It checks its claim before each step, since `end` or another start may come at any time. */
 async function build(
   client: Client,
+  claim: Claim,
   { record, blueprint, first, second, rewrite }: Start,
   values: Values,
 ): Promise<void> {
   const { namespace } = record;
   const make = async (objects: readonly KubeObject[]): Promise<void> => {
     for (const object of objects) {
+      await claim.check();
       await put(client, object);
       remark(`Wrote ${objectLabel(object, namespace)}.`);
     }
@@ -60,33 +66,87 @@ async function build(
     const logs = `kubectl logs -n ${namespace} deploy/${nameOf(blueprint.clone)}`;
     throw new Error(`the clone did not come up: ${failure}. For its logs: ${logs}`);
   }
+  // The record has the hosts before any is routed, so that `list` shows them after an interruption.
+  const routes = [...second, ...blueprint.virtualServices].map(partOf);
+  const path = routes.some(isRoute) ? [...blueprint.services.map(partOf), ...routes] : [];
+  const routed = { ...record, hosts: blueprint.hosts, path };
+  await claim.write(routed);
   await make(second);
   for (const one of blueprint.virtualServices) {
+    await claim.check();
     await rewriteRoutes(client, one, rewrite);
     remark(`Added the preview's routes to ${objectLabel(one, namespace)}.`);
   }
   const wanted = [...first, ...second, ...blueprint.virtualServices];
+  await claim.check();
   await sweep(client, record, record.places.filter(isRoute), wanted);
   const doubts = await Promise.all(blueprint.siblings.map((pair) => awaitAcceptance(client, ...pair)));
   for (const doubt of doubts) if (doubt) remark(`Warning: ${doubt}.`);
   // A gateway accepts a route before it serves it, and whoever tried too early would take the original for the clone.
   if (record.places.some(isRoute)) await sleep(values['route-delay']);
+  await claim.check();
   await sweep(
     client,
     record,
     record.places.filter((place) => !isRoute(place)),
     wanted,
   );
-  await put(client, recordObject({ ...record, state: 'Ready', hosts: blueprint.hosts }));
+  await claim.write({ ...routed, state: 'Ready' });
+}
+
+/** Cleans up after a failed build. If another command got in between, it throws that as the real reason. */
+async function abandon(client: Client, claim: Claim, record: PreviewRecord, ending: string): Promise<void> {
+  try {
+    await claim.check();
+    // The pod of an earlier start may still answer, and would pass for this candidate.
+    await sweep(client, record, record.places.filter(isRoute));
+    await claim.write({ ...record, state: 'Failed', hosts: [], path: [] });
+    remark(`Nothing is routed to the preview. ${ending}`);
+  } catch (error) {
+    if (error instanceof TakenMeanwhile) throw error;
+    if (error instanceof EndedMeanwhile) {
+      // This start may have written something after `end` had looked there.
+      await sweep(client, record, record.places).catch((another: unknown) => {
+        remark(`Some of the preview may be left: ${messageOf(another)}. ${ending}`);
+      });
+      throw error;
+    }
+    remark(`The preview could not be marked as failed: ${messageOf(error)}. ${ending}`);
+  }
+}
+
+/** Until the result is called, a signal prints the text, and then ends the process as it would have. */
+function remarkOnSignal(text: string): () => void {
+  const signals = ['SIGINT', 'SIGTERM'] as const;
+  const stop = (): void => {
+    for (const signal of signals) process.off(signal, listener);
+  };
+  const listener = (signal: NodeJS.Signals): void => {
+    stop();
+    remark(text);
+    process.kill(process.pid, signal);
+  };
+  for (const signal of signals) process.on(signal, listener);
+  return stop;
 }
 
 export async function start({ values, operands }: PreviewInvocation): Promise<void> {
   const deployment = deploymentNamed(operands);
+  if (values.timeout < values.steady) {
+    throw new UsageError(
+      `--timeout (${formatDuration(values.timeout)}) is shorter than --steady (${formatDuration(values.steady)}), so the clone could not come up in time`,
+    );
+  }
   const input = await readManifests(values.filename, values.recursive);
   const { client, namespace } = connect(values);
   const prepared = await prepare(client, namespace, deployment, input, values);
   const { earlier, record, blueprint, first, second, rewrite } = prepared;
-  await rehearse(client, prepared);
+  const claim = new Claim(client, record, earlier);
+  await rehearse(client, prepared).catch(async (error: unknown) => {
+    // The objects of a start that got ahead of this one make the rehearsal fail with a reason that misleads.
+    await claim.check();
+    throw error;
+  });
   if (values['dry-run']) {
     const patched = blueprint.virtualServices.map((one) => ({
       apiVersion: one.apiVersion,
@@ -99,21 +159,17 @@ export async function start({ values, operands }: PreviewInvocation): Promise<vo
     return;
   }
 
-  await claim(client, prepared);
+  await stake(client, claim, prepared);
   remark(`${earlier ? 'Updating' : 'Starting'} ${describePreview(record)}.`);
   const ending = `To end it: ${commandFor('end', record, values.context)}`;
+  const stopListening = remarkOnSignal(`Interrupted. What was made so far is still there. ${ending}`);
   try {
-    await build(client, prepared, values);
+    await build(client, claim, prepared, values);
   } catch (error) {
-    // The pod of an earlier start may still answer, and would pass for this candidate.
-    try {
-      await sweep(client, record, record.places.filter(isRoute));
-      await put(client, recordObject({ ...record, state: 'Failed', hosts: [] }), { mayCreate: false });
-      remark(`Nothing is routed to the preview. ${ending}`);
-    } catch (another) {
-      remark(`The preview could not be marked as failed: ${messageOf(another)}. ${ending}`);
-    }
+    await abandon(client, claim, record, ending);
     throw error;
+  } finally {
+    stopListening();
   }
   printHosts(blueprint, values.context);
   remark(

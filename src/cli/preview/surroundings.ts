@@ -117,6 +117,11 @@ export async function readSurroundings(
   const [refusal] = refusals.filter(({ message }) =>
     inMesh.length > 0 ? message.includes(kindResources.DestinationRule.plural) : routes.length === 0,
   );
+  if (refusal && inMesh.length > 0) {
+    throw new Error(
+      `nothing was changed, since you may not: list destinationrules in ${namespace}. A VirtualService leads to the original, so start has to look for a DestinationRule to copy`,
+    );
+  }
   if (refusal) throw refusal;
   const routeNamespaces = [...routes, ...inMesh].map(({ metadata }) => metadata?.namespace ?? namespace);
   const [gateways, { policies, unchecked }] = await Promise.all([

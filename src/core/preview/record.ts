@@ -26,9 +26,12 @@ export interface Place {
   namespace: string;
 }
 
-/** Something that the preview was made from. */
-export interface Origin extends Place {
+export interface Part extends Place {
   name: string;
+}
+
+/** Something that the preview was made from. */
+export interface Origin extends Part {
   digest: string;
 }
 
@@ -42,13 +45,15 @@ export interface PreviewRecord extends PreviewName {
   /** Wherever any start of this preview may have written. */
   places: Place[];
   hosts: Host[];
+  /** What carries a request from those hosts to the clone. */
+  path?: Part[];
 }
 
 export function isRoute({ kind }: Place): boolean {
   return kind === 'HTTPRoute' || kind === 'VirtualService';
 }
 
-export function originLabel({ kind, namespace, name }: Origin, home: string): string {
+export function originLabel({ kind, namespace, name }: Part, home: string): string {
   return [kind.toLowerCase(), ...(namespace === home ? [] : [namespace]), name].join('/');
 }
 
@@ -80,8 +85,8 @@ export function readRecord({ metadata, data }: ChildObject): PreviewRecord | und
   const { v, ...stored } = parseJsonObject(data?.preview ?? undefined) ?? {};
   const isWhole =
     [stored.deployment, stored.name, stored.state, stored.header].every((one) => typeof one === 'string') &&
-    [stored.substitutions, stored.origins, stored.places, stored.hosts].every(Array.isArray) &&
-    [stored.substitutions, stored.origins, stored.places]
+    [stored.substitutions, stored.origins, stored.places, stored.hosts, stored.path ?? []].every(Array.isArray) &&
+    [stored.substitutions, stored.origins, stored.places, stored.path ?? []]
       .flatMap(asObjects)
       .every(({ kind }) => writtenKinds.some((one) => one === kind));
   if (v !== 1 || !isWhole || stored.namespace !== metadata?.namespace) return undefined;
