@@ -1,5 +1,5 @@
 import t from 'tap';
-import type { Json } from '../../scripts/control-plane/api.ts';
+import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
 import { succeed, until } from '../../scripts/control-plane/processes.ts';
 import { install, PINNING, sharedPlane, type Installation } from '../fixtures/installation.ts';
 import {
@@ -128,4 +128,42 @@ t.test('what the user may not read is unknown, never fine', async (t) => {
     t.strictSame([item.stale, item.unknown], [null, [unknown]]);
     t.match(await swell.run('audit', '--exit-code', '--kubeconfig', kubeconfig), { status: 1, stdout: /1 unknown/ });
   }
+});
+
+t.test("another manager's annotation is no change, and a mistyped namespace is no clean bill", async (t) => {
+  const swell = await install(t, plane, { start: false });
+  const app = swell.app();
+  await app.configMap.create();
+  await app.create(PLAIN);
+  const [pod] = await app.running();
+  // As after one apply of both, the container starts in the second in which its ConfigMap was written.
+  const [{ time: startedAt }] = (await swell.api.call('GET', app.configMap.path)).metadata.managedFields;
+  const containerStatuses = [{ ...pod.status.containerStatuses[0], state: { running: { startedAt } } }];
+  await swell.api.call('PATCH', `${pathTo('Pod', swell.namespace, pod.metadata.name)}/status`, {
+    status: { containerStatuses },
+  });
+  await swell.api.call('PATCH', `${app.configMap.path}?fieldManager=other`, { metadata: { annotations: { a: 'b' } } });
+  t.match(await swell.run('audit', '--exit-code'), { status: 0 });
+  t.match(await swell.command(['audit', '-n', 'mistyped']), { status: 1, stderr: /there is no namespace mistyped/ });
+});
+
+t.test('it says what it could not list, leaves out a clone, and resumes a paused Deployment', async (t) => {
+  const swell = await install(t, plane, { start: false });
+  const [app, clone] = [swell.app(), swell.app()];
+  await app.configMap.create();
+  await Promise.all([app.create(PLAIN), clone.create({ optIn: false })]);
+  await swell.api.call('PATCH', clone.path, {
+    spec: { template: { metadata: { annotations: { 'swell/preview-template': 'a' } } } },
+  });
+  await app.outlastSlack();
+  await swell.api.call('PATCH', app.path, { spec: { paused: true } });
+  await app.configMap.edit({ a: '2' });
+  const items = await itemsOf(swell);
+  t.same(Object.keys(items), [app.name]);
+  for (const fix of items[app.name].fixes) await t.resolves(succeed(swell.kubectl(fix.split(' ').slice(1))), fix);
+
+  const user = ['--kubeconfig', await swell.userWith('deployments,statefulsets,configmaps,pods')];
+  t.match(await swell.run('audit', ...user), { stdout: 'There may be more' });
+  t.match(JSON.parse(await succeed(swell.run('audit', '-o', 'json', ...user))), { partial: true });
+  t.match(await swell.command(['audit', '-A', ...user]), { status: 1, stderr: 'pass -n' });
 });

@@ -95,15 +95,11 @@ function staleChildOf(subject: AuditSubject, { reference, child }: ResolvedRefer
       ? []
       : pod.references.filter((one) => one.kind === kind && one.name === (pin ?? name))) {
       const write = typeof child === 'object' ? lastWriteTo(child, subject.writesOf(id), use.keys) : undefined;
-      const since =
-        write && typeof child === 'object'
-          ? { time: write.time, version: write.time === child.changedAt ? Number(child.version) : 0 }
-          : undefined;
       const isDrifted = subject.decision?.history.drift?.until !== undefined && verdict === 'differs';
       for (const { startedAt } of pod.containers.filter((container) => use.containers.includes(container.name))) {
         if (startedAt === undefined) continue;
         // A container that started after the write has the live content, unless it reads a snapshot.
-        const isOlder = since ? isBefore(pod, startedAt, since) : verdict === 'differs';
+        const isOlder = write ? isBefore(pod, startedAt, write) : verdict === 'differs';
         if (pin === undefined ? isOlder || isDrifted : verdict === 'differs')
           found.push({
             pod: pod.name,
@@ -150,11 +146,10 @@ function fixesFor(
   if (decision && decision.phase !== 'Current') return [`swell status ${workloadLabel(workload)} ${where}`];
   const pods = [...new Set(staleChildren.flatMap((one) => one.pods))];
   if (workload.replacesNoPods) return [`kubectl delete pod ${where} ${pods.slice(0, 20).join(' ')}`];
-  return [
-    kinds[workload.kind].isArgo
-      ? `kubectl argo rollouts restart ${workload.name} ${where}`
-      : `kubectl rollout restart ${workloadLabel(workload)} ${where}`,
-  ];
+  if (kinds[workload.kind].isArgo) return [`kubectl argo rollouts restart ${workload.name} ${where}`];
+  // kubectl refuses to restart a paused Deployment.
+  const verbs = workload.paused ? ['resume', 'restart'] : ['restart'];
+  return verbs.map((verb) => `kubectl rollout ${verb} ${workloadLabel(workload)} ${where}`);
 }
 
 export function audit(subject: AuditSubject): AuditItem {

@@ -74,7 +74,7 @@ function mostRead(items: readonly AuditItem[]): string[] {
   );
 }
 
-export function auditReport(items: readonly AuditItem[]): string[] {
+export function auditReport(items: readonly AuditItem[], isPartial: boolean): string[] {
   const unfollowed = new Multimap();
   for (const item of items.filter(({ restartedBy, children }) => !restartedBy && children.length > 0))
     unfollowed.add(item.namespace, workloadLabel(item));
@@ -114,7 +114,7 @@ export function auditReport(items: readonly AuditItem[]): string[] {
       ['NAMESPACE', 'WORKLOADS'],
       namespaces.map((namespace) => [namespace, listSome([...unfollowed.get(namespace)])]),
     ),
-    `${counted(items.length, 'workload')}: ${stale.length} stale, ${broken.length} would not survive a restart, ${unknown.length} unknown.`,
+    `${counted(items.length, 'workload')}: ${stale.length} stale, ${broken.length} would not survive a restart, ${unknown.length} unknown.${isPartial ? ' There may be more: you may not list every kind.' : ''}`,
     ...commands('To fix them:', fixes),
     ...commands(
       'With swell installed, to have them restart from now on:',

@@ -1,10 +1,14 @@
 import { setFlagsFromString } from 'node:v8';
 import { childId, digestChild, type ChildId } from '../../core/model/child.ts';
+import { PREVIEW_TEMPLATE } from '../../core/model/names.ts';
 import { workloadKey, type Workload } from '../../core/model/workload.ts';
 import { readPolicy } from '../../core/policy/policy.ts';
 import type { Reference } from '../../core/policy/references.ts';
 import { resolveReferences } from '../../core/policy/resolved-references.ts';
 import { readRecord } from '../../core/state/record.ts';
+import { hasStatus, tolerate } from '../../kube/api-error.ts';
+import { resources } from '../../kube/resources.ts';
+import { messageOf } from '../../lib/text.ts';
 import { evaluateWorkloads, policyIfOptedIn } from '../shared/evaluate.ts';
 import type { Invocation } from '../shared/flags/flag.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
@@ -72,17 +76,36 @@ async function auditNamespace(
   return items;
 }
 
+/** A list in a namespace that does not exist is empty, and would pass for a clean bill. */
+async function whyEmpty({ client, isPartial }: ListedCluster, name: string | undefined): Promise<string> {
+  const none = `There is no workload${isPartial ? ' of the kinds that you may list' : ''}`;
+  if (name === undefined) return `${none}.`;
+  const exists = await client
+    .get({ resource: resources.Namespace, name, metadataOnly: true })
+    .then(Boolean, tolerate(403));
+  if (exists === false) throw new Error(`there is no namespace ${name}. Check its spelling, or pass -A`);
+  return exists
+    ? `${none} in ${name}. -A looks in all namespaces.`
+    : `${none} in ${name}. You may not read that Namespace, so check its spelling.`;
+}
+
 export async function run(invocation: Invocation<typeof auditCommand.flags>): Promise<number> {
   const { values } = invocation;
   // Left to itself, V8 lets the garbage of the lists grow to several times what is kept.
   setFlagsFromString('--optimize-for-size');
   const { cluster, namespace } = await openCluster(invocation);
+  const only = values['all-namespaces'] ? undefined : namespace;
   const items: AuditItem[] = [];
   try {
     progress('Listing workloads...');
-    await cluster.loadWorkloads(values['all-namespaces'] ? undefined : namespace, values.selector);
-    // Of a Rollout and the Deployment that it refers to, one has the pod template.
-    const workloads = cluster.selected().filter(({ deleting, workloadRef }) => !deleting && !workloadRef);
+    await cluster.loadWorkloads(only, values.selector).catch((error: unknown) => {
+      if (only !== undefined || !hasStatus(error, 403)) throw error;
+      throw new Error(`${messageOf(error)}. To look in one namespace, pass -n in place of -A`, { cause: error });
+    });
+    // Of a Rollout and the Deployment that it refers to, one has the pod template. A preview's clone is not production.
+    const workloads = cluster
+      .selected()
+      .filter((one) => !one.deleting && !one.workloadRef && !(PREVIEW_TEMPLATE in one.templateAnnotations));
     const byNamespace = new Map<string, Workload[]>(workloads.map((one) => [one.namespace, []]));
     for (const workload of workloads) byNamespace.get(workload.namespace)?.push(workload);
     let done = 0;
@@ -96,14 +119,9 @@ export async function run(invocation: Invocation<typeof auditCommand.flags>): Pr
     progress('');
   }
 
-  if (values.output) printItems(items);
-  else if (items.length > 0) print(auditReport(items));
-  else
-    remark(
-      values['all-namespaces']
-        ? 'There is no workload.'
-        : `There is no workload in ${namespace}. -A looks in all namespaces.`,
-    );
+  if (items.length === 0) remark(await whyEmpty(cluster, only));
+  if (values.output) printItems(items, { partial: cluster.isPartial });
+  else if (items.length > 0) print(auditReport(items, cluster.isPartial));
   cluster.notes.forEach(remark);
   return Number(
     values['exit-code'] &&

@@ -24,8 +24,8 @@ export function print(lines: readonly string[]): void {
   if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
 }
 
-export function printItems(items: readonly object[]): void {
-  print([printableJson(JSON.stringify({ items }, undefined, 2))]);
+export function printItems(items: readonly object[], more: object = {}): void {
+  print([printableJson(JSON.stringify({ items, ...more }, undefined, 2))]);
 }
 
 /** One line that is written over, on a terminal alone. An empty text clears it. */
