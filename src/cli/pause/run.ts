@@ -50,10 +50,12 @@ async function caveatFor(client: Client, { label, call }: Pausable, paused: bool
     return isHeeded
       ? undefined
       : `the controller may not read Namespaces, so this has no effect on ${label}. Name the workloads instead`;
-  const namespace = paused
-    ? undefined
-    : await client.get<KubeObject>({ resource: resources.Namespace, name, metadataOnly: true }).catch(tolerate(403));
-  return isHeeded && parseBoolean(namespace?.metadata?.annotations?.[Annotation.paused])
+  if (paused || !isHeeded) return undefined;
+  const namespace = await client
+    .get<KubeObject>({ resource: resources.Namespace, name, metadataOnly: true })
+    .catch(tolerate(403));
+  if (!namespace) return `you may not read the Namespace ${name}, so whether that still pauses ${label} is not known`;
+  return parseBoolean(namespace.metadata?.annotations?.[Annotation.paused])
     ? `${label} stays paused by its Namespace. Run: swell resume namespace/${name}`
     : undefined;
 }
