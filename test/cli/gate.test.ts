@@ -132,7 +132,7 @@ t.test('a Secret that something else makes is unknown, not missing, to plan and 
     custom('cert-manager.io/v1', 'Certificate', 'certificate', { secretName: 'tls' }),
     {
       ...childManifest('Secret', undefined, 'sops', {}),
-      stringData: { other: 'ENC[AES256_GCM,data:x]' },
+      stringData: { a: 'ENC[AES256_GCM,data:x]' },
       sops: { version: '3' },
     },
   ];
@@ -163,6 +163,143 @@ t.test('a Secret that something else makes is unknown, not missing, to plan and 
       .map(({ name }) => name),
     missing,
   );
+});
+
+t.test('what a Job, a merge or Kubernetes itself supplies is no false alarm', async (t) => {
+  const object = (apiVersion: string, kind: string, name: string, rest: Json) => ({
+    apiVersion,
+    kind,
+    metadata: { name },
+    ...rest,
+  });
+  const secret = (name: string, rest = {}) => ({
+    ...childManifest('Secret', undefined, name, { other: '1' }),
+    ...rest,
+  });
+  const secrets = { apiGroups: [''], resources: ['secrets'] };
+  const supplies = [
+    object('batch/v1', 'Job', 'hook', {
+      spec: { template: { spec: { containers: [{ name: 'a', args: ['--secret-name=by-flag'] }] } } },
+    }),
+    object('rbac.authorization.k8s.io/v1', 'Role', 'maker', {
+      rules: [
+        { ...secrets, verbs: ['create'] },
+        { ...secrets, verbs: ['get'], resourceNames: ['by-role'] },
+      ],
+    }),
+    object('rbac.authorization.k8s.io/v1', 'Role', 'reader', {
+      rules: [{ ...secrets, verbs: ['get'], resourceNames: ['only-read'] }],
+    }),
+    object('external-secrets.io/v1', 'ExternalSecret', 'merged', { spec: { target: { creationPolicy: 'Merge' } } }),
+    secret('merged'),
+    secret('account', { type: 'kubernetes.io/service-account-token' }),
+    secret('assumed'),
+    secret('lacking'),
+  ];
+  const [fine, held] = [
+    ['by-flag', 'by-role', 'merged', 'account', 'assumed'],
+    ['only-read', 'lacking'],
+  ];
+  const readers = [...fine, ...held].map((name) => workload(name, { container: { env: [secretKey(name, 'token')] } }));
+  t.same(
+    await actions([], [...supplies, ...readers], '--assume-present=secret/assumed'),
+    Object.fromEntries([...fine.map((name) => [name, 'create']), ...held.map((name) => [name, 'hold'])]),
+  );
+  const [hook, tokenReader] = [supplies[0], readers[0]];
+  t.same(await actions([hook, tokenReader], [tokenReader]), {}, 'what a Job made outlives it');
+  t.same(
+    await actions([secret('by-flag'), hook, tokenReader], [hook, tokenReader]),
+    { 'by-flag': 'block' },
+    'a Job may only read it',
+  );
+  const assumed = (data: Json) => [childManifest('Secret', undefined, 'assumed', data), readers[4]];
+  t.same(
+    await actions(assumed({ token: '1' }), assumed({}), '--assume-present=assumed'),
+    { assumed: 'block' },
+    'the base had the key',
+  );
+  const review = execute(process.execPath, [SWELL, 'review', '-o', 'json', '--assume-present=assumed', '-f', '-'], {
+    input: yaml([...supplies, ...readers]),
+  });
+  t.same(
+    JSON.parse(await succeed(review))
+      .items.filter(({ result }) => result === 'held')
+      .map(({ name }) => name),
+    held,
+  );
+
+  const agent = workloadManifest('DaemonSet', undefined, 'agent', { optIn: false, ...envFrom(fromConfigMap('app')) });
+  const [lacks, idle] = [workload('lacks', key('never')), workload('idle', { optIn: false, pods: 0 })];
+  t.same(await actions([config({ a: '1' }), lacks, idle, agent], [config({ a: '2' }), lacks, idle, agent]), {
+    lacks: 'unknown',
+    idle: 'none',
+    agent: 'stale',
+  });
+});
+
+t.test('the names of keys count, though their values are encrypted or kept elsewhere', async (t) => {
+  const makers = (name: string) => [
+    { ...childManifest('Secret', undefined, 'sops', {}), stringData: { [name]: 'ENC[x]' }, sops: { version: '3' } },
+    {
+      apiVersion: 'bitnami.com/v1alpha1',
+      kind: 'SealedSecret',
+      metadata: { name: 'sealed' },
+      spec: { encryptedData: { [name]: 'x' } },
+    },
+    { ...childManifest('Secret', undefined, 'flux', {}), data: { [name]: '${PASSWORD}' } },
+    ...Object.entries({
+      listed: {},
+      extracted: { dataFrom: [{}] },
+      templated: { target: { template: { data: { a: '{{ .x }}' } } } },
+    }).map(([own, more]) => ({
+      apiVersion: 'external-secrets.io/v1',
+      kind: 'ExternalSecret',
+      metadata: { name: own },
+      spec: { data: [{ secretKey: name }], ...more },
+    })),
+  ];
+  const readers = ['sops', 'sealed', 'flux', 'listed', 'extracted', 'templated'].map((name) =>
+    workload(name, { container: { env: [secretKey(name, 'a')] } }),
+  );
+  t.same(await actions([...makers('a'), ...readers], [...makers('renamed'), ...readers]), {
+    sops: 'block',
+    sealed: 'block',
+    flux: 'block',
+    listed: 'block',
+    extracted: 'unknown',
+    templated: 'unknown',
+  });
+});
+
+t.test('the comment warns of a CronJob that loses a child, and of two environments in one input', async (t) => {
+  const jobTemplate = { spec: { template: workload('any').spec.template } };
+  const cronJob = { apiVersion: 'batch/v1', kind: 'CronJob', metadata: { name: 'nightly' }, spec: { jobTemplate } };
+  t.match(
+    await plan(
+      [config({ a: '1' }), config({ a: '2' }), cronJob, workload('web')],
+      [cronJob],
+      '-o',
+      'markdown',
+      '--fail-on=warning',
+    ),
+    {
+      status: 1,
+      stdout:
+        /configmap\/default\/app is in the base more than once[^]*cronjob\/nightly would lack configmap\/app[^]*deployment\/web would be removed/,
+    },
+  );
+});
+
+t.test('an empty base folder means that nothing was there, unless its files are further down', async (t) => {
+  const folder = temporaryFolder();
+  const run = () =>
+    execute(process.execPath, [SWELL, 'plan', '--base', folder, '-f', '-'], {
+      input: yaml([config({}), workload('web')]),
+    });
+  t.match(await run(), { status: 0, stdout: /create .*deployment\/web/, stderr: 'The base has no object' });
+  mkdirSync(join(folder, 'prod'));
+  writeFileSync(join(folder, 'prod/app.yaml'), yaml([config({})]));
+  t.match(await run(), { status: 1, stderr: 'add -R' });
 });
 
 t.test("the comment stays short with hundreds of workloads, and users' text stays text", async (t) => {

@@ -10,6 +10,7 @@ import {
   fromConfigMap,
   isHeld,
   PAUSED,
+  secretKey,
   type Shape,
 } from '../fixtures/manifests.ts';
 
@@ -32,7 +33,7 @@ t.test('what plan predicts is what happens after the apply', async (t) => {
     whole: [envFrom(fromConfigMap('shared')), 'roll', 1],
     another: [reads('edited', stage('7')), 'roll', 2],
     blocked: [reads('dropped'), 'block', null],
-    unmanaged: [reads('edited', { optIn: false }), 'stale', null],
+    unmanaged: [reads('edited', { optIn: false, pods: 1 }), 'stale', null],
     excluding: [reads('edited', { annotations: { 'swell/exclude': 'configmap/shared' } }), 'none', null],
     foreign: [reads('foreign'), 'none', null],
     same: [reads('same'), 'none', null],
@@ -168,4 +169,42 @@ t.test('an edit that drops a grant names it', async (t) => {
     await succeed(swell.command(['plan', '-f', '-'], manifest())),
     /roll .*swell\/share-with no longer lists this namespace/,
   );
+});
+
+t.test("plan and resume say when the Namespace's pause cannot be known", async (t) => {
+  // With no controller to say whether Namespaces count, they may.
+  const alone = await install(t, swell.plane, { start: false });
+  const app = alone.app();
+  await app.configMap.create();
+  await app.create();
+  const user = [
+    '--kubeconfig',
+    await alone.userWith('deployments,statefulsets,daemonsets,configmaps,pods', 'get,list,patch'),
+  ];
+  const edit = JSON.stringify(childManifest('ConfigMap', alone.namespace, app.configMap.name, { a: '2' }));
+  t.match(await alone.command(['plan', '-f', '-', ...user], edit), {
+    status: 0,
+    stderr: `may not read the Namespace ${alone.namespace}`,
+  });
+  t.match(await alone.run('resume', app.label, ...user), {
+    status: 0,
+    stderr: /whether that still pauses .* is not known/,
+  });
+});
+
+t.test('a key that a SealedSecret in the input adds to a live Secret holds nothing', async (t) => {
+  const app = swell.app();
+  await app.secret.create();
+  const sealed = {
+    apiVersion: 'bitnami.com/v1alpha1',
+    kind: 'SealedSecret',
+    metadata: { name: app.secret.name, namespace: swell.namespace },
+    spec: { encryptedData: { added: 'x' } },
+  };
+  const input = (key: string) =>
+    [sealed, app.manifest({ container: { env: [secretKey(app.secret.name, key)] } })]
+      .map((one) => JSON.stringify(one))
+      .join('\n');
+  t.match(await succeed(swell.command(['plan', '-f', '-'], input('added'))), / create /);
+  t.match(await succeed(swell.command(['plan', '-f', '-'], input('mistyped'))), / hold /);
 });

@@ -336,6 +336,7 @@ t.test('a wrong call leaves nothing behind, and with no route the clone still ru
     [2, () => shop.start(good, HEADER, '--steady=9s', '--timeout=2s'), 'shorter than --steady'],
     [2, () => shop.finish('end', '--dry-run'), 'preview end takes no --dry-run'],
     [1, () => shop.start(good.replace('web-config', 'other'), HEADER), 'does not read configmap/other'],
+    [1, () => shop.start(JSON.stringify({ ...JSON.parse(good), sops: {} }), HEADER), 'is encrypted'],
     [1, () => shop.start(JSON.stringify(db.manifest()), HEADER), 'Only ConfigMaps and Secrets'],
     [1, () => shop.start(shop.candidate({ 'a b': '2' }), HEADER), 'a valid config key'],
     [1, () => shop.run(['start', 'deploy/db', '-f', '-', HEADER], good), 'the claim data is ReadWriteOnce'],

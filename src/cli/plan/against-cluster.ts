@@ -23,9 +23,9 @@ import { evaluateWorkloads, referencesOf } from '../shared/evaluate.ts';
 import { inferOptions } from '../shared/infer-options.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { afterApply, conflictsOf, LAST_APPLIED, mergeFields } from '../shared/manifests/apply.ts';
-import { childKindOf } from '../shared/manifests/check.ts';
+import { hidesContent } from '../shared/manifests/check.ts';
 import { addToView, childrenAmong, type GivenChild } from '../shared/manifests/children.ts';
-import { isEncrypted, MadeElsewhere } from '../shared/manifests/made-elsewhere.ts';
+import { MadeElsewhere } from '../shared/manifests/made-elsewhere.ts';
 import type { ChildLookup, PlanCase } from './prediction.ts';
 
 export interface Apply {
@@ -115,10 +115,13 @@ export async function casesAgainst(
   const elsewhere = new MadeElsewhere(objects, namespace, assumed);
   for (const edit of edits.values()) cluster.catalog.add(edit);
   await cluster.loadReadersOf([...edits.values(), ...[...manifests.keys()].map(parseWorkloadKey)], selector);
-  const encrypted = objects
-    .filter((object) => childKindOf(object) && isEncrypted(object))
-    .map(({ metadata }) => metadata?.name ?? '');
-  if (encrypted.length > 0) cluster.notes.add(`${listSome(encrypted)} is encrypted, so it is taken to stay as it is.`);
+  const hidden = objects.filter(hidesContent).map(({ metadata }) => metadata?.name ?? '');
+  if (hidden.length > 0)
+    cluster.notes.add(
+      `${listSome(hidden)} is encrypted or has a variable for a value, so it is taken to stay as it is.`,
+    );
+  // The lists have brought only the Namespaces that have a workload already.
+  for (const name of new Set([...manifests.keys()].map(namespaceOfKey))) await cluster.loadNamespace(name);
 
   const warnings: string[] = [];
   const edited = new Map<ChildId, ChildState>();
@@ -140,12 +143,12 @@ export async function casesAgainst(
     .selected()
     .filter((workload) => !workload.deleting && (readsEdit(workload) || applied.has(workloadKey(workload))));
   const workloads = [...formers, ...[...applied.values()].map(({ workload }) => workload)];
+  for (const workload of workloads) cluster.noteIfDenied(workload.namespace);
   await cluster.loadChildren(
     workloads.flatMap((workload) => referencesOf(cluster, workload)).filter(({ unread }) => !unread),
   );
   const before: ChildLookup = ({ id }) => cluster.children.get(id) ?? 'unreadable';
-  const after: ChildLookup = (child) =>
-    edited.get(child.id) ?? (before(child) === 'absent' && elsewhere.has(child) ? 'unreadable' : before(child));
+  const after: ChildLookup = (child) => elsewhere.stateOf(child, edited.get(child.id) ?? before(child), before(child));
   const common = { before, after, namesIn: cluster.catalog.namesIn };
 
   const existing = (await evaluateWorkloads(cluster, formers)).flatMap(({ situation, decision }): PlanCase[] => {

@@ -6,6 +6,7 @@ import { isHeld } from '../../core/decide/hold.ts';
 import { isPinned } from '../../core/decide/pinning.ts';
 import { childId, type ChildName, type Children, type ChildState, type NamesIn } from '../../core/model/child.ts';
 import { eventTypes, type Notice } from '../../core/model/names.ts';
+import { hasPods } from '../../core/model/progress.ts';
 import type { Workload, WorkloadName } from '../../core/model/workload.ts';
 import type { Options } from '../../core/policy/options.ts';
 import { childrenToRead, readPolicy, type Policy } from '../../core/policy/policy.ts';
@@ -66,6 +67,13 @@ export function settledOn(situation: Situation): { workload: Workload; decision:
   return { workload: { ...bare, owned: decision.change?.owned ?? bare.owned }, decision };
 }
 
+/** What a pod could not start without, or would find an empty folder for. */
+export function missingIn(resolved: readonly ResolvedReference[]): string[] {
+  return resolved.flatMap(({ reference, missing, emptyMounts }) =>
+    (missing ?? emptyMounts) ? describeKeys(reference.label, missing?.keys ?? emptyMounts ?? []) : [],
+  );
+}
+
 /** What the change does to the children that its pods read, whether or not anything follows those. */
 function effectOnPods({ former, workload, options, before, after }: PlanCase): {
   changes: ChildChange[];
@@ -75,10 +83,6 @@ function effectOnPods({ former, workload, options, before, after }: PlanCase): {
   const [earlier, children] = [childrenBy(before, policy.references), childrenBy(after, policy.references)];
   const situation = { workload, policy, options, children: earlier, now: 0, evidence: { pods: null } };
   const { changes, resolved } = decide({ ...situation, workload: settledOn(situation).workload, children, earlier });
-  const missingIn = (some: readonly ResolvedReference[]): string[] =>
-    some.flatMap(({ reference, missing, emptyMounts }) =>
-      (missing ?? emptyMounts) ? describeKeys(reference.label, missing?.keys ?? emptyMounts ?? []) : [],
-    );
   const formerly = former ? policyIfOptedIn(former, options).references : [];
   const lacked = missingIn(resolveReferences(workload.namespace, formerly, childrenBy(before, formerly), options));
   return { changes, lacking: missingIn(resolved).filter((one) => !lacked.includes(one)) };
@@ -109,6 +113,8 @@ function verdictOn(plan: PlanCase, policy: Policy, decision: Decision): Verdict 
   const isKnownTo = (label: string): boolean =>
     phase !== undefined && policy.references.some((one) => one.label === label && one.triggers.length > 0);
   const unfollowed = effect.changes.filter(({ label }) => !isKnownTo(label));
+  if (unfollowed.length > 0 && !hasPods(plan.workload.progress))
+    return { action: 'none', reason: `${describeChanges(unfollowed)}; it has no pods`, changes: unfollowed };
   if (unfollowed.length > 0)
     return {
       action: 'stale',

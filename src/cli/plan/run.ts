@@ -28,7 +28,7 @@ async function betweenFiles({ values, given }: PlanInvocation, next: readonly Ku
     (name) => !given.has(name) && (name !== 'pinning' || !values['resources-to-ignore'].includes('ConfigMap')),
   );
   const settings = clusterSettings({ ...values, ...Object.fromEntries(assumed.map((name) => [name, true])) });
-  const base = await readManifests(values.base, values.recursive);
+  const base = await readManifests(values.base, values.recursive, { mayBeEmpty: true });
   return casesBetween(
     { base, next },
     values.namespace ?? 'default',
@@ -66,7 +66,7 @@ export async function run(invocation: PlanInvocation): Promise<number> {
   ];
 
   if (values.output === 'json') printItems(items);
-  else if (values.output) print(planMarkdown(items, warnings));
+  else if (values.output) print(planMarkdown(items, warnings, [...plan.notes]));
   else if (items.length > 0) print(planTable(items));
   else remark(values.base.length > 0 ? 'No workload is affected.' : 'No workload reads these, or changes.');
   for (const warning of warnings) remark(`Warning: ${warning}`);

@@ -6,7 +6,7 @@ import type { PlanItem } from './prediction.ts';
 /** Those that need a person come first. */
 const urgency: readonly PlanItem['action'][] = ['block', 'hold', 'stale', 'unknown', 'release', 'roll', 'create'];
 const MAX_ROWS = 25;
-const MAX_WARNINGS = 10;
+const MAX_BULLETS = 10;
 const MAX_TEXT = 300;
 
 export function planTable(items: readonly PlanItem[]): string[] {
@@ -55,7 +55,16 @@ function capped(lines: readonly string[], most: number, noun: string): string[] 
     : [...lines];
 }
 
-export function planMarkdown(all: readonly PlanItem[], warnings: readonly string[]): string[] {
+function bullets(title: string, texts: readonly string[], noun: string): string[] {
+  const lines = texts.map((text) => `- ${code(text)}`);
+  return lines.length > 0 ? ['', `**${title}**`, '', ...capped(lines, MAX_BULLETS, noun)] : [];
+}
+
+export function planMarkdown(
+  all: readonly PlanItem[],
+  warnings: readonly string[],
+  notes: readonly string[],
+): string[] {
   const items = urgency.flatMap((action) => all.filter((item) => item.action === action));
   const counts = urgency
     .map((action) => [items.filter((item) => item.action === action).length, action] as const)
@@ -65,17 +74,7 @@ export function planMarkdown(all: readonly PlanItem[], warnings: readonly string
   return [
     `### swell plan: ${summary}`,
     ...(items.length > 0 ? ['', ...head, ...capped(rowsOf(items), MAX_ROWS, 'row')] : []),
-    ...(warnings.length > 0
-      ? [
-          '',
-          '**Warnings**',
-          '',
-          ...capped(
-            warnings.map((warning) => `- ${code(warning)}`),
-            MAX_WARNINGS,
-            'warning',
-          ),
-        ]
-      : []),
+    ...bullets('Warnings', warnings, 'warning'),
+    ...bullets('Notes', notes, 'note'),
   ];
 }

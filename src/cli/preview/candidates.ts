@@ -8,7 +8,7 @@ import type { Client } from '../../kube/client.ts';
 import { resources } from '../../kube/resources.ts';
 import { quote } from '../../lib/text.ts';
 import { afterApply } from '../shared/manifests/apply.ts';
-import { childKindOf } from '../shared/manifests/check.ts';
+import { childKindOf, hidesContent } from '../shared/manifests/check.ts';
 import { childrenAmong, type GivenChild } from '../shared/manifests/children.ts';
 import { remark } from '../shared/output.ts';
 
@@ -23,6 +23,11 @@ export function givenCandidates(objects: readonly KubeObject[], namespace: strin
   const other = objects.find((object) => !childKindOf(object));
   if (other)
     throw new Error(`the input has a ${quote(other.kind ?? '')}. Only ConfigMaps and Secrets can be previewed`);
+  const hidden = objects.find(hidesContent);
+  if (hidden)
+    throw new Error(
+      `${quote(nameOf(hidden))} is encrypted, or has a variable for a value. Pipe in the output of sops decrypt or flux envsubst`,
+    );
   return [...childrenAmong(objects, namespace).values()];
 }
 

@@ -76,8 +76,7 @@ export async function* reviewAll(
     const stateOf = (reference: Reference): ChildState => {
       const [child, found = 'absent'] = [given.get(reference.id), live?.children.get(reference.id)];
       if (!cluster.scope.watches(reference.namespace)) return 'unwatched';
-      if (child) return digestChild(child.kind, child.object);
-      return found === 'absent' && elsewhere.has(reference) ? 'unreadable' : found;
+      return elsewhere.stateOf(reference, child ? digestChild(child.kind, child.object) : found);
     };
     const children = wanted.map((reference) => [reference.id, stateOf(reference)] as const);
     const reviewed = finish({ children: new Map(children), revisions });

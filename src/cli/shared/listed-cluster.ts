@@ -42,6 +42,7 @@ export class ListedCluster extends ClusterView {
   private readonly chosen = new Map<string, Controller | undefined>();
   private readonly listedNames = new Map<string, boolean>();
   private readonly unmatched = new Set<string>();
+  private readonly deniedNamespaces = new Set<string>();
 
   constructor(
     client: Client,
@@ -164,8 +165,16 @@ export class ListedCluster extends ClusterView {
     if (this.namespaces.of(name) !== 'unknown' || !this.heedsNamespace(name)) return;
     const object = await this.client
       .get<KubeObject>({ resource: resources.Namespace, name, metadataOnly: true })
-      .catch(tolerate(403));
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error;
+        this.deniedNamespaces.add(name);
+      });
     if (object) this.namespaces.sink.put(object, 'LISTED');
+  }
+
+  noteIfDenied(namespace: string): void {
+    if (this.deniedNamespaces.has(namespace))
+      this.notes.add(`You may not read the Namespace ${namespace}, so its pause and its defaults are not known.`);
   }
 
   async loadChildren(wanted: readonly ChildName[], reduce = digestChild): Promise<void> {
@@ -214,10 +223,7 @@ export class ListedCluster extends ClusterView {
     if (wanted.size > 1)
       await listEach(this.client, { resource: resources.Namespace, metadataOnly: true }, keep).catch(tolerate(403));
     await pLimit(16).map(wanted, (name) => this.loadNamespace(name));
-    for (const name of wanted) {
-      if (this.namespaces.of(name) === 'unknown' && this.controllerOf(name)?.readsNamespaces)
-        this.notes.add(`You may not read the Namespace ${name}, so its pause and its defaults are not known.`);
-    }
+    for (const name of wanted) if (this.controllerOf(name)?.readsNamespaces) this.noteIfDenied(name);
   }
 
   private async tryNames(kind: ChildKind, namespace: string): Promise<boolean> {

@@ -52,6 +52,18 @@ export function isEncrypted(value: unknown): boolean {
   return typeof value === 'string' && value.startsWith('ENC[');
 }
 
+/** Flux puts a value in the place of `${NAME}` before it applies a file. */
+function hasVariable(value: unknown): boolean {
+  return typeof value === 'string' && /\$\{\w[^${}]*\}/.test(value);
+}
+
+/** A child whose keys are in the file and whose values are not: SOPS has encrypted them, or a variable stands for base64. */
+export function hidesContent(object: KubeObject): boolean {
+  const [kind, { sops, data, binaryData } = {}] = [childKindOf(object), asObject(object)];
+  const encoded = asObject(kind === 'Secret' ? data : binaryData) ?? {};
+  return kind !== undefined && (asObject(sops) !== undefined || Object.values(encoded).some(hasVariable));
+}
+
 function flawIn(value: unknown, shape: Shape | undefined, path: Path, sops: boolean): Flaw | undefined {
   if (sops && isEncrypted(value)) return undefined;
   const inList = typeof path.at(-1) === 'number';
@@ -65,8 +77,9 @@ function flawIn(value: unknown, shape: Shape | undefined, path: Path, sops: bool
     value === null ? 'null' : Array.isArray(value) ? 'list' : typeof value === 'object' ? 'mapping' : typeof value;
   if (found !== wanted)
     return { path, problem: `is a ${found}, not a ${wanted}${wanted === 'string' ? ': quote it' : ''}` };
-  if (typeof shape === 'string')
-    return shape === 'base64' && !isBase64(value as string) ? { path, problem: 'is not base64: encode it' } : undefined;
+  if (shape === 'base64' && !isBase64(value as string) && !hasVariable(value))
+    return { path, problem: 'is not base64: encode it' };
+  if (typeof shape === 'string') return undefined;
   for (const [key, member] of Array.isArray(value) ? value.entries() : Object.entries(value as object)) {
     const inner = Array.isArray(shape) ? shape[0] : Object.hasOwn(shape, key) ? shape[key] : shape['*'];
     const flaw = flawIn(member, inner, [...path, key], sops);

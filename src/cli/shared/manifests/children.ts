@@ -4,19 +4,18 @@ import { kindOf } from '../../../core/model/kinds.ts';
 import type { ChildObject, KubeObject, WorkloadObject } from '../../../core/model/objects.ts';
 import { workloadKey } from '../../../core/model/workload.ts';
 import { remark } from '../output.ts';
-import { childKindOf } from './check.ts';
-import { isEncrypted } from './made-elsewhere.ts';
+import { childKindOf, hidesContent } from './check.ts';
 
 export interface GivenChild extends ChildName {
   object: ChildObject;
 }
 
-/** The ConfigMaps and Secrets among some manifests, unless they are encrypted. Of two with one name, the later counts. */
+/** The ConfigMaps and Secrets among some manifests, unless they hide their content. Of two with one name, the later counts. */
 export function childrenAmong(objects: readonly KubeObject[], defaultNamespace: string): Map<ChildId, GivenChild> {
   const children = new Map<ChildId, GivenChild>();
   for (const object of objects) {
     const kind = childKindOf(object);
-    if (!kind || isEncrypted(object)) continue;
+    if (!kind || hidesContent(object)) continue;
     const child = { kind, namespace: namespaceOf(object, defaultNamespace), name: object.metadata?.name ?? '', object };
     if (children.has(childId(child))) remark(`${childId(child)} is given more than once; the last one counts.`);
     children.set(childId(child), child);

@@ -1,54 +1,19 @@
 // In a repository most Secrets are not in the files. Something there makes them, with content that cannot be known.
 
-import { childId, parseChildKind, type ChildId, type ChildKind, type ChildName } from '../../../core/model/child.ts';
-import type { KubeObject, Metadata } from '../../../core/model/objects.ts';
-import { asObject, asObjects, asString } from '../../../lib/json.ts';
+import {
+  childId,
+  digestChild,
+  parseChildKind,
+  type ChildId,
+  type ChildName,
+  type ChildState,
+} from '../../../core/model/child.ts';
+import type { KubeObject } from '../../../core/model/objects.ts';
+import type { Reference } from '../../../core/policy/references.ts';
+import { findMissing } from '../../../core/policy/resolved-references.ts';
 import { expected, list } from '../flags/flag.ts';
-import { childKindOf } from './check.ts';
 import { namespaceOf } from './children.ts';
-
-type Made = [kind: ChildKind, name: unknown][];
-
-function at(value: unknown, ...path: string[]): unknown {
-  return path.reduce((node, step) => asObject(node)?.[step], value);
-}
-
-/** With `Merge` or `None`, it needs a Secret that something else has made. */
-function externalSecretTarget(spec: unknown, ownName: unknown): Made {
-  if (/^(Merge|None)$/.test(asString(at(spec, 'target', 'creationPolicy')) ?? '')) return [];
-  const name = asString(at(spec, 'target', 'name'));
-  return [
-    [at(spec, 'target', 'manifest', 'kind') === 'ConfigMap' ? 'ConfigMap' : 'Secret', name?.length ? name : ownName],
-  ];
-}
-
-/** By `KIND.GROUP`, each with its own rule for the name. */
-const makers = new Map<string, (spec: unknown, metadata: Metadata) => Made>([
-  ['ExternalSecret.external-secrets.io', (spec, { name }) => externalSecretTarget(spec, name)],
-  [
-    'ClusterExternalSecret.external-secrets.io',
-    (spec, { name }) => externalSecretTarget(at(spec, 'externalSecretSpec'), at(spec, 'externalSecretName') ?? name),
-  ],
-  // The name in its template is overwritten with its own.
-  ['SealedSecret.bitnami.com', (_spec, { name }) => [['Secret', name]]],
-  ['Certificate.cert-manager.io', (spec) => [['Secret', at(spec, 'secretName')]]],
-  [
-    'SecretProviderClass.secrets-store.csi.x-k8s.io',
-    (spec) => asObjects(at(spec, 'secretObjects')).map(({ secretName }) => ['Secret', secretName]),
-  ],
-  [
-    'Ingress.networking.k8s.io',
-    (spec, { annotations }) =>
-      Object.keys(asObject(annotations) ?? {}).some((key) => /^cert-manager\.io\/(cluster-)?issuer$/.test(key))
-        ? asObjects(at(spec, 'tls')).map(({ secretName }) => ['Secret', secretName])
-        : [],
-  ],
-]);
-
-/** By SOPS. */
-export function isEncrypted(object: KubeObject): boolean {
-  return asObject(at(object, 'sops')) !== undefined;
-}
+import { suppliesOf, type Supply } from './makers.ts';
 
 /** What `--assume-present` names: `NAME`, `secret/NAME` or `secret/NAMESPACE/NAME`, with `*` for any characters. */
 export function parseAssumed(entry: string): RegExp {
@@ -68,36 +33,66 @@ export const assumePresentFlag = list(
   parseAssumed,
 );
 
-/** The children that some manifests bring about without holding their content. */
+/** The children and keys that some manifests bring about without holding their content. */
 export class MadeElsewhere {
-  /** By ID, what makes each. `*` is the namespace of one that is made in many. */
-  private readonly sources = new Map<ChildId, KubeObject>();
+  /** By ID. `*` is the namespace of one that is made in many. */
+  private readonly supplies = new Map<ChildId, (Supply & { source: KubeObject })[]>();
   private readonly assumed: readonly RegExp[];
 
   constructor(objects: readonly KubeObject[], defaultNamespace: string, assumed: readonly RegExp[]) {
     this.assumed = assumed;
-    for (const object of objects) {
-      const kind = childKindOf(object);
-      const maker = makers.get(`${object.kind ?? ''}.${object.apiVersion?.split('/')[0] ?? ''}`);
-      const made: Made =
-        kind && isEncrypted(object)
-          ? [[kind, object.metadata?.name]]
-          : (maker?.(at(object, 'spec'), asObject(object.metadata) ?? {}) ?? []);
-      const namespace = object.kind?.startsWith('Cluster') ? '*' : namespaceOf(object, defaultNamespace);
-      for (const [madeKind, name] of made)
-        if (typeof name === 'string') this.sources.set(childId({ kind: madeKind, namespace, name }), object);
+    for (const source of objects) {
+      const namespace = source.kind?.startsWith('Cluster') ? '*' : namespaceOf(source, defaultNamespace);
+      for (const { kind, name, ...supply } of suppliesOf(source)) {
+        if (typeof name !== 'string') continue;
+        const id = childId({ kind, namespace, name });
+        if (!this.supplies.has(id)) this.supplies.set(id, []);
+        this.supplies.get(id)?.push({ kind, name, ...supply, source });
+      }
     }
   }
 
-  sourceOf(child: ChildName): KubeObject | undefined {
-    return this.sources.get(childId(child)) ?? this.sources.get(childId({ ...child, namespace: '*' }));
+  /** The objects that say what the child holds. */
+  sourcesOf(child: ChildName): KubeObject[] {
+    return this.suppliesFor(child).flatMap(({ how, source }) => (how === 'hints' ? [] : source));
   }
 
-  has(child: ChildName): boolean {
+  /** Whether a program seems to make it, so that it would stay if these manifests went. */
+  isHinted(child: ChildName): boolean {
+    return this.suppliesFor(child).some(({ how }) => how === 'hints');
+  }
+
+  /**
+   * The child as one reader will find it, given what the files or the cluster have (`found`), and what they had
+   * before the change. It is `unreadable` if all that the reader lacks may come from elsewhere.
+   */
+  stateOf(child: Reference, found: ChildState, had: ChildState = 'absent'): ChildState {
+    if (found === 'unreadable' || found === 'unwatched') return found;
+    const supplies = this.suppliesFor(child);
     // Kubernetes puts this into every namespace.
     const isRootCa = child.kind === 'ConfigMap' && child.name === 'kube-root-ca.crt';
-    return (
-      isRootCa || this.sourceOf(child) !== undefined || this.assumed.some((pattern) => pattern.test(childId(child)))
+    const isAssumed = isRootCa || this.assumed.some((pattern) => pattern.test(childId(child)));
+    const isOpen = isAssumed || supplies.some(({ keys }) => !keys);
+    const supplied = supplies.flatMap(({ keys = [] }) => keys);
+    if (found === 'absent') {
+      // A Job that names a child which was in the files most likely only reads it.
+      const isMade = supplies.some(({ how }) => how === 'makes' || (how === 'hints' && typeof had === 'string'));
+      if (!isMade && !isAssumed) return found;
+      if (isOpen) return 'unreadable';
+      const names = digestChild(child.kind, { data: Object.fromEntries(supplied.map((key) => [key, ''])) });
+      // Its values are made up, so it is given only to a reader that gets no further than the missing key.
+      return findMissing(child, names) ? names : 'unreadable';
+    }
+    if (!isOpen && supplied.length === 0) return found;
+    const lacking = found.keys.lacking(
+      child.needs.flatMap(({ listed = [], subPaths }) => [...listed, ...(subPaths?.keys ?? [])]),
     );
+    const mayCome = (key: string): boolean =>
+      supplied.includes(key) || (isOpen && (typeof had === 'string' || had.keys.lacking([key]).length > 0));
+    return lacking.length > 0 && lacking.every(mayCome) ? 'unreadable' : found;
+  }
+
+  private suppliesFor(child: ChildName): (Supply & { source: KubeObject })[] {
+    return [child.namespace, '*'].flatMap((namespace) => this.supplies.get(childId({ ...child, namespace })) ?? []);
   }
 }

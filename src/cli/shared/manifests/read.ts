@@ -38,7 +38,7 @@ function nameOf(path: string): string {
   return path === '-' ? 'standard input' : path;
 }
 
-async function filesIn(folder: string, recursive: boolean): Promise<string[]> {
+async function filesIn(folder: string, recursive: boolean, mayBeEmpty: boolean): Promise<string[]> {
   const files: string[] = [];
   for (const name of (await readdir(folder, { recursive })).sort()) {
     // macOS and Emacs leave files such as ._app.yaml and .#app.yaml beside the real one.
@@ -48,6 +48,8 @@ async function filesIn(folder: string, recursive: boolean): Promise<string[]> {
     if (!(await stat(path).catch(() => undefined))?.isDirectory()) files.push(path);
   }
   if (files.length > 0) return files;
+  // A folder whose files are all deeper down is not empty: -R was forgotten.
+  if (mayBeEmpty && (recursive || (await filesIn(folder, true, true)).length === 0)) return [];
   throw new Error(`the folder has no .yaml, .yml or .json file${recursive ? '' : ': add -R for the folders in it'}`);
 }
 
@@ -60,13 +62,18 @@ async function readText(path: string, budget: Budget): Promise<string> {
   return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)).replace(/\r\n?/g, '\n');
 }
 
-async function readFiles(paths: readonly string[], recursive: boolean, budget: Budget): Promise<File[]> {
+async function readFiles(
+  paths: readonly string[],
+  recursive: boolean,
+  mayBeEmpty: boolean,
+  budget: Budget,
+): Promise<File[]> {
   const files: File[] = [];
   for (const given of paths) {
     let path = given;
     try {
       const found = given !== '-' && (await stat(given)).isDirectory();
-      for (path of found ? await filesIn(given, recursive) : [given])
+      for (path of found ? await filesIn(given, recursive, mayBeEmpty) : [given])
         files.push({ path, found, text: await readText(path, budget) });
     } catch (error) {
       const cause = messageOf(error)
@@ -145,11 +152,15 @@ function kustomizeFiles(files: readonly File[], budget: Budget): Set<string> {
 }
 
 /** Every object in the files, in order. An error names the file, the line and the cause, and shows no value. */
-export async function readManifests(paths: readonly string[], recursive: boolean): Promise<KubeObject[]> {
+export async function readManifests(
+  paths: readonly string[],
+  recursive: boolean,
+  { mayBeEmpty = false } = {},
+): Promise<KubeObject[]> {
   if (paths.length === 0) throw new UsageError('name a file with -f, or use -f - for standard input');
   const budget = new Budget();
   // All are read before any is parsed, so that too much input is refused at once.
-  const files = await readFiles(paths, recursive, budget);
+  const files = await readFiles(paths, recursive, mayBeEmpty, budget);
   // Left to itself, V8 lets a large heap grow to four times what is in use before it collects.
   if (files.reduce((sum, { text }) => sum + text.length, 0) > LARGE_INPUT)
     setFlagsFromString('--heap-growing-percent=20');
