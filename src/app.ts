@@ -9,10 +9,12 @@ import type { SessionSettings } from './controller/leader-session.ts';
 import { Notifier, type NotifySettings } from './controller/notify/notifier.ts';
 import { OptionsPublisher } from './controller/options-publisher.ts';
 import { awaitRights, neededRights } from './controller/rights.ts';
+import { FIELD_MANAGER } from './core/model/names.ts';
 import type { Publication } from './core/state/publication.ts';
 import { Client } from './kube/client.ts';
 import { Connection } from './kube/connection.ts';
 import type { LeaseOwner } from './kube/lease-owners.ts';
+import { EventRecorder } from './kube/events.ts';
 import { serveEndpoints, type Address, type Routes } from './telemetry/endpoints.ts';
 import { Metrics, type Readout } from './telemetry/metrics.ts';
 import { VERSION } from './version.ts';
@@ -71,8 +73,8 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
       if (code !== 404 && code !== 409) metrics.apiErrors.inc({ verb, resource: resource.plural, code });
     },
   });
-  const cluster = new WatchedCluster(client, settings, log);
   const notifier = new Notifier(settings.notify, log, (result) => metrics.notifications.inc({ result }));
+  const cluster = new WatchedCluster(client, settings, log, notifier.whyNoReceiver);
   const home = { name: settings.identity.name, namespace: settings.identity.namespace ?? connection.namespace };
   const lease = settings.electsLeader && !dryRun ? { ...home, owners: settings.leaseOwners } : undefined;
   const id = `${home.namespace}/${home.name}`;
@@ -117,11 +119,12 @@ export async function startApp(settings: AppSettings, log: Logger): Promise<App>
       body: await metrics.render(readout(cluster, election)),
     }),
   };
+  const recorder = new EventRecorder(client, FIELD_MANAGER, {}, log);
   const webhook =
     settings.webhook &&
     (await (
       await import('./webhook/server.ts')
-    ).startWebhook({ cluster, metrics, log, dryRun, onWorkload }, settings.webhook));
+    ).startWebhook({ cluster, metrics, log, dryRun, recorder, onWorkload }, settings.webhook));
   const probeServer = probeAddress && (await serveEndpoints('--health-probe-bind-address', probeAddress, probes));
   const metricsServer = metricsAddress && (await serveEndpoints('--metrics-bind-address', metricsAddress, scrape));
   const ports = { webhook: webhook?.port, probes: portOf(probeServer), metrics: portOf(metricsServer) };

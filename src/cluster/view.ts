@@ -14,6 +14,7 @@ import { Multimap } from '../lib/multimap.ts';
 import { ChildCatalog, type CatalogListener } from './child-catalog.ts';
 import { CsiMounts } from './csi-mounts.ts';
 import { NamespaceCache } from './namespace-cache.ts';
+import type { Warned } from './object-warnings.ts';
 import { PodsByOwner } from './pods-by-owner.ts';
 import { ReaderIndex } from './reader-index.ts';
 import { Scope, type ScopeSettings } from './scope.ts';
@@ -31,6 +32,7 @@ export interface ClusterListener {
   /** The workload, or a child of it, has changed. */
   touched: (key: string) => void;
   heldPodsChanged: (owner: string) => void;
+  warned: (warned: Warned) => void;
 }
 
 /** What swell knows of the cluster. The controller fills it by watches, and a command by one read. */

@@ -1,9 +1,11 @@
 import type { Logger } from 'pino';
-import { childId, childKinds, PROVIDER_CLASS, type ChildId } from '../core/model/child.ts';
+import type { AdmissionContext } from '../core/admission/review.ts';
+import { childId, childKinds, PROVIDER_CLASS, type ChildId, type ChildKind } from '../core/model/child.ts';
 import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
 import { Label } from '../core/model/names.ts';
 import { slimNamespace, type NamespaceSettings } from '../core/model/namespace.ts';
 import type { KubeObject } from '../core/model/objects.ts';
+import type { Surroundings } from '../core/warnings/on-others.ts';
 import type { Call, Client } from '../kube/client.ts';
 import type { Sink } from '../kube/list.ts';
 import { Reflector, type ReflectorSettings } from '../kube/reflector.ts';
@@ -12,6 +14,7 @@ import type { CatalogListener } from './child-catalog.ts';
 import { CustomKindWatch } from './custom-kinds.ts';
 import { DigestCache } from './digest-cache.ts';
 import type { LiveSource } from './live-children.ts';
+import { ObjectWarnings } from './object-warnings.ts';
 import { heldPodsCall, missedPodsCall } from './pods-by-owner.ts';
 import { SnapshotStore } from './snapshot-store.ts';
 import { ClusterView, type ClusterSettings } from './view.ts';
@@ -25,13 +28,16 @@ type AnyReflector = Pick<
 export class WatchedCluster extends ClusterView {
   readonly digests: DigestCache;
   readonly snapshots: SnapshotStore;
+  readonly warnings: ObjectWarnings;
   readonly reflectors: AnyReflector[] = [];
   /** Resolves when every cache that a decision rests on is full. */
   readonly synced: Promise<void>;
   private readonly client: Client;
+  private readonly whyNoReceiver: Surroundings['whyNoReceiver'];
+  private readonly namespaceWatch: AnyReflector;
   private readonly customKinds: CustomKindWatch[];
 
-  constructor(client: Client, settings: ClusterSettings, log: Logger) {
+  constructor(client: Client, settings: ClusterSettings, log: Logger, whyNoReceiver?: Surroundings['whyNoReceiver']) {
     super(settings);
     this.client = client;
     this.digests = new DigestCache(client, this.catalog, {
@@ -41,6 +47,10 @@ export class WatchedCluster extends ClusterView {
       mounts: this.mounts,
     });
     this.snapshots = new SnapshotStore(client, this.catalog);
+    this.whyNoReceiver = whyNoReceiver;
+    // The scope may not be listed yet, so it is looked at when an Event is due.
+    const around = { options: settings.options, watches: () => true, whyNoReceiver };
+    this.warnings = new ObjectWarnings(around, (warned) => this.listener?.warned(warned));
     this.onUnread = (id) => this.digests.forget(id);
 
     const reflect = <T extends KubeObject>(
@@ -51,6 +61,19 @@ export class WatchedCluster extends ClusterView {
       const reflector = new Reflector(client, { call, ...more }, sink, log);
       this.reflectors.push(reflector);
       return reflector;
+    };
+    const reflectMetadata = (
+      kind: ChildKind | 'Namespace',
+      namespace: string | undefined,
+      sink: Sink<KubeObject>,
+      more?: Partial<ReflectorSettings>,
+    ): AnyReflector => {
+      const resource = resources[kind];
+      return reflect(
+        { resource, namespace, metadataOnly: true },
+        this.warnings.before(kind, resource.apiVersion, namespace, sink),
+        more,
+      );
     };
     const reflectKind = (row: KindRow): AnyReflector[] =>
       this.scope.targets().map((namespace) =>
@@ -63,13 +86,13 @@ export class WatchedCluster extends ClusterView {
     for (const namespace of this.scope.targets()) {
       for (const kind of childKinds.filter((one) => !settings.options.ignoredKinds.includes(one))) {
         const sink = this.catalog.sink(kind, namespace, () => this.digests.recheck(kind));
-        reflect({ resource: resources[kind], namespace, metadataOnly: true }, sink);
+        reflectMetadata(kind, namespace, sink);
       }
     }
     for (const namespace of settings.options.csi ? this.scope.targets() : []) {
       const classes = this.mounts.classSink(this.catalog.sink(PROVIDER_CLASS, namespace));
       const ifForbidden = 'swell may not read SecretProviderClasses, so the annotations on them have no effect';
-      reflect({ resource: resources[PROVIDER_CLASS], namespace, metadataOnly: true }, classes, {
+      reflectMetadata(PROVIDER_CLASS, namespace, classes, {
         mayBeUnknown: true,
         ifForbidden,
       });
@@ -80,7 +103,7 @@ export class WatchedCluster extends ClusterView {
     for (const namespace of settings.options.pinning ? this.scope.targets() : [])
       reflect(missedPodsCall(namespace), this.missedPods.sink(namespace));
     const ifForbidden = `swell may not read Namespaces, so the label ${Label.enabled} and the annotations on them have no effect`;
-    reflect({ resource: resources.Namespace, metadataOnly: true }, this.namespaces.sink, { ifForbidden });
+    this.namespaceWatch = reflectMetadata('Namespace', undefined, this.namespaces.sink, { ifForbidden });
     if (this.scope.call) reflect(this.scope.call, this.scope.sink);
     this.synced = Promise.all([...this.reflectors, ...this.customKinds].map(({ synced }) => synced)).then(() =>
       this.startIndexing(),
@@ -90,6 +113,11 @@ export class WatchedCluster extends ClusterView {
 
   async run(signal: AbortSignal): Promise<void> {
     await Promise.all([...this.reflectors, ...this.customKinds].map((one) => one.run(signal)));
+  }
+
+  override admissionContext(): AdmissionContext {
+    const { whyNoReceiver, namespaceWatch } = this;
+    return { ...super.admissionContext(), whyNoReceiver, readsNamespaces: !namespaceWatch.isDoneWithout };
   }
 
   isReady(): boolean {

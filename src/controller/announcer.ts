@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { Warned } from '../cluster/object-warnings.ts';
 import { objectKind, rowOf } from '../core/model/kinds.ts';
 import { eventTypes, type Notice } from '../core/model/names.ts';
 import { workloadKey, type Workload } from '../core/model/workload.ts';
@@ -59,6 +60,15 @@ export class Announcer {
     notices.forEach((notice, index) => {
       if (!before?.includes(ids[index] ?? '')) this.announce(workload, notice, true);
     });
+  }
+
+  warnAbout({ object, messages }: Warned): void {
+    const { log, recorder } = this.audience;
+    const reason = 'InvalidAnnotation';
+    for (const message of messages) {
+      log.warn({ object: [object.kind, object.namespace, object.name].join('/'), reason }, message);
+      void recorder?.record({ object, type: eventTypes[reason], reason, message, lasting: true });
+    }
   }
 
   forget(key: string): void {

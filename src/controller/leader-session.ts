@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import type { Warned } from '../cluster/object-warnings.ts';
 import { StageTracker } from '../cluster/stage-tracker.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { FIELD_MANAGER } from '../core/model/names.ts';
@@ -60,6 +61,7 @@ export class LeaderSession {
   private readonly queue: WorkQueue;
   private readonly deletions: WorkQueue;
   private readonly reconciler: Reconciler;
+  private readonly announcer: Announcer;
   private readonly stages: StageTracker;
   private readonly limiter: RolloutLimiter;
   private readonly recorder?: EventRecorder;
@@ -90,7 +92,7 @@ export class LeaderSession {
       earlierStarts,
     );
     const { stages, limiter, recorder } = this;
-    const announcer = new Announcer({ log, metrics, recorder, notifier });
+    const announcer = (this.announcer = new Announcer({ log, metrics, recorder, notifier }));
     const { options } = settings;
     this.reconciler = new Reconciler({ ...parts, options, stages, limiter, announcer, writer, signal });
     const deleter = writer && new HeldPodDeleter(cluster, writer, announcer, log);
@@ -135,7 +137,11 @@ export class LeaderSession {
     const findHeldPods = (): void => {
       for (const key of cluster.workloads.keys()) if (cluster.heldPods.of(key).length > 0) this.deletions.add(key);
     };
-    cluster.listener = { touched, heldPodsChanged: this.deletions.add };
+    const warned = (one: Warned): void => {
+      if (cluster.scope.watches(one.object.namespace)) this.announcer.warnAbout(one);
+    };
+    cluster.listener = { touched, heldPodsChanged: this.deletions.add, warned };
+    for (const one of cluster.warnings.all()) warned(one);
     cluster.managed.forEach(note);
     findHeldPods();
     if (this.settings.syncPeriod > 0) {

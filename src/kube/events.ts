@@ -51,7 +51,7 @@ export class EventRecorder {
   /** False if an earlier process had already said the same. It never rejects. */
   async record(draft: EventDraft): Promise<boolean> {
     // One bucket for each reason, so that routine Events cannot crowd a warning out.
-    const source = `${draft.object.uid}/${draft.reason}`;
+    const source = `${draft.object.uid || draft.object.namespace}/${draft.reason}`;
     const bucket = remember(
       this.buckets,
       source,

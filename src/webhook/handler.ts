@@ -19,6 +19,7 @@ import { Annotation } from '../core/model/names.ts';
 import type { PodObject } from '../core/model/objects.ts';
 import { isAbsentPin, type WantedSnapshot } from '../core/state/pins.ts';
 import { hasStatus } from '../kube/api-error.ts';
+import type { EventRecorder } from '../kube/events.ts';
 import { listSome, messageOf } from '../lib/text.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 
@@ -27,6 +28,7 @@ export interface HandlerParts {
   metrics: Metrics;
   log: Logger;
   dryRun: boolean;
+  recorder: EventRecorder;
   /** Told of each request about a workload. */
   onWorkload: () => void;
 }

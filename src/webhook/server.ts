@@ -1,13 +1,14 @@
 import type { AddressInfo } from 'node:net';
 import Fastify from 'fastify';
 import { POD_PATH } from '../core/admission/pod.ts';
-import { BATCH_PATH, MAX_REVIEW_BYTES, requestOf } from '../core/admission/review.ts';
+import { MAX_REVIEW_BYTES, requestOf, WARNING_PATHS } from '../core/admission/review.ts';
 import { builtInKinds, CUSTOM_PATH } from '../core/model/kinds.ts';
 import { parseDuration } from '../lib/duration.ts';
 import { parseJsonObject } from '../lib/json.ts';
 import { messageOf } from '../lib/text.ts';
 import { followCertificates, loadCertificates, type CertificateFiles, type Certificates } from './certificates.ts';
 import { admit, type HandlerParts } from './handler.ts';
+import { warn } from './warn.ts';
 
 export interface WebhookSettings extends CertificateFiles {
   host?: string;
@@ -48,7 +49,7 @@ export async function startWebhook(parts: HandlerParts, settings: WebhookSetting
     done(null, parseJsonObject(body.toString())),
   );
 
-  for (const path of [...builtInKinds.map(({ webhookPath }) => webhookPath), CUSTOM_PATH, BATCH_PATH, POD_PATH]) {
+  for (const path of [...builtInKinds.map(({ webhookPath }) => webhookPath), CUSTOM_PATH, ...WARNING_PATHS, POD_PATH]) {
     app.post<{ Querystring: { timeout?: unknown } }>(path, async ({ body, query }, reply) => {
       const request = requestOf(body);
       if (!request) {
@@ -59,7 +60,7 @@ export async function startWebhook(parts: HandlerParts, settings: WebhookSetting
       }
       // The API server says how long it will wait. An answer after that would be lost, warning and all.
       const timeout = Math.min(parseDuration(String(query.timeout)) ?? DEFAULT_TIMEOUT, MAX_TIMEOUT);
-      return admit(parts, request, timeout * 0.7);
+      return path === WARNING_PATHS[0] ? warn(parts, request) : admit(parts, request, timeout * 0.7);
     });
   }
 

@@ -30,13 +30,14 @@ t.test('it gives the stamps and records that the API server and the webhook give
   const workloads = Object.entries(waveShapes(swell.otherNamespace)).map(([name, shape], n) =>
     workloadManifest(workloadKinds[n % 3]!, swell.namespace, name, shape),
   );
-  const { stdout, status } = await offline(['-o', 'yaml', '--strict'], asList([...workloads, ...children]));
+  const { stdout, stderr, status } = await offline(['-o', 'yaml'], asList([...workloads, ...children]));
   const reviewed = parseManifests(stdout);
   t.same(
     [status, reviewed.slice(workloads.length)],
     [0, JSON.parse(JSON.stringify(children))],
     'the rest passes through',
   );
+  t.match(stderr, /^Warning: deployment\/none: .* nothing to follow.*\n$/, 'and nothing else is a warning');
   for (const child of children) await swell.api.create(child);
   for (const [n, workload] of workloads.entries()) {
     const stored = await swell.api.create(workload);
@@ -148,6 +149,6 @@ t.test('what asks for restarts and would get none is a warning', async (t) => {
   ]);
   t.match(await offline(['--strict'], input), {
     status: 1,
-    stderr: /--argo-rollouts\n.*does not manage the kind.*\n.*--reloader\n$/,
+    stderr: /--argo-rollouts\n.*Jobs and CronJobs are left alone.*\n.*--reloader\n$/,
   });
 });

@@ -1,4 +1,4 @@
-import { builtInKinds } from '../../core/model/kinds.ts';
+import { builtInKinds, rowOf } from '../../core/model/kinds.ts';
 import { Label } from '../../core/model/names.ts';
 import type { KubeObject } from '../../core/model/objects.ts';
 import { listAll } from '../../kube/list.ts';
@@ -55,7 +55,7 @@ async function operandsFor(
     ...(operands.includes('TYPE')
       ? builtInKinds.map((row): [string[], Resource] => [[row.kind.toLowerCase(), row.plural, row.short], row])
       : []),
-    ...(operands.includes('deploy/') ? [[['deploy', 'deployment'], kinds.Deployment] as [string[], Resource]] : []),
+    ...(operands.includes('deploy/') ? [[['deploy', 'deployment'], rowOf('Deployment')] as [string[], Resource]] : []),
     ...(operands.includes('configmap/') || command === 'status'
       ? [[['configmap', 'cm'], resources.ConfigMap] as [string[], Resource]]
       : []),

@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { alertAddress } from '../../controller/notify/addresses.ts';
-import { BATCH_WARNING } from '../../core/admission/review.ts';
+import { BATCH_WARNING } from '../../core/warnings/on-others.ts';
 import { createLogger } from '../../telemetry/log.ts';
 import { VERSION } from '../../version.ts';
 import type { Invocation } from '../shared/flags/flag.ts';

@@ -1,4 +1,4 @@
-import type { ChildKind } from '../../core/model/child.ts';
+import type { StoredKind } from '../../core/model/child.ts';
 import type { ChildObject, FieldSet, Metadata } from '../../core/model/objects.ts';
 import { contentOf, type Content } from '../../core/preview/candidate.ts';
 import { asObject, parseJsonObject } from '../../lib/json.ts';
@@ -33,7 +33,7 @@ function othersOf(object: ChildObject | undefined): Entry[] {
   return (object?.metadata?.managedFields ?? []).filter(({ manager }) => manager !== PREVIEW_MANAGER);
 }
 
-export function planHandover(kind: ChildKind, live: ChildObject | undefined, tried: ChildObject): Handover {
+export function planHandover(kind: StoredKind, live: ChildObject | undefined, tried: ChildObject): Handover {
   if (!live) return { owners: [], orphans: [] };
   const [before, after] = [contentOf(kind, live), contentOf(kind, tried)];
   const has = (content: Content, field: keyof Content, key: string): boolean =>

@@ -1,14 +1,10 @@
 import { pinnedRevisionsOf } from '../../cluster/revisions.ts';
 import { ClusterView, type ClusterSettings } from '../../cluster/view.ts';
 import { beginReview, requestOf, type AdmissionRequest, type Reviewed } from '../../core/admission/review.ts';
-import { asksForReloader } from '../../core/compat/reloader.ts';
 import { childKinds, digestChild, type ChildState } from '../../core/model/child.ts';
 import { kindOf } from '../../core/model/kinds.ts';
-import { Annotation } from '../../core/model/names.ts';
 import type { KubeObject } from '../../core/model/objects.ts';
 import type { Reference } from '../../core/policy/references.ts';
-import { asObject } from '../../lib/json.ts';
-import { quote } from '../../lib/text.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { addToView, childrenAmong, namespaceOf } from '../shared/manifests/children.ts';
 import { MadeElsewhere } from '../shared/manifests/made-elsewhere.ts';
@@ -27,26 +23,6 @@ function requestFor(object: KubeObject, namespace: string): AdmissionRequest {
   const request = requestOf(object);
   if (!request) throw new Error('an AdmissionReview has to be admission.k8s.io/v1, and have a request with a uid');
   return request;
-}
-
-/** Warnings for objects that ask for restarts and would get none, where the webhook itself would say nothing. */
-function passedOver(object: KubeObject, { admitted, owned }: Reviewed, { options }: ClusterSettings): string[] {
-  const [forWave, forReloader] = [
-    Annotation.optIn in (asObject(object.metadata?.annotations) ?? {}),
-    asksForReloader(object),
-  ];
-  if (admitted) {
-    const unheard = forReloader && !forWave && !options.reloader && !owned?.record;
-    return unheard ? ["it has Reloader's annotations, which count only with --reloader"] : [];
-  }
-  const row = kindOf(object);
-  if (row?.flag && (forWave || forReloader)) return [`a ${row.kind} is managed only with ${row.flag}`];
-  const unmanaged = forWave && !row;
-  return unmanaged
-    ? [
-        `it has opted in, but swell does not manage the kind ${quote(`${object.apiVersion ?? ''} ${object.kind ?? ''}`)}`,
-      ]
-    : [];
 }
 
 /** One at a time, since an outcome with its decision takes many times the room of its object. */
@@ -80,9 +56,6 @@ export async function* reviewAll(
     };
     const children = wanted.map((reference) => [reference.id, stateOf(reference)] as const);
     const reviewed = finish({ children: new Map(children), revisions });
-    const warnings = isReview(object)
-      ? reviewed.warnings
-      : [...reviewed.warnings, ...passedOver(object, reviewed, settings)];
-    yield { object, request, ...reviewed, warnings };
+    yield { object, request, ...reviewed };
   }
 }

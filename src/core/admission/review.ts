@@ -1,7 +1,6 @@
 import { createPatch } from 'rfc6902';
 import { asObject } from '../../lib/json.ts';
 import { printable } from '../../lib/text.ts';
-import { asksForReloader } from '../compat/reloader.ts';
 import type { StagedReaders } from '../decide/stages.ts';
 import type { ChildId, NamesIn } from '../model/child.ts';
 import { kindOf, type KindRow } from '../model/kinds.ts';
@@ -9,9 +8,9 @@ import { FIELD_MANAGER } from '../model/names.ts';
 import type { KubeObject, WorkloadObject } from '../model/objects.ts';
 import { withOwnedFields } from '../model/owned-fields.ts';
 import { slimWorkload, type Workload } from '../model/workload.ts';
-import type { Options } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Rejection } from '../state/waiting.ts';
+import { warningsForObject, type Surroundings } from '../warnings/on-others.ts';
 import { beginAdmission, sameTemplate, type Admission, type Admitted, type Lookup, type Submitted } from './admit.ts';
 
 export interface AdmissionRequest {
@@ -34,10 +33,8 @@ export interface AdmissionResponse {
 }
 
 /** What a review needs to know beyond the request. */
-export interface AdmissionContext {
-  options: Options;
+export interface AdmissionContext extends Surroundings {
   kinds: readonly KindRow[];
-  watches: (namespace: string) => boolean;
   namesIn: NamesIn;
   /** Joins a workload to the other half of its `workloadRef` pair, if it has one. */
   linked: (workload: Workload) => Workload;
@@ -57,8 +54,8 @@ export interface Review extends Omit<Admission, 'finish'> {
 }
 
 export const MAX_REVIEW_BYTES = 32 * 1024 * 1024;
-export const BATCH_PATH = '/mutate-batch-v1-job';
-export const BATCH_WARNING = 'Jobs and CronJobs are left alone: the next run reads fresh configuration';
+/** For the kinds that only get warnings. The first release had the second, for Jobs. */
+export const WARNING_PATHS = ['/warn', '/mutate-batch-v1-job'];
 const MAX_WARNINGS = 20;
 
 export function requestOf(body: unknown): AdmissionRequest | undefined {
@@ -83,10 +80,13 @@ export function beginReview(request: AdmissionRequest, around: AdmissionContext)
 
   const type = typeOf(request);
   const row = kindOf(type, around.kinds);
-  if (!row) {
-    const isBatch = type.apiVersion === 'batch/v1' && around.options.reloader && asksForReloader(object);
-    return isBatch ? unchanged(BATCH_WARNING) : unchanged();
-  }
+  if (!row)
+    return unchanged(
+      ...warningsForObject(
+        { ...object, ...type, metadata: { namespace: request.namespace, ...object.metadata } },
+        around,
+      ),
+    );
 
   const submit = (one: WorkloadObject): Submitted => ({
     object: one,

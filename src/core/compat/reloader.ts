@@ -1,7 +1,6 @@
 import { compilePattern, type NameMatcher } from '../../lib/name-patterns.ts';
 import { isObjectName, quote, splitList } from '../../lib/text.ts';
-import { childKinds, PROVIDER_CLASS, type ChildDigest, type NamesIn } from '../model/child.ts';
-import type { WorkloadObject } from '../model/objects.ts';
+import { childKinds, PROVIDER_CLASS, type ChildDigest, type ChildKind, type NamesIn } from '../model/child.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import { podTriggers, type Trigger } from '../policy/references.ts';
@@ -9,7 +8,7 @@ import type { OptIn } from './opt-in.ts';
 
 const MAX_PATTERNS = 100;
 const MAX_MATCHES = 100_000;
-const keysByKind = {
+export const keysByKind = {
   ConfigMap: { auto: 'configMapAuto', named: 'configMapNamed', exclude: 'configMapExclude' },
   Secret: { auto: 'secretAuto', named: 'secretNamed', exclude: 'secretExclude' },
   [PROVIDER_CLASS]: { auto: 'providerClassAuto', named: 'providerClassNamed', exclude: 'providerClassExclude' },
@@ -19,7 +18,17 @@ const keysByKind = {
 const goTrue = new Set(['1', 't', 'T', 'true', 'TRUE', 'True']);
 const goFalse = new Set(['', '0', 'f', 'F', 'false', 'FALSE', 'False']);
 
-function isPlainName(entry: string): boolean {
+export function isTrueForReloader(value: string | undefined): boolean {
+  return goTrue.has(value ?? '');
+}
+
+/** Reloader turns to the pod template only if the workload's metadata has no opt-in for this kind, not even a false one. */
+export function readsFromTemplate({ annotations }: Workload, { reloaderKeys: R }: Options, kind: ChildKind): boolean {
+  const { named, auto } = keysByKind[kind];
+  return ![R[named], R[auto], R.auto, R.search].some((key) => key in annotations);
+}
+
+export function isPlainName(entry: string): boolean {
   return isObjectName(entry) && !entry.includes('.');
 }
 
@@ -63,8 +72,9 @@ export function readReloader(
   for (const kind of options.csi ? ([...childKinds, PROVIDER_CLASS] as const) : childKinds) {
     const own = keysByKind[kind];
     const keys = { auto: R[own.auto], named: R[own.named], exclude: R[own.exclude] };
-    const onWorkload = [keys.named, keys.auto, R.auto, R.search].some((key) => key in workload.annotations);
-    const annotations = onWorkload ? workload.annotations : workload.templateAnnotations;
+    const annotations = readsFromTemplate(workload, options, kind)
+      ? workload.templateAnnotations
+      : workload.annotations;
     const switches = [R.auto, keys.auto].map((key) => {
       const value = annotations[key] ?? '';
       if (!goTrue.has(value) && !goFalse.has(value)) {
@@ -72,7 +82,7 @@ export function readReloader(
       }
       return value;
     });
-    const auto = switches.some((value) => goTrue.has(value));
+    const auto = switches.some(isTrueForReloader);
     const byFlag = options.autoReloadAll && switches.every((value) => value === '') && read.length > 0;
     const search = annotations[R.search] === 'true';
     const named = splitList(annotations[keys.named]);
@@ -109,11 +119,4 @@ export function readReloader(
 /** Whether it tells Reloader to leave it be. */
 export function declinesReloader({ annotations }: Workload, { reloaderKeys }: Options): boolean {
   return goFalse.has(annotations[reloaderKeys.auto] ?? 'unset');
-}
-
-export function asksForReloader(object: WorkloadObject): boolean {
-  const job = (object.spec as { jobTemplate?: WorkloadObject } | undefined)?.jobTemplate ?? object;
-  return [object.metadata, job.spec?.template?.metadata].some((metadata) =>
-    Object.keys(metadata?.annotations ?? {}).some((key) => key.includes('reloader.stakater.com/')),
-  );
 }

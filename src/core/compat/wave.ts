@@ -18,11 +18,6 @@ export function readWave(workload: Workload, options: Options, problems: string[
   if (text !== undefined && optIn === undefined) {
     problems.push(`${Annotation.optIn} is ${quote(text)}, not "true" or "false", so it does not opt the workload in`);
   }
-  if (text === undefined && Annotation.optIn in workload.templateAnnotations) {
-    problems.push(
-      `${Annotation.optIn} is on the pod template, where it has no effect: move it to the workload's metadata`,
-    );
-  }
   return optIn
     ? {
         triggers: allTriggers(workload, options, problems),

@@ -1,5 +1,5 @@
 // A workload with no record that can be trusted: is there cause to restart its pods?
-import type { Notice } from '../model/names.ts';
+import { Annotation, type Notice } from '../model/names.ts';
 import type { Policy } from '../policy/policy.ts';
 import { stampFor } from '../policy/resolved-references.ts';
 import { currentKey, NO_KEY } from '../state/hash-keys.ts';
@@ -68,7 +68,7 @@ export function adopted(context: DecisionContext, how: 'proven' | 'assumed'): De
 
 export const NOTHING_TO_FOLLOW: Notice = {
   reason: 'NothingToFollow',
-  message: 'It has opted in, but reads no ConfigMap or Secret, so there is nothing to follow',
+  message: `It has opted in, but reads no ConfigMap or Secret, so there is nothing to follow: ${Annotation.optIn} has no effect`,
 };
 
 export function readsNothing({ references, patterns }: Policy): boolean {

@@ -3,7 +3,7 @@ import { listSome, printable } from '../../lib/text.ts';
 import type { Notice } from '../model/names.ts';
 import { describeKeys } from '../policy/resolved-references.ts';
 import type { ChildNotes } from '../state/record.ts';
-import { NOTHING_TO_FOLLOW, readsNothing } from './adoption.ts';
+import { readsNothing } from './adoption.ts';
 import { podsWithStamp, type DecisionContext, type PartialDecision } from './context.ts';
 import { describeUntold } from './custom-kinds.ts';
 import { mayPredate } from './evidence.ts';
@@ -50,7 +50,6 @@ export function withCaveats(context: DecisionContext, decision: PartialDecision)
   const { resolved, standing, policy, workload } = context;
   const replaced = labelsWith(context, (notes) => notes.replaced);
   const notices = [...(decision.notices ?? []), ...immutableNotice(replaced), ...emptyMountNotices(context)];
-  if (readsNothing(policy) && workload.owned.stamp === undefined && policy.needsStamp) notices.push(NOTHING_TO_FOLLOW);
   if (decision.phase !== 'Current') return { ...decision, notices };
   if (replaced.length > 0) {
     const reason = `its pods may still have the old content of ${printable(listSome(replaced))}, which was immutable`;

@@ -5,6 +5,7 @@ import { resolveReferences, unavailableNotices } from '../policy/resolved-refere
 import { parsePins } from '../state/pins.ts';
 import { contentId } from '../state/record.ts';
 import { readWaiting } from '../state/waiting.ts';
+import { NOTHING_TO_FOLLOW, readsNothing } from './adoption.ts';
 import { compare, type Comparison } from './compare.ts';
 import { describeMissing, type DecisionContext, type Inputs, type PartialDecision } from './context.ts';
 import type { Change, Decision, Situation } from './decision.ts';
@@ -36,6 +37,7 @@ export function decide(situation: Situation): Decision {
     notices: [
       ...(outcome.notices ?? []),
       ...policy.problems.map((message): Notice => ({ reason: 'InvalidAnnotation', message })),
+      ...(context && policy.needsStamp && readsNothing(policy) ? [NOTHING_TO_FOLLOW] : []),
       ...unavailableNotices(workload.namespace, context?.resolved ?? [], options),
     ],
     change: outcome.change && !sameOwnedFields(outcome.change.owned, workload.owned) ? outcome.change : undefined,

@@ -1,5 +1,6 @@
 import { parseBoolean, splitList } from '../../lib/text.ts';
-import { Annotation, Label } from './names.ts';
+import { settingsAmong } from './annotations.ts';
+import { Annotation, Label, ReloaderAnnotation, type ReloaderKeys } from './names.ts';
 import type { Annotations, KubeObject } from './objects.ts';
 
 /** What a Namespace says to swell. */
@@ -9,10 +10,13 @@ export interface NamespaceSettings {
 }
 
 /** Nothing if it says nothing. */
-export function slimNamespace({ metadata }: KubeObject): NamespaceSettings | undefined {
+export function slimNamespace(
+  { metadata }: KubeObject,
+  reloaderKeys: ReloaderKeys = ReloaderAnnotation,
+): NamespaceSettings | undefined {
   const enabled = parseBoolean(metadata?.labels?.[Label.enabled]) === true;
-  const annotations = Object.entries(metadata?.annotations ?? {}).filter(([key]) => /^swell\//i.test(key));
-  return enabled || annotations.length > 0 ? { enabled, annotations: Object.fromEntries(annotations) } : undefined;
+  const annotations = settingsAmong(metadata?.annotations, reloaderKeys);
+  return enabled || Object.keys(annotations).length > 0 ? { enabled, annotations } : undefined;
 }
 
 export const MAX_RECEIVERS = 5;

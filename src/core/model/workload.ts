@@ -1,5 +1,6 @@
 import { selectorFor } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
+import { isWrittenBySwell, settingsAmong, straysIn, type Stray } from './annotations.ts';
 import { rowOf, type WorkloadKind } from './kinds.ts';
 import { Annotation, ReloaderAnnotation, WAVE_FINALIZER, type ReloaderKeys } from './names.ts';
 import type { NamespaceSettings } from './namespace.ts';
@@ -30,6 +31,7 @@ export interface Workload extends WorkloadName {
   inNamespace?: NamespaceSettings | 'unknown';
   annotations: Annotations;
   templateAnnotations: Annotations;
+  strays?: readonly Stray[];
   /** Bytes of annotations left for swell's own. */
   room: number;
   owned: OwnedFields;
@@ -68,27 +70,12 @@ export interface Workload extends WorkloadName {
 
 const ANNOTATION_LIMIT = 256 * 1024;
 const STAMP_BYTES = Annotation.stamp.length + 64;
-const NONE: Annotations = Object.freeze({});
-const written = new Set<string>([
-  Annotation.record,
-  Annotation.rollout,
-  Annotation.waiting,
-  Annotation.revisions,
-  Annotation.pins,
-  Annotation.savedScheduler,
-  Annotation.stamp,
-]);
-const relevant = /^(swell|wave\.pusher\.com|([a-z.]+\.)?reloader\.stakater\.com)\//i;
 
-function sift(annotations: Annotations | undefined, renamed: readonly string[]): { kept: Annotations; room: number } {
-  let kept: Record<string, string> | undefined;
+function roomLeftBy(annotations: Annotations | undefined): number {
   let room = ANNOTATION_LIMIT;
-  for (const [key, value] of Object.entries(annotations ?? NONE)) {
-    if (written.has(key) || typeof value !== 'string') continue;
-    room -= key.length + Buffer.byteLength(value);
-    if (relevant.test(key) || renamed.includes(key)) (kept ??= {})[key] = value;
-  }
-  return { kept: kept ?? NONE, room };
+  for (const [key, value] of Object.entries(annotations ?? {}))
+    if (!isWrittenBySwell(key) && typeof value === 'string') room -= key.length + Buffer.byteLength(value);
+  return room;
 }
 
 export function slimWorkload(
@@ -103,9 +90,8 @@ export function slimWorkload(
   const isOversized = countPodReferences(pod) > MAX_POD_REFERENCES || undefined;
   const hasCsiVolume = (pod?.volumes ?? []).some(({ csi }) => csi);
   const owned = ownedFieldsOf(object);
-  const renamed = Object.values(reloaderKeys);
-  const own = sift(metadata?.annotations, renamed);
-  const template = sift(spec?.template?.metadata?.annotations, renamed);
+  const ofTemplate = spec?.template?.metadata?.annotations;
+  const strays = straysIn(object, reloaderKeys);
   const statusTime = metadata?.managedFields?.findLast(({ subresource }) => subresource === 'status')?.time;
   return {
     kind,
@@ -117,9 +103,10 @@ export function slimWorkload(
     deleting: Boolean(metadata?.deletionTimestamp),
     hasWaveFinalizer: metadata?.finalizers?.includes(WAVE_FINALIZER) ?? false,
     ownerKind: metadata?.ownerReferences?.[0]?.kind,
-    annotations: own.kept,
-    templateAnnotations: template.kept,
-    room: template.room < STAMP_BYTES ? 0 : own.room,
+    annotations: settingsAmong(metadata?.annotations, reloaderKeys),
+    templateAnnotations: settingsAmong(ofTemplate, reloaderKeys),
+    strays: strays.length > 0 ? strays : undefined,
+    room: roomLeftBy(ofTemplate) < STAMP_BYTES ? 0 : roomLeftBy(metadata?.annotations),
     owned,
     podReferences: isOversized ? [] : podReferencesOf(pod),
     isOversized,

@@ -5,7 +5,7 @@ import { restartsInPlace } from '../compat/argo.ts';
 import { lingeringOptIn, readOptIn, type OptIn } from '../compat/opt-in.ts';
 import { parseChildKind, PROVIDER_CLASS, type NamesIn } from '../model/child.ts';
 import { rowOf } from '../model/kinds.ts';
-import { Annotation, Label, PREVIEW_TEMPLATE } from '../model/names.ts';
+import { Annotation, Label } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import { isUpdatedInPlace, MAX_POD_REFERENCES } from '../model/pod-references.ts';
 import type { Workload } from '../model/workload.ts';
@@ -13,15 +13,11 @@ import { isAbsentPin, parsePins } from '../state/pins.ts';
 import { readRecord } from '../state/record.ts';
 import { readRollout } from '../state/rollout.ts';
 import { readWaiting } from '../state/waiting.ts';
+import { warningsForWorkload } from '../warnings/on-workloads.ts';
+import { checkPlaces } from '../warnings/places.ts';
 import type { Options } from './options.ts';
 import { bareReference, mergeReferences, type Exclusion, type Reference } from './references.ts';
-import {
-  describeSetting,
-  misplacedOnNamespace,
-  namespaceSettingsOf,
-  SettingsReader,
-  type Setting,
-} from './settings.ts';
+import { describeSetting, namespaceSettingsOf, SettingsReader, type Setting } from './settings.ts';
 
 /** What a workload's annotations ask of swell, whichever controller they were written for. */
 export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp' | 'adoptsPods' | 'pastLimit'> {
@@ -60,41 +56,8 @@ export const MAX_REASON = 200;
 const BOOLEAN = '"true" or "false"';
 const DURATION = 'a duration such as 30s';
 
-const onWorkloads = new Set<string>([
-  Annotation.optIn,
-  Annotation.extraConfigMaps,
-  Annotation.extraSecrets,
-  Annotation.hold,
-  Annotation.settle,
-  Annotation.stage,
-  Annotation.bake,
-  Annotation.pin,
-  Annotation.rollback,
-  Annotation.paused,
-  Annotation.pauseReason,
-  Annotation.window,
-  Annotation.exclude,
-]);
-
-function misplaced(workload: Workload): string[] {
-  const ours = (key: string): boolean => /^swell\//i.test(key);
-  const forChildren = (key: string): boolean => key === Annotation.ignore || key === Annotation.shareWith;
-  return [
-    ...Object.keys(workload.annotations)
-      .filter((key) => (ours(key) || /^wave\.pusher\.com\//i.test(key)) && !onWorkloads.has(key))
-      .map((key) =>
-        forChildren(key)
-          ? `${key} has no effect on a workload: it goes on a ConfigMap or Secret`
-          : `${quote(key)} is not an annotation that swell knows`,
-      ),
-    ...Object.keys(workload.templateAnnotations)
-      .filter((key) => ours(key) && key !== PREVIEW_TEMPLATE)
-      .map((key) => `${quote(key)} is on the pod template, where it has no effect: move it to the workload's metadata`),
-  ];
-}
-
 /** Those of the workload and of its Namespace add up. */
-function readExclusions(reader: SettingsReader, problems: string[]): Exclusion[] {
+function readExclusions(reader: SettingsReader, problems: string[]): (Exclusion & Pick<Setting, 'from'>)[] {
   const settings = reader.all(Annotation.exclude);
   reader.inForce.push(...settings);
   return settings
@@ -103,7 +66,7 @@ function readExclusions(reader: SettingsReader, problems: string[]): Exclusion[]
       const [word = '', name = '', key, ...rest] = entry.split('/').map((part) => part.trim());
       const kind = /^secretproviderclass(es)?$/i.test(word) ? PROVIDER_CLASS : parseChildKind(word);
       if (kind && isObjectName(name.toLowerCase()) && key !== '' && rest.length === 0) {
-        return [{ kind, name: name.toLowerCase(), key }];
+        return [{ kind, name: name.toLowerCase(), key, from: setting.from }];
       }
       problems.push(
         `${describeSetting(setting)}: ${quote(entry)} is not configmap/NAME[/KEY] or secret/NAME[/KEY], and is skipped`,
@@ -185,14 +148,14 @@ function limitPassed({ isOversized, lacksTemplate }: Workload, references: reado
 }
 
 export function readPolicy(workload: Workload, options: Options, namesIn: NamesIn): Policy {
-  const problems = misplaced(workload);
+  const problems: string[] = [];
   const namespace = namespaceSettingsOf(workload);
   const asked = readOptIn(workload, options, namesIn, problems, namespace?.enabled === true);
   const keptPins = options.pinning ? withheldPins(workload.owned) : [];
   const own = typeof asked === 'object' ? asked : undefined;
   const optIn = own ?? (keptPins.length > 0 ? lingeringOptIn(workload, options) : undefined);
   const defaults = (optIn && namespace?.annotations) ?? {};
-  problems.push(...misplacedOnNamespace(defaults));
+  problems.push(...checkPlaces(defaults, 'namespace', options).problems);
   const reader = new SettingsReader(workload.annotations, defaults, problems);
   if (optIn?.byNamespace) reader.inForce.push({ name: Label.enabled, value: 'true', from: 'namespace' });
 
@@ -217,7 +180,7 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
     ({ name, from }) => from === 'namespace' && (name === Label.enabled || (name === Annotation.pin && pinned)),
   );
 
-  return {
+  const policy: Policy = {
     optedIn: optIn !== undefined,
     whyNot: typeof asked === 'string' ? printable(asked) : undefined,
     references,
@@ -244,8 +207,11 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
     unreadableGate: reader.unreadableGate,
     settings: reader.inForce,
     inherited: inherited.map(({ name }) => name),
-    problems: [...new Set(problems)],
+    problems,
   };
+  const reading = { workload, options, policy, exclusions: exclusions.filter(({ from }) => from === 'workload') };
+  policy.problems = [...new Set([...problems, ...warningsForWorkload(reading)])];
+  return policy;
 }
 
 export function snapshotsNamedBy(namespace: string, ...pins: (string | undefined)[]): Reference[] {

@@ -14,7 +14,7 @@ export interface Setting {
   from: 'workload' | 'namespace';
 }
 
-const inheritable: readonly string[] = [
+export const inheritable: readonly string[] = [
   Annotation.paused,
   Annotation.pauseReason,
   Annotation.window,
@@ -35,15 +35,6 @@ export function namespaceSettingsOf({ inNamespace, owned }: Workload): Namespace
       annotations: inherited.includes(Annotation.pin) ? { [Annotation.pin]: 'true' } : {},
     }
   );
-}
-
-export function misplacedOnNamespace(defaults: Annotations): string[] {
-  return Object.keys(defaults)
-    .filter((key) => !inheritable.includes(key) && key !== Annotation.notify)
-    .map(
-      (key) =>
-        `${quote(key)} has no effect on a Namespace${key === Label.enabled ? ' as an annotation: make it a label' : ''}`,
-    );
 }
 
 export function describeSetting({ name, from }: Setting): string {

@@ -30,5 +30,6 @@ export const renameFlags = Object.fromEntries(
 export function reloaderKeysOf(values: Values<typeof renameFlags> & { reloader: boolean }): ReloaderKeys {
   const renamed = pairs.filter(([name, key]) => values[name] !== ReloaderAnnotation[key]);
   if (renamed[0] && !values.reloader) throw new UsageError(`--${renamed[0][0]} needs --reloader`);
+  if (renamed.length === 0) return ReloaderAnnotation;
   return { ...ReloaderAnnotation, ...Object.fromEntries(renamed.map(([name, key]) => [key, values[name]])) };
 }

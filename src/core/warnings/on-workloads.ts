@@ -1,0 +1,205 @@
+// An annotation in the right place may still have no effect, because of the others or of what the pod reads.
+import { compilePattern } from '../../lib/name-patterns.ts';
+import { parseBoolean, printable, quote, splitList } from '../../lib/text.ts';
+import { declinesReloader, isPlainName, isTrueForReloader, keysByKind, readsFromTemplate } from '../compat/reloader.ts';
+import { extraLists } from '../compat/wave.ts';
+import { PROVIDER_CLASS, type ChildKind } from '../model/child.ts';
+import { rowOf } from '../model/kinds.ts';
+import { Annotation as A, Label, PREVIEW_TEMPLATE } from '../model/names.ts';
+import type { Workload } from '../model/workload.ts';
+import type { Options } from '../policy/options.ts';
+import type { Policy } from '../policy/policy.ts';
+import { isFollowed, podTriggers, type Exclusion } from '../policy/references.ts';
+import { asksForSomething, checkPlaces, describeIdle, describeStrays } from './places.ts';
+
+export interface Reading {
+  workload: Workload;
+  options: Options;
+  policy: Omit<Policy, 'problems'>;
+  /** Those of its own `swell/exclude`. A Namespace's are for whichever of its workloads read the child. */
+  exclusions: readonly Exclusion[];
+}
+
+const allKinds = Object.keys(keysByKind) as ChildKind[];
+
+function mayFollow({ references, patterns }: Reading['policy'], kind: ChildKind, name: string): boolean {
+  return kind in patterns || references.some((one) => one.kind === kind && one.name === name);
+}
+
+function idleSettings({ workload, options, policy, exclusions }: Reading): string[] {
+  const { annotations, keepsFirstTemplate } = workload;
+  const says = (key: string): boolean | undefined => parseBoolean(annotations[key]);
+  const has = (key: string): boolean => Boolean(annotations[key]?.trim());
+  const rules: [key: string, isIdle: boolean, because: string][] = [
+    [A.rollback, has(A.rollback) && !policy.pinned, 'only a pinned workload is rolled back'],
+    [A.bake, has(A.bake) && !policy.pinned && !has(A.stage), 'only a staged or pinned workload bakes'],
+    [A.pauseReason, has(A.pauseReason) && says(A.paused) !== true, `${A.paused} is not "true" beside it`],
+    [A.hold, says(A.hold) === true && keepsFirstTemplate, 'its controller might keep the held pods for ever'],
+    [A.hold, says(A.hold) === true && !policy.mayHold, "a workload is never held for Reloader's annotations"],
+    ...extraLists.flatMap(([kind, key]): typeof rules => [
+      [key, has(key) && options.ignoredKinds.includes(kind), '--resources-to-ignore names that kind'],
+      [key, has(key) && !policy.needsStamp, `it goes with ${A.optIn}, and not with Reloader's annotations`],
+    ]),
+  ];
+  const unread = exclusions.filter(({ kind, name }) => !mayFollow(policy, kind, name));
+  return [
+    ...rules.flatMap(([key, isIdle, because]) => (isIdle ? describeIdle([key], because) : [])),
+    ...unread.flatMap(({ kind, name }) =>
+      describeIdle([`${A.exclude}: ${kind.toLowerCase()}/${name}`], 'the workload does not read it'),
+    ),
+  ];
+}
+
+/** A name has no capital, space or slash, so a pattern that demands one matches nothing. */
+function canMatchName(entry: string): boolean {
+  return (
+    isPlainName(entry) ||
+    // One that cannot be compiled has a warning of its own.
+    typeof compilePattern(entry) === 'string' ||
+    entry.includes('|') ||
+    entry.includes('(?i') ||
+    !/[^-a-z0-9.^$*+?(){}:]/.test(entry.replace(/\[.*\]|\\[pP]\{.*\}|\\.|.[?*]/g, ''))
+  );
+}
+
+function idleOfOneKind({ workload, options, policy }: Reading, kind: ChildKind): string[] {
+  const R = options.reloaderKeys;
+  const { auto, named, exclude } = keysByKind[kind];
+  const annotations = readsFromTemplate(workload, options, kind) ? workload.templateAnnotations : workload.annotations;
+  const [typed, entries] = [annotations[R[auto]], splitList(annotations[R[named]])];
+  const isAuto = isTrueForReloader(typed);
+  const asking = [isAuto && R[auto], entries.length > 0 && R[named]].filter((key) => key !== false);
+  if (options.ignoredKinds.includes(kind)) return describeIdle(asking, '--resources-to-ignore names that kind');
+  const problems = entries
+    .filter((entry) => !canMatchName(entry))
+    .flatMap((entry) =>
+      describeIdle(
+        [`${R[named]}: ${quote(entry)}`],
+        entry.includes('/')
+          ? `it names children of its own namespace alone. For others there is ${A.extraConfigMaps} or ${A.extraSecrets}`
+          : 'no object can have such a name',
+      ),
+    );
+  if (R[named] in annotations && entries.length === 0) problems.push(...describeIdle([R[named]], 'it is empty'));
+  if (isAuto && !podTriggers(workload, options).some((one) => one.kind === kind))
+    problems.push(...describeIdle([R[auto]], `the pod reads no ${kind}`));
+  if (typed && !isAuto && isTrueForReloader(annotations[R.auto]))
+    problems.push(...describeIdle([R[auto]], `${R.auto} is true, and they add up`));
+  for (const name of policy.optedIn ? splitList(workload.annotations[R[exclude]]) : []) {
+    const isStillFollowed = policy.references.some((one) => one.kind === kind && one.name === name && isFollowed(one));
+    if (isStillFollowed || !mayFollow(policy, kind, name))
+      problems.push(
+        ...describeIdle(
+          [`${R[exclude]}: ${quote(name)}`],
+          isStillFollowed
+            ? `another opt-in follows it: use ${A.exclude}`
+            : `the workload reads no ${kind} of exactly that name`,
+        ),
+      );
+  }
+  return problems;
+}
+
+function idleOfReloader(reading: Reading): string[] {
+  const { workload, options, policy } = reading;
+  const { annotations, templateAnnotations, standsFor, workloadRef } = workload;
+  const R = options.reloaderKeys;
+  const kinds = allKinds.filter((kind) => options.csi || kind !== PROVIDER_CLASS);
+  const fromTemplate = kinds.filter((kind) => readsFromTemplate(workload, options, kind));
+  const shadowed = [R.auto, R.search]
+    .filter(() => fromTemplate.length === 0)
+    .concat(
+      kinds
+        .filter((kind) => !fromTemplate.includes(kind))
+        .flatMap((kind) => [R[keysByKind[kind].auto], R[keysByKind[kind].named]]),
+    );
+  const inForce = { ...(fromTemplate.length > 0 && templateAnnotations), ...annotations };
+  const [search, strategy] = [inForce[R.search], annotations[R.strategy]];
+  const isAuto = isTrueForReloader(inForce[R.auto]);
+  const isRollout = rowOf((standsFor ?? workload).kind).isArgo === true || workloadRef !== undefined;
+  const readsNothing = podTriggers(workload, options).length === 0 && !workload.isOversized;
+  const rules: [key: string, isIdle: boolean, because: string][] = [
+    [
+      R.search,
+      search !== undefined && search !== 'true' && search !== 'false',
+      `it is ${quote(search ?? '')}, and has to be exactly "true"`,
+    ],
+    [R.search, search === 'true' && isAuto, `${R.auto} follows every child, with ${R.match} or without`],
+    [isAuto ? R.auto : R.search, (isAuto || search === 'true') && readsNothing, 'the pod reads no ConfigMap or Secret'],
+    [
+      R.auto,
+      declinesReloader(workload, options) && policy.optedIn && annotations[R.auto] !== '',
+      'another annotation opts the workload in, and "false" does not take that back',
+    ],
+    [R.strategy, strategy !== undefined && !isRollout, 'it is for Argo Rollouts alone'],
+    [
+      R.strategy,
+      isRollout && ![undefined, 'restart', 'rollout'].includes(strategy),
+      `it is ${quote(strategy ?? '')}, not "restart" or "rollout"`,
+    ],
+  ];
+  return [
+    ...describeIdle(
+      shadowed
+        .filter((key) => key in templateAnnotations && templateAnnotations[key] !== annotations[key])
+        .map((key) => `${key} on the pod template`),
+      "the workload's own metadata has Reloader's annotations, and then only those count",
+    ),
+    ...rules.flatMap(([key, isIdle, because]) => (isIdle ? describeIdle([key], because) : [])),
+    ...kinds.flatMap((kind) => idleOfOneKind(reading, kind)),
+  ];
+}
+
+/** The opt-ins say for themselves why they do not count, as does `swell/pin`. */
+function withoutOptIn({ workload, options, policy }: Reading, heeded: readonly [string, string][]): string[] {
+  const { reloaderKeys: R } = options;
+  const optIns = [
+    A.optIn,
+    A.pin,
+    R.auto,
+    R.search,
+    ...allKinds.flatMap((kind) => [R[keysByKind[kind].auto], R[keysByKind[kind].named]]),
+  ];
+  const keys = heeded
+    .filter((pair) => pair[1] !== '' && asksForSomething(pair) && !optIns.includes(pair[0]))
+    .map(([key]) => key);
+  const unless =
+    workload.inNamespace === 'unknown' && !(A.optIn in workload.annotations)
+      ? ', and swell does not see a label on its Namespace'
+      : '';
+  return describeIdle(keys, policy.whyNot ?? `the workload has not opted in${unless}`);
+}
+
+/** What to say of each annotation on a workload that has no effect there. */
+export function warningsForWorkload(reading: Reading): string[] {
+  const { workload, options, policy } = reading;
+  const { annotations, templateAnnotations, workloadRef } = workload;
+  // A clone has the annotations of its original, and is meant to be left alone.
+  if (PREVIEW_TEMPLATE in templateAnnotations) return [];
+  const own = checkPlaces(annotations, 'workload', options);
+  // Many charts put one list of annotations in both places.
+  const onTemplate = Object.entries(templateAnnotations).filter(([key, value]) => annotations[key] !== value);
+  const ofTemplate = checkPlaces(Object.fromEntries(onTemplate), 'template', options);
+  const problems = [...describeStrays(workload.strays), ...own.problems, ...ofTemplate.problems];
+  if (!options.reloader && policy.inherited.includes(Label.enabled) && declinesReloader(workload, options))
+    problems.push(
+      ...describeIdle(
+        [options.reloaderKeys.auto],
+        `swell runs without --reloader. To keep the workload out, set ${A.optIn} to "false"`,
+      ),
+    );
+  if (workloadRef?.name === '')
+    problems.push(
+      ...describeIdle(
+        own.heeded.filter(asksForSomething).map(([key]) => key),
+        'its workloadRef names no Deployment',
+      ),
+    );
+  // Of a pair that is joined by `workloadRef`, the other half has these annotations too.
+  if (workloadRef || own.heeded.length + ofTemplate.heeded.length === 0) return problems.map(printable);
+  return [
+    ...problems,
+    ...(policy.optedIn ? idleSettings(reading) : withoutOptIn(reading, own.heeded)),
+    ...(options.reloader ? idleOfReloader(reading) : []),
+  ].map(printable);
+}
