@@ -3,7 +3,7 @@ import { isHeld, originalScheduler } from '../core/decide/hold.ts';
 import type { WorkloadKind } from '../core/model/kinds.ts';
 import type { WorkloadObject } from '../core/model/objects.ts';
 import type { OwnedFields } from '../core/model/owned-fields.ts';
-import { slimWorkload, workloadKey, type Workload } from '../core/model/workload.ts';
+import { slimWorkload, workloadKey, type Workload, type WorkloadName } from '../core/model/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import type { Arrival, Sink } from '../kube/list.ts';
 import { Multimap } from '../lib/multimap.ts';
@@ -46,6 +46,14 @@ export class WorkloadCache {
         unwritten ? { ...workload, owned: { ...workload.owned, record, rollout, waiting } } : workload,
       ),
     };
+  }
+
+  /** Of a `workloadRef` pair, the half that swell writes to answers to both names. */
+  keyFor(name: WorkloadName): string {
+    const key = workloadKey(name);
+    const own = this.entries.get(key)?.workload;
+    const [partner] = own && this.linked(own).workloadRef ? this.partnersOf(own) : [];
+    return partner !== undefined && this.entries.has(partner) ? partner : key;
   }
 
   /** For one that has not opted in: if it does so later, that is a first adoption. */

@@ -72,7 +72,7 @@ export async function loadWorkload(
   const { cluster, namespace } = await openCluster(invocation, kind);
   await cluster.loadWorkloads(namespace);
   const named = { kind, namespace, name };
-  const workload = cluster.all().find((one) => workloadKey(one) === workloadKey(named));
+  const workload = cluster.all().find((one) => workloadKey(one) === cluster.workloads.keyFor(named));
   if (workload) return { cluster, workload };
   cluster.notes.forEach(remark);
   throw new Error(`there is no ${workloadLabel(named)} in the namespace ${namespace}`);

@@ -1,4 +1,5 @@
 import { isPinned } from '../../core/decide/pinning.ts';
+import { kinds } from '../../core/model/kinds.ts';
 import { Annotation } from '../../core/model/names.ts';
 import { parseWorkloadKey, workloadLabel } from '../../core/model/workload.ts';
 import { parsePins } from '../../core/state/pins.ts';
@@ -29,6 +30,9 @@ export function nextSteps({ situation: { workload, policy }, decision, phase }: 
       ? []
       : [step(`swell status ${workloadLabel(parseWorkloadKey(wait.peer))}`, 'see the lower stage')];
 
+  const { kind, name } = workload.standsFor ?? workload;
+  if (phase === 'Stale' && kinds[kind].isArgo && workload.progress.state === 'stale')
+    return [step(`kubectl argo rollouts promote ${name}`, 'let Argo replace the old pods')];
   if (phase === 'Stale' && workload.paused)
     return [step(`kubectl rollout resume ${self}`, 'let Kubernetes replace the old pods')];
   if (waiting?.rejected?.size || wait?.cause === 'halted') return [...peer, ...diff, ...reverts, approve];

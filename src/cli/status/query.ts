@@ -31,7 +31,7 @@ export function isNamed({ child }: Query, { kind, namespace, name }: ChildName):
 
 function isAskedFor(cluster: ListedCluster, workload: Workload, query: Query): boolean {
   const { kind, workload: named, child } = query;
-  if (named) return workloadKey(workload) === workloadKey(named);
+  if (named) return workloadKey(workload) === cluster.workloads.keyFor(named);
   if (child) return referencesOf(cluster, workload).some((reference) => isNamed(query, reference));
   // A note may be all that there is to say of a workload that the table leaves out.
   for (const note of inferOptions(cluster, workload).notes) cluster.notes.add(note);
