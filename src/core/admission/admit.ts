@@ -173,6 +173,7 @@ export function beginAdmission(
       options,
       now: 0,
       carriedBy,
+      referencesBefore: oldPolicy?.references,
       evidence: { pods: null },
       peers: { staged: peersOf(workload, policy), turn: 'go' },
     };

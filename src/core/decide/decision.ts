@@ -5,6 +5,7 @@ import type { Pod } from '../model/pod.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
+import type { Reference } from '../policy/references.ts';
 import type { ResolvedReference } from '../policy/resolved-references.ts';
 import type { WantedSnapshot } from '../state/pins.ts';
 import type { Waiting } from '../state/waiting.ts';
@@ -25,6 +26,8 @@ export interface Situation {
   uptime?: number;
   /** Set by the webhook when someone else's write makes new pods anyway, so that stamping costs nothing. */
   carriedBy?: 'create' | 'update';
+  /** On an update, what the stored template refers to. */
+  referencesBefore?: readonly Reference[];
   /** Look at the pods even where that could only improve the reason. */
   explain?: boolean;
   evidence?: Evidence;

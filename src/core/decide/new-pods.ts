@@ -2,6 +2,7 @@
 import type { Notice } from '../model/names.ts';
 import type { OwnedFields } from '../model/owned-fields.ts';
 import { workloadLabel, type Workload } from '../model/workload.ts';
+import { selectKeys } from '../policy/resolved-references.ts';
 import { withPins, writePins } from '../state/pins.ts';
 import { contentId, readRecord } from '../state/record.ts';
 import { closeRevision } from '../state/revisions.ts';
@@ -11,6 +12,7 @@ import { emptyMountNotices } from './caveats.ts';
 import { describeChanges, type ChildChange } from './compare.ts';
 import { blocked, type DecisionContext, type PartialDecision } from './context.ts';
 import type { Change } from './decision.ts';
+import { hasPrint } from './difference.ts';
 import { currentDrift } from './drift.ts';
 import { held, released, releaseNotices } from './hold.ts';
 import { nextPins } from './pinning.ts';
@@ -75,8 +77,31 @@ function withheldWarnings({ waiting, withheld, undo, workload }: DecisionContext
   });
 }
 
+/** A template that begins to read another key changes the child's entry too, though nobody has edited the child. */
+function isEdit(context: DecisionContext, { label }: ChildChange): boolean {
+  const before = context.referencesBefore?.find((reference) => reference.label === label);
+  const [child, was] = [before && context.children.get(before.id), context.standing.get(label)];
+  if (!before || !was) return false;
+  return typeof child !== 'object' || !hasPrint(context, before, child, selectKeys(before, child), was);
+}
+
+/**
+ * With no stamp, an edit that went out with a new template would be lost if that were taken back, since the old pods
+ * stay. So the record keeps its entries, and the edit gets a restart of its own.
+ */
+function withoutEdits(context: DecisionContext): DecisionContext {
+  const { changes, standing, next } = context;
+  const edited = new Set(changes.filter((change) => isEdit(context, change)).map(({ label }) => label));
+  return {
+    ...context,
+    changes: changes.filter(({ label }) => !edited.has(label)),
+    next: new Map([...next, ...[...standing].filter(([label]) => edited.has(label))]),
+  };
+}
+
 /** New pods are coming anyway, by a create, a change of template or a release, so they carry the configuration. */
-export function stampWithTemplateChange(context: DecisionContext): PartialDecision {
+export function stampWithTemplateChange(given: DecisionContext): PartialDecision {
+  const context = given.policy.restartsInPlace ? withoutEdits(given) : given;
   const { workload, changes, missing, carriedBy } = context;
   const { stamp, drift: ofEarlier } = chooseStamp(context);
   // A copy of a workload may find the pods of its original, and a replacement that was due for them still is.
