@@ -2,9 +2,9 @@ import t from 'tap';
 import { until } from '../../scripts/control-plane/processes.ts';
 import type { App } from '../fixtures/app.ts';
 import { install, ownPlane } from '../fixtures/installation.ts';
-import { isHeld, OPT_IN, PAUSED, PINNED, recordOf, stampOf } from '../fixtures/manifests.ts';
+import { isHeld, OPT_IN, PAUSED, PINNED, recordOf, RESUMED, secretKey, stampOf } from '../fixtures/manifests.ts';
 
-// Argo's own controller does not run, so the tests write a Rollout's status for it.
+// Argo's own controller does not run, so the tests write a Rollout's status for it, in the words of v1.9.1.
 
 const plane = await ownPlane(t, { bare: true });
 const swell = await install(t, plane, { values: { argoRollouts: { enabled: true }, reloader: { enabled: true } } });
@@ -29,10 +29,11 @@ await until('the CRD', () => plane.api.list('Rollout').catch(() => undefined));
 await swell.watch('Rollout');
 t.jobs = 5;
 
-async function report(rollout: App, phase: string, deployment?: App) {
+async function report(rollout: App, phase: string, deployment?: App, message: string | null = null) {
   const generationOf = async (app?: App) => app && String((await app.get()).metadata.generation);
   const status = {
     phase,
+    message,
     observedGeneration: await generationOf(rollout),
     workloadObservedGeneration: await generationOf(deployment),
   };
@@ -81,6 +82,53 @@ t.test('the restart strategy sets restartAt and leaves the template', async (t) 
   await app.configMap.edit({ a: '3' });
   await app.until('a later restartAt', ({ spec }) => spec.restartAt > first);
   t.equal(await app.rollouts(), 0);
+});
+
+t.test('with the restart strategy, an edit is not left to a new template, which may be taken back', async (t) => {
+  const app = await swell.app('Rollout').deploy({ optIn: false, annotations: { ...RESTART, ...PAUSED } });
+  const { children } = recordOf(await app.get());
+  await app.configMap.edit({ a: '2' });
+  t.same(recordOf((await app.setImage('app:2')).body).children, children);
+  await app.setImage('app:1');
+  await app.annotate(RESUMED);
+  await app.until('restartAt', ({ spec }) => spec.restartAt);
+});
+
+t.test('with the restart strategy, a template that reads one more key needs no restart', async (t) => {
+  const app = swell.app('Rollout');
+  const env = (...keys: string[]) => keys.map((key) => secretKey(app.secret.name, key));
+  await app.deploy({ optIn: false, annotations: RESTART, container: { env: env('a') } });
+  for (const value of [env('a', 'b'), env('a')]) {
+    await app.patch([{ op: 'replace', path: '/spec/template/spec/containers/0/env', value }], 'json-patch+json');
+    await swell.caughtUp();
+    t.equal((await app.get()).spec.restartAt, undefined);
+  }
+});
+
+for (const annotations of [{}, { 'swell/stage': '1' }]) {
+  t.test(`an abort is no missed deadline, and takes no content back: ${JSON.stringify(annotations)}`, async (t) => {
+    const app = await swell.app('Rollout').deploy({ annotations });
+    await app.rollsOn(() => app.configMap.edit({ a: '2' }));
+    await report(app, 'Degraded', undefined, 'RolloutAborted: Rollout aborted update to revision 2');
+    const why = new RegExp(`aborted update to revision 2; every pod that starts gets the new ${app.configMap.label}`);
+    t.match((await app.event('RolloutFailed')).message, why);
+    t.match(await swell.status(app), { phase: 'Failed', reason: why });
+  });
+}
+
+t.test('the commands take either name of a workloadRef pair', async (t) => {
+  for (const annotations of [{ [OPT_IN]: 'true' }, RESTART]) {
+    const { deployment, rollout } = await referring(annotations);
+    await (annotations === RESTART ? rollout : deployment).until('a record', recordOf);
+    await report(rollout, 'Paused', deployment);
+    const next = [{ command: `kubectl argo rollouts promote ${rollout.name} -n ${swell.namespace}` }];
+    for (const half of [deployment, rollout]) t.match(await swell.status(half), { phase: 'Stale', next }, half.label);
+    await rollout.annotate(PAUSED);
+    await swell.caughtUp();
+    await deployment.configMap.edit({ a: '2' });
+    const other = annotations === RESTART ? deployment : rollout;
+    t.match(await swell.run('approve', other.label), { status: 0, stdout: /approved/ });
+  }
 });
 
 for (const [name, annotations, both] of [

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { envFrom, fromConfigMap, workloadManifest } from '../fixtures/manifests.ts';
-import { reconcile } from './world.ts';
+import { reconcile, UNPACED } from './world.ts';
 
 // Statuses that the simulated node, with its one machine and no Argo, cannot bring about.
 
@@ -36,6 +36,39 @@ for (const [pause, phase] of [
   const paused = withStatus(rollout, { phase: 'Paused', currentStepIndex: 1 });
   t.equal(reconcile(paused, config('1')).phase, phase, `an Argo Rollout in the pause ${JSON.stringify(pause)}`);
 }
+
+const inconclusive = withStatus(deployed('Rollout', { strategy: { blueGreen: {} } }), {
+  phase: 'Paused',
+  pauseConditions: [{ reason: 'InconclusiveAnalysisRun' }],
+});
+t.match(
+  reconcile(inconclusive, config('1')),
+  { phase: 'Stale', reason: /inconclusive/ },
+  'an inconclusive analysis stops even a Rollout that promotes itself',
+);
+
+t.test('a Rollout that is restarted while the last restart has left a pod unready', (t) => {
+  const options = { ...UNPACED, reloader: true };
+  const rollout = deployed('Rollout');
+  rollout.metadata.annotations['reloader.stakater.com/rollout-strategy'] = 'restart';
+  const restarted = withStatus(reconcile(rollout, config('2'), { options, now: HOUR }).object, {
+    phase: 'Degraded',
+    message: 'ProgressDeadlineExceeded: ReplicaSet "web-1" has timed out progressing.',
+    replicas: 3,
+    updatedReplicas: 3,
+    availableReplicas: 2,
+  });
+  const pods = [
+    { name: 'ready', createdAt: 0, readySince: 0, containers: [] },
+    { name: 'broken', createdAt: HOUR - 1000, containers: [] },
+    { name: 'new', createdAt: HOUR + 1000, containers: [] },
+  ] as never;
+  const after = (wait: number) => reconcile(restarted, config('2'), { options, now: HOUR + wait, evidence: { pods } });
+  t.strictSame([after(1000).phase, after(1000).notices], ['Rolling', []], 'does not inherit the failure');
+  t.match(after(60_000).notices, [{ reason: 'RolloutStuck', message: /kubectl delete pod -n shop broken$/ }]);
+  t.equal(after(HOUR).phase, 'Failed', 'fails at a deadline of its own');
+  t.end();
+});
 
 const fixed = reconcile(deployed('StatefulSet', { podManagementPolicy: 'Parallel' }), config('fixed')).object;
 const pods = [{ name: 'web-2', revision: 'broken', held: false, containers: [] }] as never;

@@ -41,7 +41,7 @@ export function releaseNotices({ paused, keepsFirstTemplate, standsFor, kind }: 
     return [enabled, { reason: 'PodsStillHeld', message: 'Its pods stay held while it is paused: resume it' }];
   if (!keepsFirstTemplate || !kinds[standsFor?.kind ?? kind].isArgo) return [enabled];
   const message =
-    'Its held revision is the stable one, so its pods stay held until you run: kubectl argo rollouts promote --full';
+    'If Argo has made its held revision the stable one, its pods stay held until you run: kubectl argo rollouts promote --full';
   return [enabled, { reason: 'PodsStillHeld', message }];
 }
 

@@ -1,4 +1,5 @@
 import { listSome } from '../../lib/text.ts';
+import { parseTime } from '../../lib/time.ts';
 import type { Notice } from '../model/names.ts';
 import type { Pod } from '../model/pod.ts';
 import type { Workload } from '../model/workload.ts';
@@ -21,9 +22,29 @@ function stuckFrom({ waitsForReady, progress, statusChangedAt = 0 }: Workload, g
   return waitsForReady === 'always' ? 0 : statusChangedAt + STATUS_LAG;
 }
 
+interface Stuck {
+  pods: Pod[];
+  deletions: Pod[];
+  recheckAt?: number;
+}
+
+/** Argo evicts no pod while too few are available, not even the unready one that the restart would fix. */
+function stuckInRestart({ workload, now, ask }: Inputs): Stuck {
+  const { progress, owned, statusChangedAt = 0 } = workload;
+  const restartAt = parseTime(owned.restartAt);
+  if (restartAt === undefined || progress.available >= progress.desired) return { pods: [], deletions: [] };
+  const from = Math.max(restartAt, statusChangedAt) + STILL_FOR;
+  if (from > now) return { pods: [], deletions: [], recheckAt: from };
+  const pods = (ask('pods') ?? []).filter(
+    ({ createdAt, readySince }) => createdAt < restartAt && readySince === undefined,
+  );
+  return { pods, deletions: [] };
+}
+
 /** A StatefulSet waits for an unready pod to become ready, even if the new template is what would fix it. */
-export function findStuckPods(inputs: Inputs): { pods: Pod[]; deletions: Pod[]; recheckAt?: number } {
-  const { workload, now, ask } = inputs;
+export function findStuckPods(inputs: Inputs): Stuck {
+  const { workload, policy, now, ask } = inputs;
+  if (policy.restartsInPlace) return stuckInRestart(inputs);
   const goesBack = readRollout(workload.owned)?.goesBack !== undefined;
   const from = stuckFrom(workload, goesBack);
   if (from > now) return { pods: [], deletions: [], recheckAt: from };
@@ -38,14 +59,14 @@ export function findStuckPods(inputs: Inputs): { pods: Pod[]; deletions: Pod[]; 
   };
 }
 
-export function stuckNotices({ namespace }: Workload, pods: readonly Pod[]): Notice[] {
+export function stuckNotices({ kind, namespace }: Workload, pods: readonly Pod[]): Notice[] {
   if (pods.length === 0) return [];
   const names = pods.map(({ name }) => name);
   const command = `kubectl delete pod -n ${namespace} ${names.slice(0, 5).join(' ')}`;
   return [
     {
       reason: 'RolloutStuck',
-      message: `A StatefulSet does not replace a pod that is not ready, as ${listSome(names)} is. Run: ${command}`,
+      message: `A ${kind} does not replace a pod that is not ready, as ${listSome(names)} is. Run: ${command}`,
     },
   ];
 }

@@ -71,6 +71,16 @@ function elapsed({ now }: DecisionContext, { started = now }: RolloutState): str
   return formatDuration(now - started);
 }
 
+/** What the workload's own controller has ended the rollout for. Its old pods come back, but not on the old content. */
+function describeVerdict({ workload }: DecisionContext, rollout: RolloutState | undefined): string | undefined {
+  const { verdict } = workload.progress;
+  if (verdict === undefined) return undefined;
+  const children = Object.keys(rollout?.from ?? {});
+  const advice =
+    children.length > 0 ? `; every pod that starts gets the new ${listSome(children)} until that is reverted` : '';
+  return printable(`its controller reports ${verdict}${advice}`);
+}
+
 function failed(
   context: DecisionContext,
   rollout: RolloutState | undefined,
@@ -78,12 +88,13 @@ function failed(
   blameless?: boolean,
 ): TrackedRollout {
   const counts = describeCounts(context.workload.progress);
-  const reason = failure ?? `the rollout made no progress until its deadline: ${counts}`;
+  const why = failure ?? describeVerdict(context, rollout);
+  const reason = why ?? `the rollout made no progress until its deadline: ${counts}`;
   if (!rollout) return step('Failed', reason);
   const after = { ...rollout, outcome: 'failed' as const, failure, blameless };
   if (rollout.outcome === 'failed') return step('Failed', reason, after);
   const what = rollout.goesBack ? 'The return to the earlier configuration' : 'The rollout of the new configuration';
-  const message = `${what} has ${failure ? 'failed' : 'stopped making progress'} after ${elapsed(context, rollout)}: ${failure ?? counts}`;
+  const message = `${what} has ${why ? 'failed' : 'stopped making progress'} after ${elapsed(context, rollout)}: ${why ?? counts}`;
   return step('Failed', reason, after, {
     reason: 'RolloutFailed',
     message,
@@ -93,6 +104,8 @@ function failed(
 
 function pastDeadline(context: DecisionContext, rollout: RolloutState | undefined): TrackedRollout {
   if (!rollout || !isJudged(context, rollout)) return failed(context, rollout);
+  const verdict = describeVerdict(context, rollout);
+  if (verdict) return failed(context, rollout, verdict);
   const symptom = findSymptom(context, rollout);
   const what = rollout.bake ? 'it did not bake by its deadline' : 'it made no progress until its deadline';
   return failed(

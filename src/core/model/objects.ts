@@ -70,7 +70,9 @@ export interface WorkloadObject extends KubeObject {
     updatedNumberScheduled?: number;
     numberAvailable?: number;
     phase?: string;
+    message?: string;
     currentStepIndex?: number;
+    pauseConditions?: { reason?: string }[];
     conditions?: { type?: string; reason?: string; message?: string }[];
   };
 }

@@ -13,8 +13,10 @@ export interface Progress {
   obstacle?: string;
   /** All pods have this template and some are unavailable. That fails a config rollout, and nothing else. */
   pastDeadlines?: boolean;
-  /** The failure may be the last rollout's: a Deployment keeps that condition until the next one shows progress. */
+  /** The failure may be the last rollout's: a missed deadline is reported until the next one shows progress. */
   mayBeInherited?: boolean;
+  /** Why its controller has given up, in its own words, unless that was for a deadline. */
+  verdict?: string;
 }
 
 type ProgressState = Pick<Progress, 'state' | 'obstacle' | 'pastDeadlines' | 'mayBeInherited'>;
@@ -85,17 +87,26 @@ export function daemonSetProgress(object: WorkloadObject): Progress {
   return report(object, { desired, updated, available, old }, state());
 }
 
+function argoPause({ spec, status }: WorkloadObject): ProgressState {
+  if (spec?.paused) return PAUSED;
+  if (status?.pauseConditions?.some(({ reason }) => reason?.startsWith('Inconclusive')))
+    return { state: 'stale', obstacle: 'its analysis is inconclusive' };
+  const { canary, blueGreen } = spec?.strategy ?? {};
+  const isTimed = canary?.steps?.[status?.currentStepIndex ?? -1]?.pause?.duration !== undefined;
+  const goesOn = isTimed || (blueGreen !== undefined && blueGreen.autoPromotionEnabled !== false);
+  return goesOn ? { state: 'rolling' } : { state: 'stale', obstacle: 'it waits to be promoted' };
+}
+
 export function argoRolloutProgress(object: WorkloadObject): Progress {
-  const { canary, blueGreen } = object.spec?.strategy ?? {};
-  const isTimed = canary?.steps?.[object.status?.currentStepIndex ?? -1]?.pause?.duration !== undefined;
-  const goesOn =
-    !object.spec?.paused && (isTimed || (blueGreen !== undefined && blueGreen.autoPromotionEnabled !== false));
+  const { phase, message = '' } = object.status ?? {};
+  const isTimedOut = message.startsWith('ProgressDeadlineExceeded');
   const states = new Map<string | undefined, ProgressState>([
     ['Healthy', { state: 'done' }],
-    ['Degraded', { state: 'failed' }],
-    ['Paused', goesOn ? { state: 'rolling' } : PAUSED],
+    ['Degraded', { state: 'failed', mayBeInherited: isTimedOut }],
+    ['Paused', argoPause(object)],
   ]);
-  return report(object, replicaCounts(object), states.get(object.status?.phase) ?? { state: 'rolling' });
+  const verdict = phase === 'Degraded' && message && !isTimedOut ? message.slice(0, 300) : undefined;
+  return { ...report(object, replicaCounts(object), states.get(phase) ?? { state: 'rolling' }), verdict };
 }
 
 export function hasPods({ desired, updated, old }: Progress): boolean {
