@@ -23,17 +23,22 @@ export const WAVE_VALUES = {
 };
 
 const on = { enabled: true };
+const renamed = 'auto configMapAuto secretAuto configMap secret search match ignore pausePeriod'.split(' ');
+const annotations = Object.fromEntries(renamed.map((name) => [name, `example.com/${name}`]));
 export const EVERYTHING = {
   namespacesToIgnore: ['kube-system'],
   namespaceSelector: 'team=shop',
   argoRollouts: on,
-  reloader: { ...on, autoReloadAll: true, reloadOnCreate: true, reloadOnDelete: true },
+  reloader: { ...on, autoReloadAll: true, reloadOnCreate: true, reloadOnDelete: true, annotations },
+  resourceLabelSelector: 'reload in (yes,always)',
+  workloadKinds: ['clonesets.apps.kruise.io'],
+  csi: on,
   pinning: on,
   paused: true,
   adoptExisting: true,
   allowCrossNamespaceSecrets: true,
   hashKey: { existingSecret: 'hash-key' },
-  notify: { existingSecret: 'chat' },
+  notify: { existingSecret: 'chat', receiversSecret: 'receivers' },
   webhooks: { clientCa: { existingSecret: 'client-ca' } },
   serviceMonitor: on,
   grafanaDashboard: on,

@@ -59,6 +59,19 @@ t.test('an existing issuer, an own certificate, or no webhook', async (t) => {
   await t.rejects(render({ settle: 5 }), /settle/);
 });
 
+t.test('more kinds, CSI and receivers come with their rights and their volume', async (t) => {
+  const objects = await render(EVERYTHING);
+  const { rules } = findKind(objects, 'ClusterRole');
+  const verbsOn = (group: string, resource: string) =>
+    rules.find(({ apiGroups, resources }) => apiGroups[0] === group && resources.includes(resource))?.verbs;
+  t.same(verbsOn('apps.kruise.io', 'clonesets'), ['get', 'list', 'watch', 'patch']);
+  t.same(verbsOn('secrets-store.csi.x-k8s.io', 'secretproviderclasspodstatuses'), ['list', 'watch']);
+  t.ok(containerOf(objects, 'Job').args.includes('--workload-kinds=clonesets.apps.kruise.io'));
+  const { name } = containerOf(objects).volumeMounts.find(({ mountPath }) => mountPath === '/etc/swell/receivers');
+  const { volumes } = findKind(objects, 'Deployment').spec.template.spec;
+  t.same(volumes.find((volume) => volume.name === name).secret, { secretName: 'receivers', optional: true });
+});
+
 t.test('least privilege', async (t) => {
   const rules = (await render(EVERYTHING)).flatMap(({ rules = [] }) => rules);
   t.notMatch(JSON.stringify(rules), '*');
@@ -124,7 +137,7 @@ t.test("each of Wave's values has its effect", async (t) => {
 t.test('every flag has a value', async (t) => {
   const variants = [EVERYTHING, { dryRun: true, namespaces: ['a'], resourcesToIgnore: ['secrets'] }];
   const rendered = JSON.stringify(await Promise.all(variants.map(async (values) => containerOf(await render(values)))));
-  const aliasesAndFixed = ['kubeconfig', 'webhook-host', 'enable-ha', 'zap-log-level', 'version'];
+  const aliasesAndFixed = ['kubeconfig', 'is-Argo-Rollouts', 'webhook-host', 'enable-ha', 'zap-log-level', 'version'];
   t.same(
     Object.keys(controllerFlags).filter(
       (flag) => !rendered.includes(flag === 'notify-url' ? 'SWELL_NOTIFY_URL' : `--${flag}=`),

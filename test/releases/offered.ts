@@ -25,6 +25,9 @@ const UNLISTED_FLAGS = [
   '--ignored-workload-types=jobs',
 ];
 
+/** What an earlier chart's webhooks call, and go on calling until an upgrade has replaced them. */
+const EARLIER_PATHS = ['/mutate-batch-v1-job'];
+
 const matches = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map(([, name = '']) => name);
 
 function textOf(folder: string, extension: string) {
@@ -87,7 +90,10 @@ export async function listOffered(owner: Owner, plane: Plane, build: Build): Pro
   const webhookPaths = findKind(chart, 'MutatingWebhookConfiguration').webhooks.map(
     ({ clientConfig }) => clientConfig.service.path,
   );
-  const [listed, inUse] = await Promise.all([commandLine(build), namesInUse(owner, plane, build, webhookPaths)]);
+  const [listed, inUse] = await Promise.all([
+    commandLine(build),
+    namesInUse(owner, plane, build, [...webhookPaths, ...EARLIER_PATHS]),
+  ]);
   const offered: Offered = {
     ...listed,
     'chart values': valuePaths(defaultValuesOf(build)),
