@@ -20,7 +20,7 @@ function namedBy({ metadata, spec }: Pick<PodObject, 'metadata' | 'spec'>): stri
 }
 
 /** The snapshots that the workload's template names, or that it keeps as its last good ones. */
-export function snapshotsKeptBy({ owned, podReferences }: Workload): string[] {
+function snapshotsKeptBy({ owned, podReferences }: Workload): string[] {
   const pinned = [owned.pins, readRollout(owned)?.good?.pins].flatMap((pins) => [...parsePins(pins).values()]);
   return [...pinned, ...podReferences.map(({ name }) => name)];
 }

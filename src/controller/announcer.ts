@@ -39,7 +39,8 @@ export class Announcer {
     if (!milestone) return;
     const tell = (): void => {
       metrics.rollouts.inc({ kind, step: milestone.step });
-      notifier.send(object, workload.inNamespace, { ...notice, message });
+      for (const warning of notifier.send(object, workload.inNamespace, { ...notice, message }))
+        this.announce(workload, warning, true);
     };
     // For a lasting state, the Event is the only sign that an earlier leader has told people already.
     if (!lasting) tell();

@@ -113,11 +113,12 @@ t.test('a Namespace picks its receivers by name, and one that hangs delays no ot
   await until('the posts', () => shop.posts.length === 2 && all.posts.length === 4);
   t.match(shop.posts, [{ content: `${app.label} in ${swell.namespace} started` }, { content: 'completed' }]);
   t.same([other.posts, tenant.posts], [[], []]);
+  await app.event('InvalidAnnotation', /"late" was not told/);
 
   writeFileSync(join(folder, 'late'), `teams ${other.url}`);
   await app.configMap.edit({ a: '3' });
   t.match(await until('a post to the new receiver', () => other.posts[0]), { type: 'message' });
-  t.notMatch(swell.output(), shop.url);
+  t.notMatch(swell.output(), 'hook-secret');
 });
 
 t.test("Reloader's ALERT_ variables are obeyed, or a warning says why not", async (t) => {

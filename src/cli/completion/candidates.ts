@@ -71,7 +71,7 @@ async function operandsFor(
 }
 
 /** The ways to finish the last word. */
-export async function candidatesFor(commands: readonly CommandSpec[], all: readonly string[]): Promise<string[]> {
+async function candidatesFor(commands: readonly CommandSpec[], all: readonly string[]): Promise<string[]> {
   const [words, word = ''] = [all.slice(0, -1), all.at(-1)];
   const command = commands.find(({ name }) => words.includes(name));
   const flags = Object.entries(command?.flags ?? connectionFlags).filter(([, { hidden }]) => !hidden);

@@ -1,7 +1,8 @@
 import type { Logger } from 'pino';
-import type { Notice } from '../../core/model/names.ts';
-import { MAX_RECEIVERS, receiversOf } from '../../core/model/namespace.ts';
+import { Annotation, type Notice } from '../../core/model/names.ts';
+import { isReceiverName, MAX_RECEIVERS, receiversOf } from '../../core/model/namespace.ts';
 import type { Workload, WorkloadName } from '../../core/model/workload.ts';
+import { quote } from '../../lib/text.ts';
 import { namedAddress, type Address } from './addresses.ts';
 import { Receiver, type OnResult } from './receiver.ts';
 
@@ -31,15 +32,22 @@ export class Notifier {
     return typeof address === 'string' ? address : undefined;
   };
 
-  send(workload: WorkloadName, inNamespace: Workload['inNamespace'], notice: Notice): void {
+  /** Gives a warning for each receiver that the Namespace has picked in vain. One may have been removed since it did. */
+  send(workload: WorkloadName, inNamespace: Workload['inNamespace'], notice: Notice): Notice[] {
     const names = typeof inNamespace === 'object' ? receiversOf(inNamespace).slice(0, MAX_RECEIVERS) : [];
-    const picked = names.map((name) => namedAddress(this.settings.receiversDir, name));
-    const receivers = new Set<Receiver>();
-    for (const address of [...this.settings.addresses, ...picked]) {
-      if (typeof address === 'string') this.onResult('dropped');
-      else receivers.add(this.receiverAt(address));
+    const receivers = new Set(this.settings.addresses.map((address) => this.receiverAt(address)));
+    const warnings: Notice[] = [];
+    for (const name of names.filter(isReceiverName)) {
+      const address = namedAddress(this.settings.receiversDir, name);
+      if (typeof address === 'object') receivers.add(this.receiverAt(address));
+      else {
+        this.onResult('dropped');
+        const message = `${Annotation.notify} on its Namespace: ${quote(name)} was not told, because ${address}`;
+        warnings.push({ reason: 'InvalidAnnotation', message });
+      }
     }
     for (const receiver of receivers) receiver.send({ workload, notice, time: new Date() });
+    return warnings;
   }
 
   async flush(): Promise<void> {

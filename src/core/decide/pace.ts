@@ -15,7 +15,7 @@ export interface Peers {
   turn: 'go' | 'rate' | 'cap';
 }
 
-export const NO_PEERS: Peers = { staged: NO_STAGES, turn: 'go' };
+const NO_PEERS: Peers = { staged: NO_STAGES, turn: 'go' };
 
 export interface Pace {
   wait?: Wait;

@@ -114,7 +114,7 @@ export function waitingAfterRollout({ waiting, withheld, live }: DecisionContext
   return { rejected: kept(waiting.rejected), halted: kept(waiting.halted), failed: waiting.failed };
 }
 
-export function describeRejections(rejected: ReadonlyMap<string, Rejection>): string {
+function describeRejections(rejected: ReadonlyMap<string, Rejection>): string {
   const names = [...rejected].map(([label, { keys }]) => describeKeys(label, keys));
   const reasons = new Set([...rejected.values()].map(({ reason }) => reason));
   return printable(`${listSome(names)} was rejected, because ${[...reasons].join(', and ')}`);

@@ -25,3 +25,8 @@ export const MAX_RECEIVERS = 5;
 export function receiversOf({ annotations }: NamespaceSettings): string[] {
   return [...new Set(splitList(annotations[Annotation.notify]))];
 }
+
+/** Anything else may well be a URL that someone has pasted, which is a secret, and is never repeated. */
+export function isReceiverName(text: string): boolean {
+  return /^[\w.-]+$/.test(text);
+}

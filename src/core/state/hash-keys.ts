@@ -36,7 +36,7 @@ export function findKey(keys: readonly HashKey[], id: string): HashKey | undefin
   return base === NO_KEY.id ? NO_KEY : keys.find((key) => key.id === base);
 }
 
-export function isSalted(id: string): boolean {
+function isSalted(id: string): boolean {
   return id.endsWith(SALTED);
 }
 

@@ -4,7 +4,7 @@ import { settingsAmong, straysIn } from '../model/annotations.ts';
 import { childKinds, PROVIDER_CLASS } from '../model/child.ts';
 import { groupOf, kindOf } from '../model/kinds.ts';
 import { Annotation as A, Label } from '../model/names.ts';
-import { MAX_RECEIVERS, receiversOf, slimNamespace } from '../model/namespace.ts';
+import { isReceiverName, MAX_RECEIVERS, receiversOf, slimNamespace } from '../model/namespace.ts';
 import type { Annotations, KubeObject, WorkloadObject } from '../model/objects.ts';
 import { slimWorkload } from '../model/workload.ts';
 import { isOutsideSelector, type Options } from '../policy/options.ts';
@@ -26,6 +26,8 @@ function onChild(
   annotations: Annotations,
   { options, watches }: Surroundings,
 ): string[] {
+  // Every child of the cluster comes through here, and few have any.
+  if (Object.keys(annotations).length === 0) return [];
   const { heeded, problems } = checkPlaces(annotations, 'child', options);
   const { namespace, labels = {} } = metadata ?? {};
   const R = options.reloaderKeys;
@@ -90,8 +92,7 @@ function onNamespace(object: KubeObject, { options, readsNamespaces, whyNoReceiv
     ...problems,
     ...readPolicy({ ...anyWorkload, inNamespace }, options, () => []).problems,
     ...receivers.flatMap((name, index) => {
-      // Someone may well have pasted a URL here, which is a secret.
-      if (!/^[\w.-]+$/.test(name))
+      if (!isReceiverName(name))
         return `${A.notify} takes the names of receivers that the administrator has set up, and never a URL`;
       const because =
         index < MAX_RECEIVERS ? whyNoReceiver?.(name) : `a Namespace can pick ${MAX_RECEIVERS} receivers at most`;

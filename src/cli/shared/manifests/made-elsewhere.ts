@@ -16,7 +16,7 @@ import { namespaceOf } from './children.ts';
 import { suppliesOf, type Supply } from './makers.ts';
 
 /** What `--assume-present` names: `NAME`, `secret/NAME` or `secret/NAMESPACE/NAME`, with `*` for any characters. */
-export function parseAssumed(entry: string): RegExp {
+function parseAssumed(entry: string): RegExp {
   const parts = entry
     .toLowerCase()
     .split('/')
