@@ -1,5 +1,6 @@
 import t from 'tap';
 import { apiVersionOf, pathTo, type Json } from '../../scripts/control-plane/api.ts';
+import { until } from '../../scripts/control-plane/processes.ts';
 import type { App } from '../fixtures/app.ts';
 import { installCrd } from '../fixtures/custom-resources.ts';
 import { install, sharedPlane, type Installation } from '../fixtures/installation.ts';
@@ -93,6 +94,19 @@ t.test('each reader rolls for its own pods, also if every pod has versions of it
   t.same([await first.app.rollouts(), await second.app.rollouts()], [1, 1]);
 });
 
+t.test('a rotation back to the versions on record is one too', async (t) => {
+  const { app, pods, rotate } = await deploy(swell);
+  await app.rollsOn(() => rotate(pods[0], 'v2'));
+  await app.setImage('app:2');
+  const pod = await until('the new image', async () =>
+    (await app.running()).find(({ spec }) => spec.containers[0].image === 'app:2'),
+  );
+  await rotate(pod, 'v3');
+  await app.rollsOn(() => rotate(pod, 'v2'));
+  await swell.caughtUp();
+  t.equal(await app.rollouts(), 3);
+});
+
 t.test('a canary goes first, though the fleet is rotated before it', async (t) => {
   const canary = await deploy(swell, { annotations: { 'swell/stage': '1', 'swell/paused': 'true' } });
   const fleet = await deploy(swell, { annotations: { 'swell/stage': '2' } }, canary.app.name);
@@ -116,6 +130,7 @@ t.test(
       kind: 'SecretProviderClass',
       metadata: { namespace: own.namespace, name: ignored.app.name, annotations },
     });
+    await missed.app.outlastSlack();
     await own.restart(['--enable-csi-integration=false']);
     await earlier.app.until('no class on record', (object) => Object.keys(recordOf(object).children).length === 0);
     await earlier.rotate(earlier.pods[0], 'v2');

@@ -119,7 +119,10 @@ export function differenceOf(inputs: Inputs, one: ResolvedReference, was: Record
   if (reference.kind === PROVIDER_CLASS) {
     if (typeof child === 'string') return 'unknown';
     if (!was) return child.keys.size > 0 && !inputs.carriedBy ? 'assumed' : 'same';
-    return hasPrint(inputs, reference, child, child.keys, was) ? 'same' : afterRotation(inputs, child);
+    const isOnRecord = hasPrint(inputs, reference, child, child.keys, was);
+    // Pods that were taken over, or that are being restarted under the same stamp, would look stale for this very rotation.
+    if (isOnRecord && (was.notes?.assumed === true || inputs.policy.restartsInPlace)) return 'same';
+    return afterRotation(inputs, child, isOnRecord);
   }
   if (!was) {
     if (one.ignoresDelete && typeof child === 'string') return 'same';

@@ -5,23 +5,30 @@ import type { Pod } from '../model/pod.ts';
 import { podsWithStamp, type Inputs } from './context.ts';
 import type { Difference } from './difference.ts';
 
-/** For a class whose last rotation is not the one on record. */
-export function afterRotation(inputs: Inputs, { keys, mounts, changedAt }: ChildDigest): Difference {
+/** `isOnRecord`: the record has the versions of the last rotation. A pod may still have been rotated back to those. */
+export function afterRotation(
+  inputs: Inputs,
+  { keys, mounts, changedAt }: ChildDigest,
+  isOnRecord: boolean,
+): Difference {
   const { workload, policy, carriedBy } = inputs;
-  if (keys.size === 0) return 'unknown';
+  if (keys.size === 0) return isOnRecord ? 'same' : 'unknown';
   if (carriedBy || workload.progress.desired === 0) return 'same';
   const pods = podsWithStamp(inputs);
   if (!pods) return 'unknown';
-  const startedBy = ({ containers }: Pod, time = -Infinity): boolean =>
-    containers.some(({ startedAt = Infinity }) => startedAt <= time);
+  // The first mount comes before the start, and a time that swell has not seen itself is cut to the second.
+  const startedBefore = ({ containers }: Pod, time = -Infinity): boolean =>
+    containers.some(({ startedAt = Infinity }) => startedAt < time);
   const isStale = (pod: Pod): boolean => {
     const mount = mounts?.get(pod.name);
     // A workload may name a class that it does not mount.
-    if (!mount) return startedBy(pod, changedAt);
+    if (!mount) return !isOnRecord && startedBefore(pod, changedAt + 1000);
     // A canary goes first, even if its own timer comes last.
-    return startedBy(pod, mount.rotatedAt) || (policy.stage !== undefined && mount.isOutdated === true);
+    return (
+      startedBefore(pod, mount.rotatedAt) || (!isOnRecord && policy.stage !== undefined && mount.isOutdated === true)
+    );
   };
   if (pods.some(isStale)) return 'changed';
   const hasLastRotation = (pod: Pod): boolean => (mounts?.get(pod.name)?.keys ?? keys).identity() === keys.identity();
-  return pods.length > 0 && pods.every(hasLastRotation) ? 'same' : 'unknown';
+  return isOnRecord || (pods.length > 0 && pods.every(hasLastRotation)) ? 'same' : 'unknown';
 }

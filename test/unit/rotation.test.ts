@@ -1,0 +1,28 @@
+import t from 'tap';
+import { CsiMounts } from '../../src/cluster/csi-mounts.ts';
+import { afterRotation } from '../../src/core/decide/rotation.ts';
+
+const WRITTEN = '2026-01-05T09:30:00Z';
+
+/** What a swell that has just started makes of a status that was last written at `WRITTEN`. */
+function judge(startedAt: number) {
+  const mounts = new CsiMounts(() => undefined);
+  const metadata = {
+    namespace: 'a',
+    name: 'x',
+    generation: 2,
+    managedFields: [{ time: WRITTEN, fieldsV1: { 'f:status': {} } }],
+  };
+  const status = { podName: 'db-0', secretProviderClassName: 'c', objects: [{ id: 'o', version: '1' }] };
+  mounts.sink().put({ metadata, status }, 'LISTED');
+  const workload = { owned: {}, progress: { desired: 1, updated: 1, old: 0 } };
+  const inputs = { workload, policy: {}, ask: () => [{ name: 'db-0', containers: [{ startedAt }] }] };
+  return afterRotation(
+    inputs as never,
+    mounts.digestOf({ kind: 'SecretProviderClass', namespace: 'a', name: 'c' }),
+    false,
+  );
+}
+
+t.equal(judge(Date.parse(WRITTEN) - 1000), 'changed');
+t.equal(judge(Date.parse(WRITTEN)), 'same', "a StatefulSet's pod that has taken its predecessor's status over");
