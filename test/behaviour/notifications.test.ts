@@ -100,7 +100,7 @@ async function inbox(t: Test) {
 t.test('a Namespace picks its receivers by name, and one that hangs delays no other', async (t) => {
   const [shop, other, all, tenant] = await Promise.all([inbox(t), inbox(t), inbox(t), inbox(t)]);
   const folder = temporaryFolder();
-  writeFileSync(join(folder, 'shop'), `Discord ${shop.url}\r\n`);
+  writeFileSync(join(folder, 'shop'), `Discord ${shop.url.replace('//', '//user:100%@')}\r\n`);
   writeFileSync(join(folder, 'other'), other.url);
   writeFileSync(join(folder, 'hangs'), await receiver(t, () => undefined));
   const args = [`--notify-receivers-dir=${folder}`, `--notify-url=${all.url}`];

@@ -1,5 +1,6 @@
 import http, { type Agent, type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { unescape } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { agentFor, bareHost } from '../../kube/proxy.ts';
@@ -37,7 +38,7 @@ export class Receiver {
     this.log = log;
     this.onResult = onResult;
     if (url.username) {
-      this.headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64')}`;
+      this.headers.authorization = `Basic ${Buffer.from(unescape(`${url.username}:${url.password}`)).toString('base64')}`;
       this.url.username = this.url.password = '';
     }
   }
