@@ -112,7 +112,7 @@ t.test("a Namespace's settings are defaults, either can pause, and exclusions ad
 
   await swell.setNamespace({ annotations: { 'swell/paused': 'yes please', 'swell/stage': '1' } });
   await overriding.event('InvalidAnnotation', /swell\/paused on its Namespace is "yes please".*so rollouts wait/);
-  await overriding.event('InvalidAnnotation', /"swell\/stage" has no effect on a Namespace/);
+  await overriding.event('InvalidAnnotation', /swell\/stage has no effect on a Namespace/);
 });
 
 t.test('a freeze has a reason, approve lets one workload through, and resume the rest', async (t) => {

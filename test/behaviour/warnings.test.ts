@@ -2,7 +2,7 @@ import t from 'tap';
 import { apiVersionOf, pathTo, type Json } from '../../scripts/control-plane/api.ts';
 import { until } from '../../scripts/control-plane/processes.ts';
 import { install, sharedPlane, type Installation } from '../fixtures/installation.ts';
-import { OPT_IN, type Shape } from '../fixtures/manifests.ts';
+import { configMapKey, OPT_IN, type Shape } from '../fixtures/manifests.ts';
 
 const plane = await sharedPlane(t);
 const [swell, plain] = await Promise.all([
@@ -46,6 +46,8 @@ t.test('on a workload', async (t) => {
   const cases = await workloads(swell, [
     [reloader({ [`configmap.${R}/reload`]: 'other/name' }), /reload: "other\/name" has no effect.* own namespace/],
     [reloader({ [`secret.${R}/reload`]: 'My_Secret' }), /"My_Secret" has no effect, because no object can have/],
+    [reloader({ [`secret.${R}/reload`]: 'db-[0-9]{1,' }), /split at every comma/],
+    [reloader({ [`config-map.${R}/reload`]: 'x' }), /config-map.* is not an annotation/],
     [reloader({ [`${R}/reload`]: 'x' }), /"reloader.stakater.com\/reload" is not an annotation/],
     [reloader({ [`${R}/Auto`]: 'true' }), /it is spelled reloader.stakater.com\/auto/],
     [reloader({ [`${R}/search`]: 'True' }), /search has no effect.* exactly "true"/],
@@ -65,6 +67,13 @@ t.test('on a workload', async (t) => {
     [{ annotations: { 'swell/rollback': 'false' } }, /only a pinned workload/],
     [{ annotations: { 'swell/bake': '1m' } }, /only a staged or pinned/],
     [{ annotations: { 'swell/exclude': 'secret/none' } }, /secret\/none has no effect.* does not read it/],
+    [
+      {
+        container: { env: [configMapKey('shared-config', 'a')] },
+        annotations: { 'swell/exclude': 'configmap/shared-config/typo' },
+      },
+      /config\/typo has no effect.* does not read it/,
+    ],
     [{ annotations: { 'swell/notify': 'shop' } }, /it goes on a Namespace/],
   ]);
   await expectWarnings(t, swell, ['--reloader'], cases);
@@ -143,7 +152,7 @@ t.test('what has its effect, or asks for none, gets no warning', async (t) => {
   const metadata = { name: app.configMap.name, annotations: { [`${R}/match`]: 'true' } };
   await quiet(swell.api.send('POST', pathTo('ConfigMap', swell.namespace), { metadata }));
   const named = {
-    [`configmap.${R}/reload`]: 'a.b, web-[^/]+, x\\d+, (a|b)-c',
+    [`configmap.${R}/reload`]: 'a.b, web-[^/]+, x\\d+, (a|b)-c, (?P<n>a)b, y{2}',
     [`configmaps.exclude.${R}/reload`]: 'x1',
   };
   const templateAnnotations = { ...AUTO, [`${R}/last-reloaded-from`]: '{}' };

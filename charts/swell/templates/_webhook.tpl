@@ -1,6 +1,6 @@
 {{/* CEL: whether the annotation key `k` speaks to swell. The one that Reloader leaves behind asks for nothing. */}}
 {{- define "swell.isOurKey" -}}
-k.startsWith('wave.pusher.com/') || k.startsWith('swell/') || (k.contains('reloader.stakater.com/') && k != 'reloader.stakater.com/last-reloaded-from')
+k.startsWith('wave.pusher.') || k.startsWith('swell/') || (k.contains('reloader.stakater.') && k != 'reloader.stakater.com/last-reloaded-from')
 {{- with .Values.reloader.annotations | default dict | values | compact | sortAlpha }} || k in {{ toJson . }}{{ end }}
 {{- end -}}
 

@@ -10,7 +10,7 @@ export interface Stray {
 }
 
 const NONE: Annotations = Object.freeze({});
-const PREFIXES = /^(swell|wave\.pusher\.com|([a-z.]+\.)?reloader\.stakater\.com)\//i;
+const PREFIXES = /^(swell|wave\.pusher\.[a-z]+|([a-z.-]+\.)?reloader\.stakater\.[a-z]+)\//i;
 const written = new Set<string>([
   Annotation.record,
   Annotation.rollout,

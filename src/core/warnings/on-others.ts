@@ -117,7 +117,8 @@ function onOtherKind(object: WorkloadObject, own: Annotations, { options }: Surr
     settingsAmong(one?.annotations, options.reloaderKeys),
   );
   // An ExternalSecret or a SealedSecret hands its annotations on to the Secret that it makes.
-  const mayMakeChild = groupOf(object.apiVersion).includes('.') && !(job ?? object).spec?.template?.spec;
+  const mayMakeChild =
+    /\.(?!k8s\.io$|.*\.k8s\.io$)/.test(groupOf(object.apiVersion)) && !(job ?? object).spec?.template?.spec;
   const keys = [own, ...inner]
     .flatMap((one) => Object.entries(one))
     .filter(asksForSomething)

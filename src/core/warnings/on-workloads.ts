@@ -22,8 +22,10 @@ export interface Reading {
 
 const allKinds = Object.keys(keysByKind) as ChildKind[];
 
-function mayFollow({ references, patterns }: Reading['policy'], kind: ChildKind, name: string): boolean {
-  return kind in patterns || references.some((one) => one.kind === kind && one.name === name);
+function mayFollow({ references, patterns }: Reading['policy'], { kind, name, key }: Exclusion): boolean {
+  const triggers = references.find((one) => one.kind === kind && one.name === name)?.triggers;
+  if (!triggers) return kind in patterns;
+  return key === undefined || triggers.some(({ keys }) => keys?.includes(key) ?? true);
 }
 
 function idleSettings({ workload, options, policy, exclusions }: Reading): string[] {
@@ -41,25 +43,27 @@ function idleSettings({ workload, options, policy, exclusions }: Reading): strin
       [key, has(key) && !policy.needsStamp, `it goes with ${A.optIn}, and not with Reloader's annotations`],
     ]),
   ];
-  const unread = exclusions.filter(({ kind, name }) => !mayFollow(policy, kind, name));
+  const unread = exclusions.filter((exclusion) => !mayFollow(policy, exclusion));
   return [
     ...rules.flatMap(([key, isIdle, because]) => (isIdle ? describeIdle([key], because) : [])),
-    ...unread.flatMap(({ kind, name }) =>
-      describeIdle([`${A.exclude}: ${kind.toLowerCase()}/${name}`], 'the workload does not read it'),
+    ...unread.flatMap(({ kind, name, key }) =>
+      describeIdle(
+        [`${A.exclude}: ${[kind.toLowerCase(), name, key].filter(Boolean).join('/')}`],
+        'the workload does not read it',
+      ),
     ),
   ];
 }
 
-/** A name has no capital, space or slash, so a pattern that demands one matches nothing. */
-function canMatchName(entry: string): boolean {
-  return (
-    isPlainName(entry) ||
-    // One that cannot be compiled has a warning of its own.
-    typeof compilePattern(entry) === 'string' ||
-    entry.includes('|') ||
-    entry.includes('(?i') ||
-    !/[^-a-z0-9.^$*+?(){}:]/.test(entry.replace(/\[.*\]|\\[pP]\{.*\}|\\.|.[?*]/g, ''))
-  );
+/** Nothing if some name may match this entry of a named list, or it has a warning of its own. */
+function whyNoMatch(entry: string): string | undefined {
+  if (isPlainName(entry) || typeof compilePattern(entry) === 'string' || /\||\(\?i/.test(entry)) return undefined;
+  // What is left has to stand in the name as it is.
+  const demanded = entry.replace(/\[.*\]|\\[pP]\{.*\}|\\.|\(\?(P?<\w+>|:)|\{\d+\}|.[?*]/g, '');
+  if (demanded.includes('/'))
+    return `it names children of its own namespace alone. For others there is ${A.extraConfigMaps} or ${A.extraSecrets}`;
+  if (/[{}]/.test(demanded)) return 'the list is split at every comma, also within braces';
+  return /[^-a-z0-9.^$*+?()]/.test(demanded) ? 'no object can have such a name' : undefined;
 }
 
 function idleOfOneKind({ workload, options, policy }: Reading, kind: ChildKind): string[] {
@@ -70,16 +74,10 @@ function idleOfOneKind({ workload, options, policy }: Reading, kind: ChildKind):
   const isAuto = isTrueForReloader(typed);
   const asking = [isAuto && R[auto], entries.length > 0 && R[named]].filter((key) => key !== false);
   if (options.ignoredKinds.includes(kind)) return describeIdle(asking, '--resources-to-ignore names that kind');
-  const problems = entries
-    .filter((entry) => !canMatchName(entry))
-    .flatMap((entry) =>
-      describeIdle(
-        [`${R[named]}: ${quote(entry)}`],
-        entry.includes('/')
-          ? `it names children of its own namespace alone. For others there is ${A.extraConfigMaps} or ${A.extraSecrets}`
-          : 'no object can have such a name',
-      ),
-    );
+  const problems = entries.flatMap((entry) => {
+    const because = whyNoMatch(entry);
+    return because === undefined ? [] : describeIdle([`${R[named]}: ${quote(entry)}`], because);
+  });
   if (R[named] in annotations && entries.length === 0) problems.push(...describeIdle([R[named]], 'it is empty'));
   if (isAuto && !podTriggers(workload, options).some((one) => one.kind === kind))
     problems.push(...describeIdle([R[auto]], `the pod reads no ${kind}`));
@@ -87,7 +85,7 @@ function idleOfOneKind({ workload, options, policy }: Reading, kind: ChildKind):
     problems.push(...describeIdle([R[auto]], `${R.auto} is true, and they add up`));
   for (const name of policy.optedIn ? splitList(workload.annotations[R[exclude]]) : []) {
     const isStillFollowed = policy.references.some((one) => one.kind === kind && one.name === name && isFollowed(one));
-    if (isStillFollowed || !mayFollow(policy, kind, name))
+    if (isStillFollowed || !mayFollow(policy, { kind, name }))
       problems.push(
         ...describeIdle(
           [`${R[exclude]}: ${quote(name)}`],
@@ -106,14 +104,15 @@ function idleOfReloader(reading: Reading): string[] {
   const R = options.reloaderKeys;
   const kinds = allKinds.filter((kind) => options.csi || kind !== PROVIDER_CLASS);
   const fromTemplate = kinds.filter((kind) => readsFromTemplate(workload, options, kind));
+  const hasSay = fromTemplate.some((kind) => kind !== PROVIDER_CLASS || workload.providerClasses?.length);
   const shadowed = [R.auto, R.search]
-    .filter(() => fromTemplate.length === 0)
+    .filter(() => !hasSay)
     .concat(
       kinds
         .filter((kind) => !fromTemplate.includes(kind))
         .flatMap((kind) => [R[keysByKind[kind].auto], R[keysByKind[kind].named]]),
     );
-  const inForce = { ...(fromTemplate.length > 0 && templateAnnotations), ...annotations };
+  const inForce = { ...(hasSay && templateAnnotations), ...annotations };
   const [search, strategy] = [inForce[R.search], annotations[R.strategy]];
   const isAuto = isTrueForReloader(inForce[R.auto]);
   const isRollout = rowOf((standsFor ?? workload).kind).isArgo === true || workloadRef !== undefined;
