@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import { addKind, type KindRow } from '../core/model/kinds.ts';
+import { addKind, groupOf, type KindRow } from '../core/model/kinds.ts';
 import type { Client } from '../kube/client.ts';
-import { groupVersions, resourcesOf } from '../kube/discovery.ts';
+import { resourcesOf, servedVersions } from '../kube/discovery.ts';
 import type { Reflector } from '../kube/reflector.ts';
 import type { KubeObject } from '../core/model/objects.ts';
 import { pause } from '../lib/pause.ts';
@@ -19,7 +19,7 @@ export function splitKindName(name: string): { plural: string; group: string } {
 /** Asks the cluster for `PLURAL.GROUP`. A text says why there is no row. */
 export async function discoverKind(client: Client, name: string, signal?: AbortSignal): Promise<KindRow | string> {
   const { plural, group } = splitKindName(name);
-  for (const apiVersion of await groupVersions(client, group, signal)) {
+  for (const apiVersion of (await servedVersions(client, signal)).filter((one) => groupOf(one) === group)) {
     const found = (await resourcesOf(client, apiVersion, signal)).find((one) => one.name === plural);
     if (found && !found.namespaced) return `${name} belong to no namespace, so they can read no ConfigMap or Secret`;
     if (found) return addKind({ apiVersion, plural, kind: found.kind, short: found.shortNames?.[0] });

@@ -1,4 +1,3 @@
-import { tolerate } from './api-error.ts';
 import type { Client } from './client.ts';
 
 export interface ServedResource {
@@ -9,15 +8,13 @@ export interface ServedResource {
   shortNames?: string[];
 }
 
-/** Each `GROUP/VERSION` that the cluster serves of a group, the preferred one first. */
-export async function groupVersions(client: Client, group: string, signal?: AbortSignal): Promise<string[]> {
-  const found = await client
-    .request<{ versions?: { groupVersion: string }[] }>('get', {
-      resource: { apiVersion: group, plural: '' },
-      signal,
-    })
-    .catch(tolerate(404));
-  return found?.versions?.map(({ groupVersion }) => groupVersion) ?? [];
+/** Every `GROUP/VERSION` that the cluster serves, with each group's preferred version first. */
+export async function servedVersions(client: Client, signal?: AbortSignal): Promise<string[]> {
+  const { groups } = await client.request<{ groups: { versions: { groupVersion: string }[] }[] }>('get', {
+    resource: { apiVersion: '', plural: '' },
+    signal,
+  });
+  return groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion));
 }
 
 export async function resourcesOf(client: Client, apiVersion: string, signal?: AbortSignal): Promise<ServedResource[]> {

@@ -54,6 +54,25 @@ t.test('where the status does not tell, swell says so, and calls nothing complet
   t.same(await app.events('RolloutComplete'), []);
 });
 
+t.test(
+  'a count of zero that is left out of the status does not end a rollout, and a pause is no failure',
+  async (t) => {
+    const app = await swell.app('CloneSet').deploy({ pods: 1 });
+    await report(app, { updatedReplicas: 1, availableReplicas: 1 });
+    await app.rollsOn(() => app.configMap.edit({ a: '2' }));
+    await report(app, { updatedReplicas: null });
+    t.match(await swell.status(app), { phase: 'Rolling' });
+    for (const [rollingUpdate, reason] of [
+      [{ paused: true }, 'it is paused'],
+      [{ paused: null, partition: '100%' }, 'its partition is 100%'],
+    ] as const) {
+      await app.patch({ spec: { updateStrategy: { rollingUpdate } } });
+      await report(app, { updatedReplicas: 0 });
+      t.match(await swell.status(app), { phase: 'Stale', reason });
+    }
+  },
+);
+
 t.test('a pod that its controller has only updated in place is not current', async (t) => {
   const app = await swell.app('CloneSet').deploy({ pods: 1 });
   const { apiVersion, kind, metadata, spec } = await app.get();

@@ -7,12 +7,10 @@ import type { LeaseObject } from '../../kube/lease.ts';
 import { listAll } from '../../kube/list.ts';
 import { resources } from '../../kube/resources.ts';
 import { listSome, selectorFor } from '../../lib/text.ts';
-import { connect } from '../shared/connect.ts';
 import { isFresh } from '../shared/controllers.ts';
-import { clusterSettings } from '../shared/flags/decision.ts';
 import type { Invocation } from '../shared/flags/flag.ts';
-import { ListedCluster } from '../shared/listed-cluster.ts';
 import { remark } from '../shared/output.ts';
+import { openCluster } from '../shared/targets.ts';
 import { Cleaner } from './cleaner.ts';
 import type { cleanupCommand } from './command.ts';
 import { fieldTasks, perform, publicationTasks, snapshotTasks, waveTasks } from './tasks.ts';
@@ -31,11 +29,12 @@ async function refuseIfControllerRuns(client: Client): Promise<void> {
   );
 }
 
-export async function run({ values }: Invocation<typeof cleanupCommand.flags>): Promise<number> {
+export async function run(invocation: Invocation<typeof cleanupCommand.flags>): Promise<number> {
+  const { values } = invocation;
   const { only, yes } = values;
-  const settings = clusterSettings(values);
-  const { client, namespace } = connect(values);
-  const cluster = new ListedCluster(client, settings);
+  // Opened so, it has the kinds that the controller has published, and none of their records stays behind.
+  const { cluster, namespace } = await openCluster(invocation);
+  const { client } = cluster;
   const cleaner = new Cleaner(client);
   await cluster.loadWorkloads(values['all-namespaces'] ? undefined : namespace, values.selector);
   const workloads = cluster.selected();

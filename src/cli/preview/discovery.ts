@@ -10,14 +10,6 @@ import { listWidely } from './objects.ts';
 
 const AT_ONCE = 8;
 
-/** Every `GROUP/VERSION` that the cluster serves, with each group's preferred version first. */
-export async function servedVersions(client: Client): Promise<string[]> {
-  const { groups } = await client.request<{ groups: { versions: { groupVersion: string }[] }[] }>('get', {
-    resource: { apiVersion: '', plural: '' },
-  });
-  return groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion));
-}
-
 /** Kubernetes' own groups have no policy that attaches to a route, apart from Gateway API's. */
 function isExtension(group: string): boolean {
   return group.startsWith('gateway.') || (group.includes('.') && !group.endsWith('.k8s.io'));

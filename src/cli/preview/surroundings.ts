@@ -12,7 +12,8 @@ import type { NetworkPolicy } from '../../core/preview/policies.ts';
 import type { Routing } from '../../core/preview/routing.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
-import { findPolicies, servedVersions } from './discovery.ts';
+import { servedVersions } from '../../kube/discovery.ts';
+import { findPolicies } from './discovery.ts';
 import { kindResources, listKind, listWidely, type Kind } from './objects.ts';
 
 const NOT_A_PREVIEWS = `!${PreviewLabel.id}`;

@@ -2,12 +2,26 @@
 import { listSome } from '../../lib/text.ts';
 import { rowOf } from '../model/kinds.ts';
 import type { Workload } from '../model/workload.ts';
-import type { RolloutState } from '../state/rollout.ts';
+import { isUnfinished, readRollout, type RolloutState } from '../state/rollout.ts';
 import type { DecisionContext } from './context.ts';
 import { isBefore, lastChange } from './evidence.ts';
 
 export function describeUntold({ kind }: Workload): string {
   return `swell cannot tell how far this ${kind} has rolled out, since its status lacks observedGeneration or updatedReplicas`;
+}
+
+export function hasCounts({ kind, progress }: Workload): true | undefined {
+  return (rowOf(kind).custom !== undefined && !progress.isUntold) || undefined;
+}
+
+/** Go leaves a count of zero out. So a status that has lost its counts during a rollout says that no pod is updated yet. */
+export function withLostCounts(context: DecisionContext): DecisionContext {
+  const { workload } = context;
+  const { isUntold, desired } = workload.progress;
+  const rollout = isUntold && desired > 0 ? readRollout(workload.owned) : undefined;
+  if (!rollout?.counted || !isUnfinished(rollout)) return context;
+  const progress = { state: 'rolling', desired, updated: 0, available: 0, old: desired } as const;
+  return { ...context, workload: { ...workload, progress } };
 }
 
 /** A controller may call it done when it has only copied the stamp to the pods, or when it waits for a trigger of its own. */

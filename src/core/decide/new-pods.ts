@@ -11,6 +11,7 @@ import { waitingFor, writeWaiting } from '../state/waiting.ts';
 import { emptyMountNotices } from './caveats.ts';
 import { describeChanges, type ChildChange } from './compare.ts';
 import { blocked, type DecisionContext, type PartialDecision } from './context.ts';
+import { hasCounts } from './custom-kinds.ts';
 import type { Change } from './decision.ts';
 import { hasPrint } from './difference.ts';
 import { currentDrift } from './drift.ts';
@@ -120,7 +121,7 @@ export function stampWithTemplateChange(given: DecisionContext): PartialDecision
   const isRollout = edits.length > 0 && !missing;
   if (isRollout || stamp !== workload.owned.stamp) {
     owned.rollout = isRollout
-      ? writeRollout({ ...beginRollout(edits), goesBack: context.undo && 'undo' }, stamp)
+      ? writeRollout({ ...beginRollout(edits), goesBack: context.undo && 'undo', counted: hasCounts(workload) }, stamp)
       : undefined;
     owned.revisions = carriedBy === 'create' ? undefined : closeRevision(workload.owned);
   }

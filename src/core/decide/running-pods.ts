@@ -13,6 +13,7 @@ import { afterRollout, observe } from './back-off.ts';
 import { immutableNotice, withCaveats } from './caveats.ts';
 import { describeChanges } from './compare.ts';
 import { blocked, recordFor, type DecisionContext, type PartialDecision } from './context.ts';
+import { hasCounts, withLostCounts } from './custom-kinds.ts';
 import { isWrittenDown, type Wait } from './decision.ts';
 import { currentDrift, describeDrift, driftedPods, endOfDrift } from './drift.ts';
 import { STATUS_LAG } from './evidence.ts';
@@ -41,7 +42,7 @@ interface Due {
 export function decideForRunningPods(given: DecisionContext): PartialDecision {
   // Even while a child is missing: without a record, a change to one of the others would go unnoticed.
   const adoption = given.record ? undefined : adoptionOf(given);
-  const context = adoption ? adopted(given, adoption) : given;
+  const context = withLostCounts(adoption ? adopted(given, adoption) : given);
   const decision = rollIfDue(context);
   // A fix that can go out at once is better than going back first.
   const rollback =
@@ -206,7 +207,7 @@ function rollOrWait(context: DecisionContext, due: Due): PartialDecision {
   }
   owned.record = recordForNext(context, owned.stamp, due.drift);
   owned.rollout = writeRollout(
-    { ...beginRollout(changes, now), good: lastGoodOf(context), echoes: echoes.count },
+    { ...beginRollout(changes, now), good: lastGoodOf(context), echoes: echoes.count, counted: hasCounts(workload) },
     owned.stamp,
   );
   owned.revisions = closeRevision(workload.owned);

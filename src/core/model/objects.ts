@@ -47,7 +47,7 @@ export interface WorkloadObject extends KubeObject {
     progressDeadlineSeconds?: number;
     podManagementPolicy?: string;
     ordinals?: { start?: number };
-    updateStrategy?: { type?: string; paused?: boolean; rollingUpdate?: { partition?: number } };
+    updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
     strategy?: {
       type?: string;
       canary?: { steps?: { pause?: { duration?: number | string } }[] };

@@ -124,7 +124,17 @@ export function customProgress(object: WorkloadObject): Progress {
   const replaced = updated >= desired && old === 0;
   const state = (): ProgressState => {
     if (replaced) return available >= desired ? { state: 'done' } : { state: 'rolling', pastDeadlines: true };
-    if (spec?.paused === true || spec?.updateStrategy?.paused === true) return PAUSED;
+    // OpenKruise has these two in either place, and takes a percentage.
+    const strategy: { paused?: boolean; partition?: number | string } = {
+      ...spec?.updateStrategy,
+      ...spec?.updateStrategy?.rollingUpdate,
+    };
+    const { paused, partition = 0 } = strategy;
+    const kept = String(partition).endsWith('%')
+      ? Math.ceil((parseInt(String(partition)) * desired) / 100)
+      : Number(partition);
+    if (spec?.paused === true || paused === true) return PAUSED;
+    if (kept > 0 && updated >= desired - kept) return { state: 'stale', obstacle: `its partition is ${partition}` };
     return spec?.updateStrategy?.type === 'OnDelete' ? ON_DELETE : { state: 'rolling' };
   };
   return report(object, { ...counts, available }, state());

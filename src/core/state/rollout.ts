@@ -56,6 +56,8 @@ export interface RolloutState {
   good?: LastGood;
   /** How many rollouts in a row, with this one, were for what its own pods seem to have written. */
   echoes?: number;
+  /** Set for a custom kind whose status had counts when this began. */
+  counted?: boolean;
 }
 
 const MAX_NAMED_CHILDREN = 10;
@@ -108,6 +110,7 @@ export function readRollout({ rollout, stamp }: OwnedFields): RolloutState | und
     bake: parseBake(asObject(json.bake)),
     baked: typeof json.baked === 'boolean' ? json.baked : undefined,
     failure: asString(json.failure),
+    counted: json.counted === true || undefined,
     blameless: json.blameless === true || undefined,
     good: parseLastGood(asObject(json.good)),
     echoes: Number(json.echoes) || undefined,
@@ -135,6 +138,7 @@ export function writeRollout(rollout: RolloutState, stamp: string | undefined): 
     failure,
     blameless,
     echoes: rollout.echoes,
+    counted: rollout.counted,
     good: good && { stamp: good.stamp, pins: good.pins, template: good.template, children: good.children },
   });
 }
