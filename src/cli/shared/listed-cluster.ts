@@ -109,18 +109,27 @@ export class ListedCluster extends ClusterView {
 
   async loadCustomKinds(): Promise<void> {
     for (const name of this.settings.customKinds.filter((one) => !this.kinds.some(({ custom }) => custom === one))) {
-      const found = await discoverKind(this.client, name).catch(messageOf);
-      if (typeof found === 'string') this.notes.add(`${name} are left out: ${found}.`);
+      await discoverKind(this.client, name).catch((error: unknown) =>
+        this.notes.add(`${name} are left out: ${messageOf(error)}`),
+      );
     }
   }
 
   /** `namespace` is unset for all. Those that the selector leaves out are read too: they may be an earlier stage. */
   async loadWorkloads(namespace: string | undefined, labelSelector?: string): Promise<void> {
-    await Promise.all([this.loadScope(), this.loadCustomKinds()]);
+    await this.loadScope();
     const targets = namespace === undefined ? this.scope.targets() : [namespace];
-    const lists = targets.flatMap((target) => this.kinds.map((row) => this.loadKind(row, target, labelSelector)));
-    const refusals = (await Promise.all(lists)).filter((refusal) => refusal !== undefined);
-    if (refusals[0] && refusals.length >= targets.length * enabledKinds(false).length) throw refusals[0];
+    const load = async (rows: readonly KindRow[]): Promise<Error[]> =>
+      (
+        await Promise.all(targets.flatMap((target) => rows.map((row) => this.loadKind(row, target, labelSelector))))
+      ).filter((refusal) => refusal !== undefined);
+    const usual = enabledKinds(false);
+    const [ofUsual, ofOthers] = await Promise.all([
+      load(usual),
+      load(this.kinds.filter((row) => !usual.includes(row))),
+    ]);
+    if (ofUsual[0] && ofUsual.length === targets.length * usual.length) throw ofUsual[0];
+    const refusals = [...ofUsual, ...ofOthers];
     await this.loadNamespaces(namespace);
     this.isPartial ||= refusals.length > 0;
     for (const { message } of refusals) this.notes.add(`Some workloads are left out: ${message}`);

@@ -57,12 +57,17 @@ export async function openCluster(
     own.argoRollouts ||
     (kind !== undefined && rowOf(kind).isArgo === true) ||
     controllers.some(({ settings }) => settings.argoRollouts);
-  const customKinds = [
-    ...new Set([own, ...controllers.map(({ settings }) => settings)].flatMap((one) => one.customKinds)),
-  ];
+  const isWide = 'all-namespaces' in invocation.values && invocation.values['all-namespaces'] === true;
+  const published = controllers
+    .filter(({ watches }) => isWide || watches(namespace))
+    .flatMap(({ settings }) => settings.customKinds);
+  const customKinds = [...new Set([...own.customKinds, ...published])];
   const options = home?.settings.options ?? own.options;
   const cluster = new ListedCluster(client, { ...own, argoRollouts, customKinds, options }, controllers, own.options);
   await cluster.loadCustomKinds();
+  for (const name of own.customKinds)
+    if (!cluster.kinds.some(({ custom }) => custom === name))
+      cluster.notes.add(`The cluster serves no ${name} in namespaces.`);
   return { cluster, namespace };
 }
 
