@@ -11,6 +11,7 @@ import { connect } from '../shared/connect.ts';
 import { optionLeases, publicationsOn } from '../shared/controllers.ts';
 import { UsageError, type Invocation } from '../shared/flags/flag.ts';
 import type { connectionFlags } from '../shared/flags/targets.ts';
+import { toolThatSets } from '../shared/gitops.ts';
 import { print, remark } from '../shared/output.ts';
 import { learnKindsFor, parseTarget } from '../shared/targets.ts';
 import type { pauseCommand, resumeCommand } from './command.ts';
@@ -86,6 +87,12 @@ async function setPaused(
         body: { metadata: { annotations } },
       });
       print([`${target.label} ${paused ? 'paused' : 'resumed'}`]);
+      const isChange = parseBoolean(metadata?.annotations?.[Annotation.paused]) !== paused;
+      const tool = isChange && toolThatSets({ metadata }, Annotation.paused);
+      if (tool)
+        remark(
+          `Warning: ${tool} sets ${Annotation.paused} on ${target.label}, and will undo this at its next sync. Change or remove that in Git`,
+        );
       const caveat = await caveatFor(client, target, paused);
       if (caveat) remark(`Warning: ${caveat}`);
     } catch (error) {

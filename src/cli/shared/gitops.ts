@@ -6,6 +6,14 @@ const tools: readonly [name: string, marks: RegExp, managers: RegExp][] = [
   ['Flux', /^(kustomize|helm)\.toolkit\.fluxcd\.io\/name$/, /^(kustomize|helm)-controller$/],
 ];
 
+/** The tool whose manifest sets this annotation, and which would so undo another value. */
+export function toolThatSets({ metadata }: KubeObject, annotation: string): string | undefined {
+  const owners = metadata?.managedFields?.filter(
+    ({ fieldsV1 }) => fieldsV1?.['f:metadata']?.['f:annotations']?.[`f:${annotation}`],
+  );
+  return tools.find(([, , managers]) => owners?.some(({ manager = '' }) => managers.test(manager)))?.[0];
+}
+
 /** Says who would undo a write to the object, if anyone. */
 export function whoWouldUndo({ metadata }: KubeObject): string | undefined {
   const marks = Object.keys({ ...metadata?.labels, ...metadata?.annotations });
