@@ -105,7 +105,10 @@ t.test('a first adoption restarts nothing, and says what it assumes until a roll
   await app.annotate(AUTO.annotations);
   await app.until('a record', recordOf);
   const { phase, reason } = await swell.status(app);
-  t.match([phase, reason], ['Current', new RegExp(`assumed.*${pod.metadata.name} started before its last write`)]);
+  t.match(
+    [phase, reason],
+    ['Current', new RegExp(`assumed.*${pod.metadata.name} may have started before its last write`)],
+  );
   t.equal(await app.rollouts(), 0);
 
   await app.configMap.edit({ a: '3' });

@@ -27,7 +27,7 @@ function describeAssumed(context: DecisionContext, labels: readonly string[]): s
   );
   const older = pods.filter((pod) => children.some((child) => mayPredate(pod, child))).map(({ name }) => name);
   return older.length > 0
-    ? `${unknown}, and ${listSome(older, 3)} started before its last write. If that changed the content, run kubectl rollout restart`
+    ? `${unknown}, and ${listSome(older, 3)} may have started before its last write. If that changed the content, run kubectl rollout restart`
     : `${unknown}, though all started after its last write`;
 }
 
