@@ -15,7 +15,8 @@ export interface History {
   noted?: Written;
   /** The record that this leader last found right for this template. It counts if someone replaces or drops it. */
   known?: { template: string; record: string };
-  drift?: Drift;
+  /** It says nothing of the pods of any other stamp, such as one that the webhook has set since. */
+  drift?: Drift & { ofStamp: string | undefined };
   /** Since when some new container has been in `CreateContainerConfigError`. */
   configErrorSince?: number;
 }

@@ -6,6 +6,7 @@ import type { Pod } from '../model/pod.ts';
 import { earliest } from '../state/moment.ts';
 import { parsePins } from '../state/pins.ts';
 import type { Drift } from '../state/waiting.ts';
+import type { History } from './back-off.ts';
 import { podsWithStamp, type DecisionContext } from './context.ts';
 import { lastChange, startedDuring } from './evidence.ts';
 import { isPinned } from './pinning.ts';
@@ -21,10 +22,15 @@ export function endOfDrift({ live: { resolved }, now }: DecisionContext, { since
   return last >= since.time ? last : wholeSecond(now);
 }
 
+export function remembering(history: History, drift: Drift | undefined, { stamp }: OwnedFields): History {
+  return { ...history, drift: drift && { ...drift, ofStamp: stamp } };
+}
+
 /** The time in which live content has differed from the template's, as far as swell has seen. */
 export function currentDrift(context: DecisionContext): Drift | undefined {
-  const { revertedUnseen, waiting, history } = context;
-  const known = history.drift ?? waiting.drift;
+  const { revertedUnseen, waiting, history, workload } = context;
+  const remembered = history.drift?.ofStamp === workload.owned.stamp ? history.drift : undefined;
+  const known = remembered ?? waiting.drift;
   const live = context.live.changes.flatMap(({ label, liveSince, containers }) =>
     liveSince && (!isPinned(context, label) || context.missedPods?.length) ? { label, liveSince, containers } : [],
   );

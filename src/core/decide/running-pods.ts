@@ -14,7 +14,7 @@ import { immutableNotice, withCaveats } from './caveats.ts';
 import { describeChanges } from './compare.ts';
 import { blocked, recordFor, type DecisionContext, type PartialDecision } from './context.ts';
 import { isWrittenDown, type Wait } from './decision.ts';
-import { currentDrift, describeDrift, driftedPods, endOfDrift } from './drift.ts';
+import { currentDrift, describeDrift, driftedPods, endOfDrift, remembering } from './drift.ts';
 import { STATUS_LAG } from './evidence.ts';
 import { released } from './hold.ts';
 import { pace } from './pace.ts';
@@ -143,7 +143,10 @@ function stay(context: DecisionContext, drift?: Drift, given?: PartialDecision, 
         reason: `${given.reason}; its last rollout has failed: ${tracked.reason}`,
         hasFailed: true,
       }),
-    history: { ...(obstacle?.history ?? { ...context.history, due: undefined }), drift, configErrorSince },
+    history: {
+      ...remembering(obstacle?.history ?? { ...context.history, due: undefined }, drift, owned),
+      configErrorSince,
+    },
     notices: [...(obstacle?.notices ?? []), ...tracked.notices, ...stuckNotices(workload, stuck?.pods ?? [])],
     recheckAt: Math.min(tracked.recheckAt ?? Infinity, obstacle?.recheckAt ?? Infinity, stuck?.recheckAt ?? Infinity),
     deletions: stuck?.deletions,
@@ -220,8 +223,13 @@ function rollOrWait(context: DecisionContext, due: Due): PartialDecision {
     phase: 'Rolling',
     reason: cause,
     notices,
-    history: { ...history, drift: due.drift },
-    change: { action: 'roll', owned, events, history: { ...afterRollout(history, changed, restless, uptime), drift } },
+    history: remembering(history, due.drift, workload.owned),
+    change: {
+      action: 'roll',
+      owned,
+      events,
+      history: remembering(afterRollout(history, changed, restless, uptime), drift, owned),
+    },
   };
 }
 

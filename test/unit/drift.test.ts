@@ -1,0 +1,31 @@
+import t from 'tap';
+import { envFrom, fromConfigMap, stampOf, workloadManifest } from '../fixtures/manifests.ts';
+import { admit, reconcile } from './world.ts';
+
+// Against a control plane, this would depend on a pod's starting within a second of the edit.
+
+const config = (a: string) => ({ 'configmap/app': { a } });
+const shape = { ...envFrom(fromConfigMap('app')), pods: 1, annotations: { 'swell/settle': '2s' } };
+const created = admit(workloadManifest('Deployment', 'shop', 'web', shape), undefined, config('1'));
+const settling = reconcile(created, config('2'));
+
+function withPodStartedAtTheEdit(object: typeof created, a: string) {
+  const pods = [
+    { name: 'web-1', stamp: stampOf(object), createdAt: 0, containers: [{ name: 'app', startedAt: 1000 }] },
+  ];
+  return reconcile(object, config(a), { now: 1000, history: settling.history, evidence: { pods: pods as never } });
+}
+
+t.match(
+  withPodStartedAtTheEdit(created, '1'),
+  { phase: 'Pending', reason: /since been reverted/ },
+  'a pod that started on an edit which is then reverted has to go',
+);
+
+const withNewImage = structuredClone(created);
+withNewImage.spec.template.spec.containers[0].image = 'app:2';
+t.equal(
+  withPodStartedAtTheEdit(admit(withNewImage, created, config('2')), '2').wait,
+  undefined,
+  'one that a new image has brought, along with that edit, stays',
+);
