@@ -37,6 +37,18 @@ for (const [pause, phase] of [
   t.equal(reconcile(paused, config('1')).phase, phase, `an Argo Rollout in the pause ${JSON.stringify(pause)}`);
 }
 
+const overtaken = withStatus(reconcile(deployed('Deployment'), config('2')).object, {
+  replicas: 4,
+  updatedReplicas: 1,
+  availableReplicas: 3,
+  conditions: [{ type: 'Progressing', reason: 'NewReplicaSetAvailable' }],
+});
+t.same(
+  [1000, HOUR].map((now) => reconcile(overtaken, config('2'), { now }).phase),
+  ['Rolling', 'Failed'],
+  'a Deployment that still reports the last rollout as complete has a deadline all the same',
+);
+
 const inconclusive = withStatus(deployed('Rollout', { strategy: { blueGreen: {} } }), {
   phase: 'Paused',
   pauseConditions: [{ reason: 'InconclusiveAnalysisRun' }],

@@ -11,7 +11,7 @@ export interface Progress {
   old: number;
   /** What stops Kubernetes from replacing the pods, if it says. */
   obstacle?: string;
-  /** All pods have this template and some are unavailable. That fails a config rollout, and nothing else. */
+  /** Kubernetes takes the rollout for over, and some pods are unavailable. That fails a config rollout, and nothing else. */
   pastDeadlines?: boolean;
   /** The failure may be the last rollout's: a missed deadline is reported until the next one shows progress. */
   mayBeInherited?: boolean;
@@ -52,7 +52,8 @@ export function deploymentProgress(object: WorkloadObject): Progress {
     const says = (text: string): boolean => object.status?.conditions?.some(({ reason }) => reason === text) ?? false;
     if (says('ProgressDeadlineExceeded')) return { state: 'failed', mayBeInherited: true };
     const obstacle = object.status?.conditions?.find(({ type }) => type === 'ReplicaFailure')?.message?.slice(0, 300);
-    return { state: 'rolling', obstacle, pastDeadlines: replaced && says('NewReplicaSetAvailable') };
+    // Its controller may write this late, over the next rollout's condition, and keeps no deadline while it stands.
+    return { state: 'rolling', obstacle, pastDeadlines: says('NewReplicaSetAvailable') };
   };
   return report(object, counts, state());
 }
