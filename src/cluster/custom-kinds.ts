@@ -35,6 +35,8 @@ export class CustomKindWatch {
   private readonly name: string;
   private readonly reflect: (row: KindRow) => KindReflector[];
   private readonly log: Logger;
+  private reflectors?: KindReflector[];
+  private said?: string;
   private markSynced: (when?: Promise<void>) => void = () => undefined;
 
   constructor(client: Client, name: string, reflect: CustomKindWatch['reflect'], log: Logger) {
@@ -46,22 +48,24 @@ export class CustomKindWatch {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    let reflectors: KindReflector[] | undefined;
-    let said: string | undefined;
-    for (; !signal.aborted; await pause(RETRY, signal)) {
+    while (!signal.aborted) {
       // An upgrade of the CRD may take the watched version away.
-      if (reflectors?.every(({ state }) => state !== 'unknown')) continue;
-      const found = await discoverKind(this.client, this.name, signal).catch(messageOf);
-      if (typeof found === 'string') {
-        if (found !== said) this.log.warn(`${found}; carrying on without ${this.name}`);
-        said = found;
-        this.markSynced();
-      } else if (!reflectors) {
-        reflectors = this.reflect(found);
-        this.log.info(`following ${this.name}`);
-        for (const reflector of reflectors) void reflector.run(signal);
-        this.markSynced(Promise.all(reflectors.map(({ synced }) => synced)).then(() => undefined));
-      }
+      if (this.reflectors?.some(({ state }) => state === 'unknown') ?? true) await this.discover(signal);
+      await pause(RETRY, signal);
+    }
+  }
+
+  private async discover(signal: AbortSignal): Promise<void> {
+    const found = await discoverKind(this.client, this.name, signal).catch(messageOf);
+    if (typeof found === 'string') {
+      if (found !== this.said) this.log.warn(`${found}; carrying on without ${this.name}`);
+      this.said = found;
+      this.markSynced();
+    } else if (!this.reflectors) {
+      this.reflectors = this.reflect(found);
+      this.log.info(`following ${this.name}`);
+      for (const reflector of this.reflectors) void reflector.run(signal);
+      this.markSynced(Promise.all(this.reflectors.map(({ synced }) => synced)).then(() => undefined));
     }
   }
 }

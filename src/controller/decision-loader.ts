@@ -56,7 +56,7 @@ export class DecisionLoader {
     for (let notBefore = -Infinity; ;) {
       const read = await cluster.digests.read(wanted, notBefore, recordSeenAt, signal);
       const { history, earlier, wave, unavailable } = memory;
-      const evidence = wave !== undefined && inputsOf(read.children) === wave.inputs ? { waveHash: wave.hash } : {};
+      const evidence = wave ? { waveHash: inputsOf(read.children) === wave.inputs ? wave.hash : undefined } : {};
       const given = {
         workload,
         policy,

@@ -5,10 +5,7 @@ import { bodyOf } from '../../src/controller/notify/bodies.ts';
 function bodyFor(address: string, message: string) {
   const notice = { reason: 'RolloutFailed', message, milestone: { step: 'failed', children: [] } } as never;
   const workload = { kind: 'Deployment', namespace: 'a', name: 'b' };
-  return bodyOf(parseAddress(address)!.format, { workload, notice, time: new Date(0) } as never) as Record<
-    string,
-    unknown
-  >;
+  return bodyOf(parseAddress(address)!.format, { workload, notice, time: new Date(0) }) as Record<string, unknown>;
 }
 const TITLE = 'swell: rollout of deployment/b in a failed.';
 

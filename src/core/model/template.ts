@@ -21,10 +21,11 @@ const units: Record<string, number> = {
 /** The pod template without what swell writes into it, or the label that a Deployment adds to each revision. */
 function authoredPart(template: Template): unknown[] {
   const { annotations, labels } = template?.metadata ?? {};
+  const spec: object | undefined = template?.spec;
   return [
     { ...annotations, [Annotation.stamp]: undefined, [Annotation.pins]: undefined },
     { ...labels, [Label.pinned]: undefined, 'pod-template-hash': undefined },
-    { ...template?.spec, schedulerName: undefined },
+    { ...spec, schedulerName: undefined },
   ];
 }
 

@@ -143,8 +143,8 @@ export function workloadKey({ kind, namespace, name }: WorkloadName): string {
 }
 
 export function parseWorkloadKey(key: string): WorkloadName {
-  const [kind, namespace = '', name = ''] = key.split('/');
-  return { kind: kind as WorkloadKind, namespace, name };
+  const [kind = '', namespace = '', name = ''] = key.split('/');
+  return { kind, namespace, name };
 }
 
 export function namespaceOfKey(key: string): string {
