@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChildActor, WorkloadActor } from './actors.ts';
 import type { Fleet } from './fleet.ts';
 import { seeded } from './random.ts';
@@ -30,7 +31,8 @@ export class Traffic {
     // A rollout has to have time to fail or to bake, so these go by the clock.
     const group = Date.now() - this.pinnedChangedAt > PINNED_EVERY ? pick(this.fleet.pinned) : undefined;
     const actor = group ?? (next() < this.workloadShare ? workload : child);
-    if (this.busy.has(actor)) return;
+    // A caller that only ever got a settled promise back would keep the busy actor's answer from arriving.
+    if (this.busy.has(actor)) return sleep(1);
     this.busy.add(actor);
     this.changes++;
     const change = group
