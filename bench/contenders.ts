@@ -6,7 +6,7 @@ import { end, freePort, launch } from '../scripts/control-plane/processes.ts';
 import { ROOT } from '../scripts/control-plane/programs.ts';
 import { registerWebhook } from '../scripts/control-plane/swell-process.ts';
 import { cpuSeconds, listensBeyondLoopback } from './process-stats.ts';
-import type { Site } from './site.ts';
+import { OPT_IN, type Site } from './site.ts';
 
 interface Launch {
   program: string;
@@ -62,7 +62,8 @@ export function wave(program: string): Contender {
     prepare: ({ plane, chart, folder, kubeconfigs }, admission) => {
       cpSync(plane.certDir, join(folder, 'k8s-webhook-server/serving-certs'), { recursive: true });
       const configuration = findKind(chart, 'MutatingWebhookConfiguration');
-      const webhooks = configuration.webhooks.map((webhook: Json) => ({
+      const served = configuration.webhooks.filter((webhook: Json) => webhook.clientConfig.service.path !== '/warn');
+      const webhooks = served.map((webhook: Json) => ({
         ...webhook,
         matchConditions: [],
         reinvocationPolicy: 'Never',
@@ -88,7 +89,7 @@ export function reloader(program: string): Contender {
   return {
     name: 'Reloader',
     gap: 1000,
-    prepare: ({ kubeconfigs }) => ({ program, args: [], kubeconfig: kubeconfigs.other }),
+    prepare: ({ kubeconfigs }) => ({ program, args: [`--auto-annotation=${OPT_IN}`], kubeconfig: kubeconfigs.other }),
   };
 }
 

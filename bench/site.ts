@@ -19,7 +19,8 @@ export interface Child extends Place {
 /** A controller missed a rollout or added one, which fails the load whatever its speed. */
 export class WrongRollouts extends Error {}
 
-const OPT_INS = { 'wave.pusher.com/update-on-config-change': 'true', 'reloader.stakater.com/auto': 'true' };
+/** All contenders go by this one. With Reloader's own beside it, swell would warn of that on every workload. */
+export const OPT_IN = 'wave.pusher.com/update-on-config-change';
 const keyOf = ({ namespace, name }: Place): string => `${namespace}/${name}`;
 
 export function deployment({ namespace, name }: Place, children: readonly Child[], optIn = true): Json {
@@ -29,7 +30,7 @@ export function deployment({ namespace, name }: Place, children: readonly Child[
   }));
   return {
     kind: 'Deployment',
-    metadata: { namespace, name, annotations: optIn ? OPT_INS : {} },
+    metadata: { namespace, name, annotations: optIn ? { [OPT_IN]: 'true' } : {} },
     spec: {
       replicas: 0,
       selector: { matchLabels: labels },
