@@ -60,6 +60,6 @@ export function resultsChart(results: Results): string {
     return `<g transform="translate(${20 + (n % 2) * 430} ${30 + Math.floor(n / 2) * 135})">${title}\n${bars.join('\n')}</g>`;
   });
   const frame =
-    '<rect width="880" height="420" fill="#fff"/><text x="20" y="405" fill="#555">Medians. Shorter is better.</text>';
+    '<rect width="880" height="420" fill="#fff"/><text x="20" y="405" fill="#555">Shorter is better.</text>';
   return `<svg xmlns="http://www.w3.org/2000/svg" width="880" height="420" font-family="sans-serif" font-size="13">\n${[frame, ...panels].join('\n')}\n</svg>\n`;
 }
