@@ -73,6 +73,13 @@ export class DigestCache {
     if (deleted) entry.deletedAt = entry.changedAt;
   }
 
+  readonly goneSince = (id: ChildId): number | undefined => {
+    const entry = this.entries.get(id);
+    // While the watch still lists the child, the deletion that it knows of is an earlier one.
+    if (!entry || entry.deletedAt === -Infinity || this.catalog.find(entry)) return undefined;
+    return Date.now() - (performance.now() - entry.deletedAt) - WATCH_LAG;
+  };
+
   /** A Secret that is re-created with the same data has another salt, and is no change. */
   noteFormerUid(id: ChildId, uid: string): void {
     const uids = [uid, ...(this.formerUids.get(id) ?? [])].slice(0, MAX_FORMER_UIDS);

@@ -68,6 +68,7 @@ export class DecisionLoader {
         unavailable,
         missedPods: cluster.missedPodsOf(key),
         isCachedByKubelets: cluster.isCachedByKubelets,
+        goneSince: cluster.digests.goneSince,
         now: 0,
       };
       const { decision, situation } = await decideWithEvidence(cluster.liveSource(signal), given, (one) =>

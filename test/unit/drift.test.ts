@@ -29,3 +29,15 @@ t.equal(
   undefined,
   'one that a new image has brought, along with that edit, stays',
 );
+
+const optional = { ...shape, ...envFrom(fromConfigMap('app', true)) };
+const lenient = admit(workloadManifest('Deployment', 'shop', 'web', optional), undefined, config('1'));
+const late = reconcile(lenient, {}, { now: 13_000, goneSince: () => 10_000 });
+const pods = [
+  { name: 'web-1', stamp: stampOf(lenient), createdAt: 11_000, containers: [{ name: 'app', startedAt: 11_000 }] },
+];
+t.match(
+  reconcile(lenient, config('1'), { now: 14_000, history: late.history, evidence: { pods: pods as never } }),
+  { phase: 'Pending', reason: /since been reverted/ },
+  'one that started without an optional child has to go when that is back, even if swell came late to its going',
+);

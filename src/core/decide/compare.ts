@@ -168,9 +168,13 @@ export function compare(inputs: Inputs): Comparison {
     const keys = changedKeys(inputs, one, was);
     const containers = containersGetting(one, keys);
     const cannotStart = containers?.length === 0 || (one.missing !== undefined && !containers);
+    // A deletion leaves no time behind, and under load this decision may come seconds after it.
+    const goneSince = inputs.goneSince?.(one.reference.id);
     // A rotation cannot be reverted, and the pods that start after it are the ones that are right.
     const liveSince =
-      how === 'added' || cannotStart || one.reference.kind === PROVIDER_CLASS ? undefined : lastChange(one.child, now);
+      how === 'added' || cannotStart || one.reference.kind === PROVIDER_CLASS
+        ? undefined
+        : lastChange(one.child, goneSince ?? now);
     result.changes.push({
       label,
       how,

@@ -39,6 +39,8 @@ export interface Situation {
   missedPods?: readonly string[];
   /** Whether pods of some workload may still have the content that this child had while it was immutable. */
   isCachedByKubelets?: (id: ChildId) => boolean;
+  /** For a child that is absent: the earliest that it may have gone, by the wall clock, if the watch has shown that. */
+  goneSince?: (id: ChildId) => number | undefined;
   /** Set by the webhook if the write brings an earlier revision back: what that has of swell's. */
   undo?: OwnedFields;
   /** Snapshots that could not be made. Pods that are coming anyway go without them. */
