@@ -1,6 +1,6 @@
 import t from 'tap';
 import { install, sharedPlane } from '../fixtures/installation.ts';
-import { envFrom, fromConfigMap, isHeld, recordOf } from '../fixtures/manifests.ts';
+import { childManifest, envFrom, fromConfigMap, isHeld, recordOf } from '../fixtures/manifests.ts';
 
 const plane = await sharedPlane(t);
 t.jobs = 3;
@@ -67,4 +67,20 @@ t.test('a child outside --resource-label-selector restarts nothing, and is not m
   await app.until('the Secret on record', (object) => recordOf(object).children[app.secret.label] !== 'ignored');
   t.equal(await app.rollouts(), 1, 'coming into the selector is no change');
   await app.rollsOn(() => app.secret.edit({ a: '3' }));
+});
+
+t.test('plan goes by the labels that a child would have after the apply', async (t) => {
+  const swell = await install(t, plane, { args: ['--resource-label-selector=reload!=no,tier!=none'] });
+  const app = await swell.app().deploy();
+  const actionWith = async (labels?: object) => {
+    const manifest = childManifest('ConfigMap', swell.namespace, app.configMap.name, { a: 'other' });
+    const input = JSON.stringify({ ...manifest, metadata: { ...manifest.metadata, labels } });
+    const { stdout } = await swell.command(['plan', '-n', swell.namespace, '-f', '-', '-o', 'json'], input);
+    return JSON.parse(stdout).items[0].action;
+  };
+  t.equal(await actionWith(), 'roll');
+  t.equal(await actionWith({ reload: 'no' }), 'none', 'from the file');
+  await app.configMap.patch({ metadata: { labels: { tier: 'none' } } });
+  await app.until('it to be ignored', (object) => recordOf(object).children[app.configMap.label] === 'ignored');
+  t.equal(await actionWith(), 'none', 'from the cluster');
 });

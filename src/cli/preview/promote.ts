@@ -119,7 +119,7 @@ export async function promote({ values, operands, given }: PreviewInvocation): P
   const manifests = promotions.map(({ kind, name, live, tried }) => ({
     apiVersion: 'v1',
     kind,
-    metadata: { namespace, name, annotations: live?.metadata?.annotations },
+    metadata: { namespace, name, annotations: live?.metadata?.annotations, labels: live?.metadata?.labels },
     ...exactManifest(live, tried),
   }));
   if (manifests.length > 0) await showPlan(manifests, given);

@@ -42,7 +42,7 @@ function appliedOnServer(live: ChildObject, manager: string): ChildObject {
     );
   };
   return {
-    metadata: { annotations: keysAt('metadata', 'annotations') },
+    metadata: { annotations: keysAt('metadata', 'annotations'), labels: keysAt('metadata', 'labels') },
     data: keysAt('data'),
     binaryData: keysAt('binaryData'),
   };
@@ -82,6 +82,7 @@ export function afterApply(
     metadata: {
       uid: live.metadata?.uid,
       annotations: mergeFields(live.metadata?.annotations, last.metadata?.annotations, given.metadata?.annotations),
+      labels: mergeFields(live.metadata?.labels, last.metadata?.labels, given.metadata?.labels),
     },
     data: merge('data'),
     binaryData: merge('binaryData'),
