@@ -3,6 +3,9 @@ import fc from 'fast-check';
 import t from 'tap';
 import type { Json } from '../../scripts/control-plane/api.ts';
 import { podReferencesOf } from '../../src/core/model/pod-references.ts';
+import { slimWorkload } from '../../src/core/model/workload.ts';
+import { defaultOptions } from '../../src/core/policy/options.ts';
+import { readPolicy } from '../../src/core/policy/policy.ts';
 import { cloneDeployment } from '../../src/core/preview/clone.ts';
 import { overtakes, siblingOf } from '../../src/core/preview/gateway.ts';
 import { parseHeader, standInName } from '../../src/core/preview/identity.ts';
@@ -266,3 +269,14 @@ holds(
     assert.deepEqual([clone.spec.schedulerName, clone.metadata.annotations[STAMP]], ['own', undefined]);
   }),
 );
+
+t.test("--auto-reload-all leaves the clone alone, whatever Reloader's annotations are called", async (t) => {
+  const spec = { containers: [{ name: 'app', envFrom: [{ configMapRef: { name: 'web' } }] }] };
+  const original = { metadata, spec: { template: { spec } } };
+  const clone = cloneDeployment(preview, original, { labels: {}, substitutions: [], steadySeconds: 0 });
+  const reloaderKeys = { ...defaultOptions.reloaderKeys, auto: 'my.example/auto' };
+  const options = { ...defaultOptions, reloader: true, autoReloadAll: true, reloaderKeys };
+  const isOptedIn = (object: Json) =>
+    readPolicy(slimWorkload('Deployment', object, reloaderKeys), options, () => []).optedIn;
+  t.same([original, clone].map(isOptedIn), [true, false]);
+});

@@ -1,7 +1,7 @@
 import type { NameMatcher } from '../../lib/name-patterns.ts';
 import { parseBoolean } from '../../lib/text.ts';
 import type { ChildKind, NamesIn } from '../model/child.ts';
-import { Annotation } from '../model/names.ts';
+import { Annotation, PREVIEW_TEMPLATE } from '../model/names.ts';
 import type { Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import type { Trigger } from '../policy/references.ts';
@@ -63,7 +63,9 @@ export function readOptIn(
   // Of a pair that is joined by `workloadRef`, this is the half that swell does not write to.
   if (workload.workloadRef) return undefined;
   const wave = readWave(workload, options, problems);
-  const reloader = options.reloader ? readReloader(workload, options, namesIn, problems) : undefined;
+  // The annotation with which a preview's clone declines may have been renamed.
+  const isClone = PREVIEW_TEMPLATE in workload.templateAnnotations;
+  const reloader = options.reloader && !isClone ? readReloader(workload, options, namesIn, problems) : undefined;
   if (!wave || !reloader)
     return wave ?? reloader ?? (isNamespaceEnabled ? readNamespaceOptIn(workload, options, problems) : undefined);
   return {
