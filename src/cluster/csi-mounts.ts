@@ -74,11 +74,10 @@ export class CsiMounts {
   }
 
   /** For the classes themselves, of which only the annotations count. It passes each on to `names`. */
-  classSink(names: Sink<KubeObject>): Sink<KubeObject> {
+  classSink(names: Sink<KubeObject>, only: string | undefined): Sink<KubeObject> {
     const set = ({ metadata: { namespace = '', name = '' } = {} }: KubeObject, own?: ChildDigest): void =>
       this.edit(childId({ kind: PROVIDER_CLASS, namespace, name }), (one) => (one.own = own));
     return {
-      ...names,
       put: (object, arrival) => {
         set(object, digestChild(PROVIDER_CLASS, { metadata: { annotations: object.metadata?.annotations } }));
         names.put(object, arrival);
@@ -86,6 +85,14 @@ export class CsiMounts {
       remove: (object) => {
         set(object);
         names.remove(object);
+      },
+      prune: (exists) => {
+        for (const [id, { own }] of this.classes) {
+          const [, namespace = '', name = ''] = id.split('/');
+          if (own && (only ?? namespace) === namespace && !exists(namespace, name))
+            set({ metadata: { namespace, name } });
+        }
+        names.prune(exists);
       },
     };
   }

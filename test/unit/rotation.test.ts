@@ -1,6 +1,9 @@
 import t from 'tap';
+import { ChildCatalog } from '../../src/cluster/child-catalog.ts';
 import { CsiMounts } from '../../src/cluster/csi-mounts.ts';
 import { afterRotation } from '../../src/core/decide/rotation.ts';
+import { defaultOptions } from '../../src/core/policy/options.ts';
+import { warningsForObject } from '../../src/core/warnings/on-others.ts';
 
 const WRITTEN = '2026-01-05T09:30:00Z';
 
@@ -26,3 +29,23 @@ function judge(startedAt: number) {
 
 t.equal(judge(Date.parse(WRITTEN) - 1000), 'changed');
 t.equal(judge(Date.parse(WRITTEN)), 'same', "a StatefulSet's pod that has taken its predecessor's status over");
+
+t.test('a class that was deleted while nobody watched takes its annotations with it', async (t) => {
+  const mounts = new CsiMounts(() => undefined);
+  const catalog = new ChildCatalog(() => undefined);
+  const sinkFor = (namespace: string) => mounts.classSink(catalog.sink('SecretProviderClass', namespace), namespace);
+  const isIgnored = (namespace: string) =>
+    mounts.digestOf({ kind: 'SecretProviderClass', namespace, name: 'c' }).ignored;
+  for (const namespace of ['a', 'b'])
+    sinkFor(namespace).put({ metadata: { namespace, name: 'c', annotations: { 'swell/ignore': 'true' } } }, 'LISTED');
+  sinkFor('a').prune(() => false);
+  t.same(['a', 'b'].map(isIgnored), [false, true]);
+});
+
+t.test('a warning on a class calls it that', async (t) => {
+  const metadata = { annotations: { 'swell/stage': '1' } };
+  t.match(
+    warningsForObject({ kind: 'SecretProviderClass', metadata }, { options: defaultOptions, watches: () => true }),
+    [/no effect on a SecretProviderClass/],
+  );
+});

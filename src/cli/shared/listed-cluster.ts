@@ -263,7 +263,7 @@ export class ListedCluster extends ClusterView {
   private async tryNames(kind: ChildKind, namespace: string): Promise<boolean> {
     const call = { resource: resources[kind], namespace, metadataOnly: true };
     const names = this.catalog.sink(kind);
-    const sink = kind === PROVIDER_CLASS ? this.mounts.classSink(names) : names;
+    const sink = kind === PROVIDER_CLASS ? this.mounts.classSink(names, namespace) : names;
     const isListed =
       this.listedNames.get(kind + namespace) ??
       (await listInto(this.client, call, sink).then(() => true, tolerate(403, 404))) ??

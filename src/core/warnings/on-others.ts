@@ -28,7 +28,12 @@ function onChild(
 ): string[] {
   // Every child of the cluster comes through here, and few have any.
   if (Object.keys(annotations).length === 0) return [];
-  const { heeded, problems } = checkPlaces(annotations, 'child', options);
+  const { heeded, problems } = checkPlaces(
+    annotations,
+    'child',
+    options,
+    kind === PROVIDER_CLASS ? `a ${kind}` : undefined,
+  );
   const { namespace, labels = {} } = metadata ?? {};
   const R = options.reloaderKeys;
   const asking = heeded.filter(asksForSomething).map(([key]) => key);

@@ -61,6 +61,7 @@ export function checkPlaces(
   annotations: Annotations,
   place: Place,
   options: Options,
+  description = descriptions[place],
 ): { heeded: [string, string][]; problems: string[] } {
   const [heeded, problems, needReloader]: [[string, string][], string[], string[]] = [[], [], []];
   for (const [key, value = ''] of Object.entries(annotations)) {
@@ -73,7 +74,7 @@ export function checkPlaces(
       problems.push(
         place === 'template' && home === 'workload'
           ? `${key} is on the pod template, where it has no effect: move it to the workload's metadata`
-          : `${key} has no effect on ${descriptions[place]}: it goes on ${descriptions[home]}`,
+          : `${key} has no effect on ${description}: it goes on ${descriptions[home]}`,
       );
     else if (name && !options.reloader) needReloader.push(...(asksForSomething([key, value]) ? [key] : []));
     else if (name?.startsWith('providerClass') && !options.csi)
