@@ -97,6 +97,16 @@ for (const kind of workloadKinds) {
   });
 }
 
+t.test('an undo that brings back another template too is told that the configuration stays', async (t) => {
+  const app = await swell.app('StatefulSet').deploy();
+  const stamp = stampOf(await app.get());
+  await app.rollsOn(() => app.configMap.edit({ a: '2' }));
+  const { warnings } = await app.patch({
+    spec: { template: { metadata: { annotations: { [STAMP]: stamp, v: '1' } } } },
+  });
+  t.match([warnings.length, warnings[0]], [1, /undo does not bring configuration back/]);
+});
+
 t.test('writes by the field manager swell pass unchanged', async (t) => {
   const app = await swell.app().deploy();
   const patch = { spec: { template: { metadata: { annotations: { [STAMP]: 'mine' } } } } };

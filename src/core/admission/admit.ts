@@ -130,13 +130,16 @@ function stampWarnings(
   newTemplate: boolean,
 ): string[] {
   if (incoming.stamp === undefined || incoming.stamp === old?.stamp) return [];
-  if (!newTemplate && incoming.stamp !== final.stamp) {
-    return [
-      `the pod template differs only by ${Annotation.stamp}, which swell keeps as it is. kubectl rollout undo does not bring configuration back unless it is pinned: revert the ConfigMap or Secret. If the stamp is in a manifest, remove it`,
-    ];
-  }
+  const advice =
+    'kubectl rollout undo does not bring configuration back unless it is pinned: revert the ConfigMap or Secret. If the stamp is in a manifest, remove it';
+  const isReplaced = incoming.stamp !== final.stamp;
+  if (!newTemplate && isReplaced)
+    return [`the pod template differs only by ${Annotation.stamp}, which swell keeps as it is. ${advice}`];
   // With its record, it is swell's own first pass, or a copy of a live object.
   if (readRecord(incoming)) return [];
+  const stored = old && readRecord(old);
+  if (isReplaced && typeof stored === 'object' && stored.earlier.some(({ stamp }) => stamp === incoming.stamp))
+    return [`the pod template has an earlier ${Annotation.stamp}, which swell replaces. ${advice}`];
   return [`swell sets ${Annotation.stamp} itself: remove it from the manifest`];
 }
 
