@@ -1,3 +1,4 @@
+import { eventTypes } from '../core/model/names.ts';
 import type { KubeObject } from '../core/model/objects.ts';
 import { warningsForObject, type Surroundings } from '../core/warnings/on-others.ts';
 import type { EventDraft } from '../kube/events.ts';
@@ -6,6 +7,11 @@ import type { Sink } from '../kube/list.ts';
 export interface Warned {
   object: EventDraft['object'];
   messages: string[];
+}
+
+export function eventsFor({ object, messages }: Warned): EventDraft[] {
+  const reason = 'InvalidAnnotation';
+  return messages.map((message) => ({ object, type: eventTypes[reason], reason, message, lasting: true }));
 }
 
 /** The children and Namespaces that have an annotation with no effect. */

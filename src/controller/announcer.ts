@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { Warned } from '../cluster/object-warnings.ts';
+import { eventsFor, type Warned } from '../cluster/object-warnings.ts';
 import { objectKind, rowOf } from '../core/model/kinds.ts';
 import { eventTypes, type Notice } from '../core/model/names.ts';
 import { workloadKey, type Workload } from '../core/model/workload.ts';
@@ -63,12 +63,12 @@ export class Announcer {
     });
   }
 
-  warnAbout({ object, messages }: Warned): void {
+  warnAbout(warned: Warned): void {
     const { log, recorder } = this.audience;
-    const reason = 'InvalidAnnotation';
-    for (const message of messages) {
+    for (const event of eventsFor(warned)) {
+      const { object, reason, message } = event;
       log.warn({ object: [object.kind, object.namespace, object.name].join('/'), reason }, message);
-      void recorder?.record({ object, type: eventTypes[reason], reason, message, lasting: true });
+      void recorder?.record(event);
     }
   }
 

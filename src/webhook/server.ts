@@ -1,7 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import Fastify from 'fastify';
 import { POD_PATH } from '../core/admission/pod.ts';
-import { MAX_REVIEW_BYTES, requestOf, WARNING_PATHS } from '../core/admission/review.ts';
+import { MAX_REVIEW_BYTES, requestOf } from '../core/admission/review.ts';
 import { builtInKinds, CUSTOM_PATH } from '../core/model/kinds.ts';
 import { parseDuration } from '../lib/duration.ts';
 import { parseJsonObject } from '../lib/json.ts';
@@ -24,6 +24,15 @@ const DEFAULT_TIMEOUT = 5000;
 const MAX_TIMEOUT = 30_000;
 /** Longer than the API server keeps an idle connection, so that it never sends on one that is being closed. */
 const KEEP_ALIVE = 120_000;
+
+const handlers = new Map<string, typeof admit | typeof warn>([
+  ...[...builtInKinds.map(({ webhookPath }) => webhookPath), CUSTOM_PATH, POD_PATH].map(
+    (path) => [path, admit] as const,
+  ),
+  // The first release's chart sends Jobs here.
+  ['/mutate-batch-v1-job', admit],
+  ['/warn', warn],
+]);
 
 function noSchemas(): never {
   throw new Error('the webhook has no schemas');
@@ -49,7 +58,7 @@ export async function startWebhook(parts: HandlerParts, settings: WebhookSetting
     done(null, parseJsonObject(body.toString())),
   );
 
-  for (const path of [...builtInKinds.map(({ webhookPath }) => webhookPath), CUSTOM_PATH, ...WARNING_PATHS, POD_PATH]) {
+  for (const [path, handle] of handlers) {
     app.post<{ Querystring: { timeout?: unknown } }>(path, async ({ body, query }, reply) => {
       const request = requestOf(body);
       if (!request) {
@@ -60,7 +69,7 @@ export async function startWebhook(parts: HandlerParts, settings: WebhookSetting
       }
       // The API server says how long it will wait. An answer after that would be lost, warning and all.
       const timeout = Math.min(parseDuration(String(query.timeout)) ?? DEFAULT_TIMEOUT, MAX_TIMEOUT);
-      return path === WARNING_PATHS[0] ? warn(parts, request) : admit(parts, request, timeout * 0.7);
+      return handle(parts, request, timeout * 0.7);
     });
   }
 

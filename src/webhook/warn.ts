@@ -1,3 +1,4 @@
+import { eventsFor } from '../cluster/object-warnings.ts';
 import {
   beginReview,
   respond,
@@ -5,7 +6,6 @@ import {
   type AdmissionRequest,
   type AdmissionResponse,
 } from '../core/admission/review.ts';
-import { eventTypes } from '../core/model/names.ts';
 import type { HandlerParts } from './handler.ts';
 
 /** The leader watches these, and its Events have the UID that an object lacks while it is admitted. */
@@ -22,13 +22,6 @@ export function warn(
   const { name, generateName = '', uid = '' } = request.object?.metadata ?? {};
   const object = { apiVersion, kind, namespace: request.namespace ?? '', name: name ?? generateName, uid };
   if (!dryRun && !request.dryRun && !watchedKinds.includes(kind) && cluster.scope.watches(object.namespace))
-    for (const message of warnings)
-      void recorder.record({
-        object,
-        type: eventTypes.InvalidAnnotation,
-        reason: 'InvalidAnnotation',
-        message,
-        lasting: true,
-      });
+    for (const event of eventsFor({ object, messages: warnings })) void recorder.record(event);
   return respond(request, { warnings: dryRun ? [] : warnings });
 }

@@ -1,4 +1,4 @@
-import { builtInKinds, rowOf } from '../../core/model/kinds.ts';
+import { builtInKinds, rowOf, spellingsOf } from '../../core/model/kinds.ts';
 import { Label } from '../../core/model/names.ts';
 import type { KubeObject } from '../../core/model/objects.ts';
 import { listAll } from '../../kube/list.ts';
@@ -52,9 +52,7 @@ async function operandsFor(
   words: readonly string[],
 ): Promise<string[]> {
   const types: [spellings: string[], Resource][] = [
-    ...(operands.includes('TYPE')
-      ? builtInKinds.map((row): [string[], Resource] => [[row.kind.toLowerCase(), row.plural, row.short], row])
-      : []),
+    ...(operands.includes('TYPE') ? builtInKinds.map((row): [string[], Resource] => [spellingsOf(row), row]) : []),
     ...(operands.includes('deploy/') ? [[['deploy', 'deployment'], rowOf('Deployment')] as [string[], Resource]] : []),
     ...(operands.includes('configmap/') || command === 'status'
       ? [[['configmap', 'cm'], resources.ConfigMap] as [string[], Resource]]

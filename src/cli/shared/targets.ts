@@ -1,6 +1,6 @@
 import { parseChildKind, type ChildKind } from '../../core/model/child.ts';
-import { builtInKinds, groupOf, knownKinds, objectKind, rowOf, type WorkloadKind } from '../../core/model/kinds.ts';
-import { workloadKey, workloadLabel, type Workload } from '../../core/model/workload.ts';
+import { builtInKinds, groupOf, knownKinds, rowOf, spellingsOf, type WorkloadKind } from '../../core/model/kinds.ts';
+import { workloadLabel, type Workload } from '../../core/model/workload.ts';
 import { isObjectName, quote } from '../../lib/text.ts';
 import { connect } from './connect.ts';
 import { findControllers } from './controllers.ts';
@@ -25,7 +25,7 @@ export function parseTarget(operands: readonly string[]): NamedTarget {
     .split('/')
     .map((part) => part.trim());
   const [word = '', ...qualifiers] = type.split('.');
-  const rows = knownKinds().filter((row) => [objectKind(row.kind).toLowerCase(), row.plural, row.short].includes(word));
+  const rows = knownKinds().filter((row) => spellingsOf(row).includes(word));
   // As with kubectl, a group tells two kinds of one name apart, and a version may come before it.
   const kind = rows.find(
     (row) =>
@@ -79,7 +79,7 @@ export async function learnKindsFor(
   const isPlain = (type = ''): boolean =>
     parseChildKind(type) !== undefined ||
     /^(ns|namespaces?)$/.test(type) ||
-    builtInKinds.some((row) => [row.kind.toLowerCase(), row.plural, row.short].includes(type));
+    builtInKinds.some((row) => spellingsOf(row).includes(type));
   const typed = operands.filter((operand, index) => index === 0 || operand.includes('/'));
   if (typed.every((operand) => isPlain(operand.toLowerCase().split('/')[0]?.trim()))) return;
   const defaults = Object.entries(decisionFlags).map(([name, flag]) => [name, flag.read([])] as const);
@@ -98,8 +98,8 @@ export async function loadWorkload(
   const { cluster, namespace } = await openCluster(invocation, kind);
   await cluster.loadWorkloads(namespace);
   const named = { kind, namespace, name };
-  const workload = cluster.all().find((one) => workloadKey(one) === cluster.workloads.keyFor(named));
-  if (workload) return { cluster, workload };
+  const workload = cluster.workloads.get(cluster.workloads.keyFor(named))?.workload;
+  if (workload && cluster.scope.watches(namespace)) return { cluster, workload };
   cluster.notes.forEach(remark);
   throw new Error(`there is no ${workloadLabel(named)} in the namespace ${namespace}`);
 }

@@ -54,8 +54,6 @@ export interface Review extends Omit<Admission, 'finish'> {
 }
 
 export const MAX_REVIEW_BYTES = 32 * 1024 * 1024;
-/** For the kinds that only get warnings. The first release had the second, for Jobs. */
-export const WARNING_PATHS = ['/warn', '/mutate-batch-v1-job'];
 const MAX_WARNINGS = 20;
 
 export function requestOf(body: unknown): AdmissionRequest | undefined {

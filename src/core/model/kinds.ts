@@ -104,6 +104,11 @@ export function objectKind(kind: WorkloadKind): string {
   return kind.split('.')[0] ?? kind;
 }
 
+/** What a command line may call the kind. */
+export function spellingsOf({ kind, plural, short }: KindRow): string[] {
+  return [objectKind(kind).toLowerCase(), plural, short];
+}
+
 /** Gives the row of a custom kind. One that is known already keeps its row, with the version that is served now. */
 export function addKind(found: Pick<KindRow, 'apiVersion' | 'kind' | 'plural'> & { short?: string }): KindRow {
   const { apiVersion, plural, short = plural } = found;

@@ -1,4 +1,5 @@
 import type { V1IngressSpec } from '@kubernetes/client-node';
+import { shellWord } from '../../lib/text.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { sampleOfRoute, type HttpRoute } from './gateway.ts';
 import { nameOf, objectLabel } from './identity.ts';
@@ -20,10 +21,6 @@ export interface Host {
   via: string;
   /** A command that reaches the clone. */
   request?: string;
-}
-
-function shellWord(text: string): string {
-  return /^[\w.:/@=+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
 function routedHost(

@@ -5,7 +5,7 @@ import { contentDigest, type Substitution } from './candidate.ts';
 import { ownTemplate } from './clone.ts';
 import type { HttpRoute } from './gateway.ts';
 import type { Host } from './hosts.ts';
-import { PreviewLabel, previewId, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
+import { objectLabel, PreviewLabel, previewId, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
 import { withoutCopies, type VirtualService } from './istio.ts';
 
 /** The kinds that a preview writes, in the order in which they go: first the routes, and last what the clone reads. */
@@ -54,7 +54,7 @@ export function isRoute({ kind }: Place): boolean {
 }
 
 export function originLabel({ kind, namespace, name }: Part, home: string): string {
-  return [kind.toLowerCase(), ...(namespace === home ? [] : [namespace]), name].join('/');
+  return objectLabel({ kind, metadata: { namespace, name } }, home);
 }
 
 /** It covers what the preview took from the object, and leaves out what swell and other previews write there. */

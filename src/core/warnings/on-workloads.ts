@@ -20,7 +20,13 @@ export interface Reading {
   exclusions: readonly Exclusion[];
 }
 
+type Rule = [key: string, isIdle: boolean, because: string];
+
 const allKinds = Object.keys(keysByKind) as ChildKind[];
+
+function describeBroken(rules: readonly Rule[]): string[] {
+  return rules.flatMap(([key, isIdle, because]) => (isIdle ? describeIdle([key], because) : []));
+}
 
 function mayFollow({ references, patterns }: Reading['policy'], { kind, name, key }: Exclusion): boolean {
   const triggers = references.find((one) => one.kind === kind && one.name === name)?.triggers;
@@ -32,20 +38,20 @@ function idleSettings({ workload, options, policy, exclusions }: Reading): strin
   const { annotations, keepsFirstTemplate } = workload;
   const says = (key: string): boolean | undefined => parseBoolean(annotations[key]);
   const has = (key: string): boolean => Boolean(annotations[key]?.trim());
-  const rules: [key: string, isIdle: boolean, because: string][] = [
+  const rules: Rule[] = [
     [A.rollback, has(A.rollback) && !policy.pinned, 'only a pinned workload is rolled back'],
     [A.bake, has(A.bake) && !policy.pinned && !has(A.stage), 'only a staged or pinned workload bakes'],
     [A.pauseReason, has(A.pauseReason) && says(A.paused) !== true, `${A.paused} is not "true" beside it`],
     [A.hold, says(A.hold) === true && keepsFirstTemplate, 'its controller might keep the held pods for ever'],
     [A.hold, says(A.hold) === true && !policy.mayHold, "a workload is never held for Reloader's annotations"],
-    ...extraLists.flatMap(([kind, key]): typeof rules => [
+    ...extraLists.flatMap(([kind, key]): Rule[] => [
       [key, has(key) && options.ignoredKinds.includes(kind), '--resources-to-ignore names that kind'],
       [key, has(key) && !policy.needsStamp, `it goes with ${A.optIn}, and not with Reloader's annotations`],
     ]),
   ];
   const unread = exclusions.filter((exclusion) => !mayFollow(policy, exclusion));
   return [
-    ...rules.flatMap(([key, isIdle, because]) => (isIdle ? describeIdle([key], because) : [])),
+    ...describeBroken(rules),
     ...unread.flatMap(({ kind, name, key }) =>
       describeIdle(
         [`${A.exclude}: ${[kind.toLowerCase(), name, key].filter(Boolean).join('/')}`],
@@ -117,7 +123,7 @@ function idleOfReloader(reading: Reading): string[] {
   const isAuto = isTrueForReloader(inForce[R.auto]);
   const isRollout = rowOf((standsFor ?? workload).kind).isArgo === true || workloadRef !== undefined;
   const readsNothing = podTriggers(workload, options).length === 0 && !workload.isOversized;
-  const rules: [key: string, isIdle: boolean, because: string][] = [
+  const rules: Rule[] = [
     [
       R.search,
       search !== undefined && search !== 'true' && search !== 'false',
@@ -144,7 +150,7 @@ function idleOfReloader(reading: Reading): string[] {
         .map((key) => `${key} on the pod template`),
       "the workload's own metadata has Reloader's annotations, and then only those count",
     ),
-    ...rules.flatMap(([key, isIdle, because]) => (isIdle ? describeIdle([key], because) : [])),
+    ...describeBroken(rules),
     ...kinds.flatMap((kind) => idleOfOneKind(reading, kind)),
   ];
 }
