@@ -147,7 +147,8 @@ export class LeaderSession {
     if (this.settings.syncPeriod > 0) {
       this.resync = setInterval(
         () => {
-          cluster.managed.forEach(touched);
+          cluster.managed.forEach(note);
+          cluster.managed.forEach(this.queue.addToBacklog);
           findHeldPods();
         },
         Math.min(this.settings.syncPeriod, MAX_TIMER),
@@ -192,7 +193,7 @@ export class LeaderSession {
         if (!this.abort.signal.aborted)
           this.parts.log.warn({ namespace }, `reading children one by one, since ${messageOf(error)}`);
       });
-      keys.forEach(this.queue.add);
+      keys.forEach(this.queue.addToBacklog);
       this.unqueued -= keys.size;
     });
   }

@@ -30,6 +30,16 @@ export class FairQueue<T> {
     this.waiting.set(group, items.add(item));
   }
 
+  delete(group: string, item: T): void {
+    const items = this.waiting.get(group);
+    if (items?.delete(item)) this.size--;
+    if (items?.size === 0) this.waiting.delete(group);
+  }
+
+  has(group: string, item: T): boolean {
+    return this.waiting.get(group)?.has(item) ?? false;
+  }
+
   /** The next item that may start. Its group has to be passed to `done` afterwards. */
   take(): { group: string; item: T } | undefined {
     const { shared, most, perGroup = Infinity } = this.shares;

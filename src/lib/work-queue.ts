@@ -18,6 +18,8 @@ const MAX_DELAY = 600_000;
 export class WorkQueue {
   private readonly settings: QueueSettings;
   private readonly waiting: FairQueue<string>;
+  /** It has workers of its own, so that news never waits behind it. */
+  private readonly backlog: FairQueue<string>;
   private readonly running = new Map<string, Promise<void>>();
   private readonly again = new Set<string>();
   private readonly timers = new Map<string, NodeJS.Timeout>();
@@ -28,10 +30,11 @@ export class WorkQueue {
   constructor(settings: QueueSettings) {
     this.settings = settings;
     this.waiting = new FairQueue(settings.workers);
+    this.backlog = new FairQueue(settings.workers);
   }
 
   get depth(): number {
-    return this.waiting.size + this.again.size;
+    return this.waiting.size + this.backlog.size + this.again.size;
   }
 
   get active(): number {
@@ -40,20 +43,24 @@ export class WorkQueue {
 
   readonly add = (key: string): void => {
     if (this.state === 'stopped') return;
+    const group = this.settings.groupOf(key);
+    this.backlog.delete(group, key);
     if (this.running.has(key)) this.again.add(key);
-    else this.waiting.add(this.settings.groupOf(key), key);
-    if (this.scheduled) return;
-    // Not at once: the caller may be halfway through updating a cache, or through adding a thousand keys.
-    this.scheduled = true;
-    queueMicrotask(() => {
-      this.scheduled = false;
-      this.dispatch();
-    });
+    else this.waiting.add(group, key);
+    this.schedule();
+  };
+
+  /** For a key of which there is no news, and that is only due for a look. */
+  readonly addToBacklog = (key: string): void => {
+    const group = this.settings.groupOf(key);
+    if (this.state === 'stopped' || this.running.has(key) || this.waiting.has(group, key)) return;
+    this.backlog.add(group, key);
+    this.schedule();
   };
 
   start(): void {
     if (this.state === 'new') this.state = 'started';
-    this.dispatch();
+    this.schedule();
   }
 
   /** Resolves when the work under way has ended. */
@@ -63,17 +70,32 @@ export class WorkQueue {
     await Promise.all(this.running.values());
   }
 
-  private dispatch(): void {
-    for (let next; this.state === 'started' && (next = this.waiting.take());) {
+  /** Not at once: the caller may be halfway through updating a cache. */
+  private schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    setImmediate(this.dispatch);
+  }
+
+  /** One key of each queue for each turn of the event loop, so that the webhook and the watches get in between. */
+  private readonly dispatch = (): void => {
+    this.scheduled = false;
+    for (const queue of [this.waiting, this.backlog]) {
+      const next = this.state === 'started' ? queue.take() : undefined;
+      if (!next) continue;
       const key = next.item;
       clearTimeout(this.timers.get(key));
       this.timers.delete(key);
       // The work starts a tick later, so that a key it adds at once is seen to be running.
-      this.running.set(key, Promise.resolve(key).then(this.process));
+      this.running.set(
+        key,
+        Promise.resolve().then(() => this.process(key, queue)),
+      );
+      this.schedule();
     }
-  }
+  };
 
-  private readonly process = async (key: string): Promise<void> => {
+  private async process(key: string, queue: FairQueue<string>): Promise<void> {
     let delay: number | undefined;
     try {
       delay = await this.settings.work(key);
@@ -85,12 +107,11 @@ export class WorkQueue {
       if (this.state !== 'stopped') this.settings.onError(key, error);
     }
     this.running.delete(key);
-    this.waiting.done(this.settings.groupOf(key));
+    queue.done(this.settings.groupOf(key));
     if (this.again.delete(key)) this.waiting.add(this.settings.groupOf(key), key);
     else if (delay !== undefined && this.state !== 'stopped') {
       this.timers.set(key, setTimeout(this.add, Math.min(Math.max(delay, 1), MAX_DELAY), key));
     }
-    // By way of the event loop, so that a long run of work with no I/O in it cannot starve the webhook.
-    setImmediate(() => this.dispatch());
-  };
+    this.schedule();
+  }
 }
