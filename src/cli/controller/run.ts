@@ -1,10 +1,10 @@
-import { setFlagsFromString } from 'node:v8';
 import { alertAddress } from '../../controller/notify/addresses.ts';
 import { BATCH_WARNING } from '../../core/warnings/on-others.ts';
 import { createLogger } from '../../telemetry/log.ts';
 import { VERSION } from '../../version.ts';
 import type { Invocation } from '../shared/flags/flag.ts';
 import { appSettings, needlessFlags, type controllerFlags } from './flags.ts';
+import { keepHeapSmall } from './heap.ts';
 
 /** Runs the controller until it is told to stop. */
 export async function run(invocation: Invocation<typeof controllerFlags>): Promise<number> {
@@ -19,9 +19,7 @@ export async function run(invocation: Invocation<typeof controllerFlags>): Promi
   const stopAsked = new Promise<string>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, resolve);
   });
-  // V8 sizes its heap for throughput, and keeps what a list has made it grow to. swell mostly waits.
-  setFlagsFromString('--optimize-for-size');
-  setFlagsFromString('--semi-space-growth-factor=1');
+  keepHeapSmall();
   const { startApp } = await import('../../app.ts');
   const app = await startApp(settings, log);
   for (const [name, { why }] of Object.entries(needlessFlags))
