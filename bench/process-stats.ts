@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 // Read from /proc, so the benchmarks need Linux.
 
@@ -12,6 +13,11 @@ export const peakMiB = (pid: number): number => statusMiB(pid, 'VmHWM');
 export function cpuSeconds(pid: number): number {
   const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/.*\) /, '').split(' ');
   return (Number(fields[11]) + Number(fields[12])) / 100;
+}
+
+/** Resolves once the process takes less than a tenth of a core. */
+export async function atRest(pid: number): Promise<void> {
+  for (let before = -Infinity; cpuSeconds(pid) - before > 0.1; await sleep(1000)) before = cpuSeconds(pid);
 }
 
 export function listensBeyondLoopback(pid: number): boolean {

@@ -23,7 +23,7 @@ export async function reactionTimes(
     await sleep(gap);
     const began = performance.now();
     await site.edit(child);
-    samples.push((await site.rolled([child])) - began);
+    samples.push((await site.rolled([child], 300)) - began);
   }
   await site.expectRollouts(edited);
   return samples.slice(WARM_UP);

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
 import { launch, until } from '../../scripts/control-plane/processes.ts';
 import type { Bench } from '../bench.ts';
-import { peakMiB, residentMiB } from '../process-stats.ts';
+import { atRest, cpuSeconds, peakMiB, residentMiB } from '../process-stats.ts';
 import { quantile } from '../results.ts';
 import { childObject, Site, times, type Child } from '../site.ts';
 import { stamped } from '../stamped.ts';
@@ -69,11 +69,17 @@ export async function scale(bench: Bench, program: string): Promise<void> {
       site,
       ['swell', 'Reloader', 'Wave'],
       async ({ pid, startSeconds }, contender) => {
-        const samples = await reactionTimes(site, contender, own, 3);
+        const early = await reactionTimes(site, contender, own, 3);
+        await atRest(pid);
+        const cpu = cpuSeconds(pid);
+        await site.quiet(0);
+        const later = await reactionTimes(site, contender, own, 3);
         return {
           'RSS, MiB': residentMiB(pid),
           'start to ready, s': startSeconds,
-          'reaction p50, ms': quantile(samples, 0.5),
+          'CPU until at rest, s': cpu,
+          'reaction after start, p50, ms': quantile(early, 0.5),
+          'reaction at rest, p50, ms': quantile(later, 0.5),
         };
       },
       { prime: true },
