@@ -36,6 +36,7 @@ export class ObjectWarnings {
       put: (given, arrival) => {
         next.put(given, arrival);
         const messages = warningsForObject({ apiVersion, kind, metadata: given.metadata }, this.around);
+        if (messages.length + this.byKey.size === 0) return;
         const [key, { name = '', namespace = name, uid = '' } = {}] = [keyOf(given), given.metadata];
         const known = this.byKey.get(key);
         if (messages.length === 0) this.byKey.delete(key);

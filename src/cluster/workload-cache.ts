@@ -17,6 +17,14 @@ export interface CachedWorkload {
   unwritten?: OwnedFields;
 }
 
+function keyOf(kind: WorkloadKind, { metadata }: WorkloadObject): string {
+  return workloadKey({
+    kind,
+    namespace: metadata?.namespace ?? '',
+    name: metadata?.name ?? metadata?.generateName ?? '',
+  });
+}
+
 /** Slim workloads by key, each joined to its Namespace, and a Rollout to the Deployment that its `workloadRef` names. */
 export class WorkloadCache {
   private readonly entries = new Map<string, CachedWorkload>();
@@ -77,15 +85,14 @@ export class WorkloadCache {
 
   /** For the answer to a write or a read, which may be overtaken by the watch, or overtake it. */
   update(kind: WorkloadKind, object: WorkloadObject): void {
-    const workload = slimWorkload(kind, object, this.options.reloaderKeys);
-    if (this.entries.get(workloadKey(workload))?.workload.uid === workload.uid) this.put(workload, 'MODIFIED');
+    if (this.entries.get(keyOf(kind, object))?.workload.uid === object.metadata?.uid)
+      this.put(kind, object, 'MODIFIED');
   }
 
   sink(kind: WorkloadKind, only?: string): Sink<WorkloadObject> {
     return {
-      put: (object, arrival) => this.put(slimWorkload(kind, object, this.options.reloaderKeys), arrival),
-      remove: ({ metadata }) =>
-        this.remove(workloadKey({ kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' })),
+      put: (object, arrival) => this.put(kind, object, arrival),
+      remove: (object) => this.remove(keyOf(kind, object)),
       prune: (exists) => {
         for (const [key, { workload }] of this.entries) {
           const covered = workload.kind === kind && (only ?? workload.namespace) === workload.namespace;
@@ -101,12 +108,14 @@ export class WorkloadCache {
   }
 
   /** A list is believed even if it goes back in time, as it does after etcd is restored. */
-  private put(workload: Workload, arrival: Arrival): void {
-    const key = workloadKey(workload);
+  private put(kind: WorkloadKind, object: WorkloadObject, arrival: Arrival): void {
+    const key = keyOf(kind, object);
+    const { uid = '', resourceVersion = '' } = object.metadata ?? {};
     const entry = this.entries.get(key);
-    const old = entry?.workload.uid === workload.uid ? entry : undefined;
-    const age = parseInt(old?.workload.resourceVersion ?? '') - parseInt(workload.resourceVersion);
+    const old = entry?.workload.uid === uid ? entry : undefined;
+    const age = parseInt(old?.workload.resourceVersion ?? '') - parseInt(resourceVersion);
     if (age >= 0 && arrival !== 'LISTED') return;
+    const workload = slimWorkload(kind, object, this.options.reloaderKeys);
     const { owned } = workload;
     // An undo that the webhook missed brings the invalid scheduler back without the name of the real one.
     if (old && isHeld(owned)) owned.savedScheduler = originalScheduler(owned, old.workload.owned);

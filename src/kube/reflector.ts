@@ -37,6 +37,7 @@ export class Reflector<T extends KubeObject> {
   private version: string | undefined;
   private isStreaming = false;
   private hasListed = false;
+  private hasDelivered = false;
   private markSynced: () => void = () => undefined;
 
   constructor(client: Client, settings: ReflectorSettings, sink: Sink<T>, log: Logger) {
@@ -124,12 +125,13 @@ export class Reflector<T extends KubeObject> {
   }
 
   private async list(call: Call): Promise<string> {
-    const seen = new Set<string>();
+    // The first list can have left nothing out, and noting all that it has is a large part of its cost.
+    const seen = this.hasDelivered ? new Set<string>() : undefined;
     const version = await listEach<T>(this.client, call, (object) => {
-      seen.add(`${object.metadata?.namespace ?? ''}/${object.metadata?.name ?? ''}`);
+      seen?.add(`${object.metadata?.namespace ?? ''}/${object.metadata?.name ?? ''}`);
       this.deliver(object, 'LISTED');
     });
-    this.sink.prune((namespace, name) => seen.has(`${namespace}/${name}`));
+    this.sink.prune((namespace, name) => seen?.has(`${namespace}/${name}`) ?? true);
     this.hasListed = true;
     this.markSynced();
     return version;
@@ -157,6 +159,7 @@ export class Reflector<T extends KubeObject> {
   }
 
   private deliver(object: T, how: Arrival | 'DELETED'): void {
+    this.hasDelivered = true;
     try {
       if (how === 'DELETED') this.sink.remove(object);
       else this.sink.put(object, how);

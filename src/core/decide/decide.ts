@@ -76,7 +76,7 @@ export function decide(situation: Situation): Decision {
 /** Compares the record with the live content, and then again with a snapshot in place of all that is withheld. */
 function examine(given: Inputs): DecisionContext {
   const { workload, policy, options, frozen } = given;
-  const live = { ...compare(given), resolved: given.resolved };
+  const live = { resolved: given.resolved, ...compare(given) };
   const reviewed = reviewWithheld({ ...given, ...live });
   let [inputs, comparison]: [Inputs, Comparison] = [given, live];
   if (reviewed.withheld.size > 0) {
@@ -86,7 +86,7 @@ function examine(given: Inputs): DecisionContext {
     inputs = { ...given, resolved: resolveReferences(workload.namespace, policy.references, children, options) };
     comparison = compare(inputs);
   }
-  return { ...inputs, ...comparison, ...reviewed, live, missing: describeMissing(inputs, comparison) };
+  return { live, missing: describeMissing(inputs, comparison), ...inputs, ...comparison, ...reviewed };
 }
 
 function decideForPods(context: DecisionContext): PartialDecision {

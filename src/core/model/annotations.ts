@@ -45,7 +45,8 @@ function isSetting(key: string, reloaderKeys: ReloaderKeys): boolean {
 
 /** Those that a user has addressed to swell, Wave or Reloader, rightly or not. */
 export function settingsAmong(annotations: Annotations | undefined, reloaderKeys: ReloaderKeys): Annotations {
-  const kept = Object.entries(annotations ?? NONE).filter(
+  if (!annotations) return NONE;
+  const kept = Object.entries(annotations).filter(
     ([key, value]) => typeof value === 'string' && isSetting(key, reloaderKeys),
   );
   return kept.length > 0 ? Object.fromEntries(kept) : NONE;
@@ -53,12 +54,15 @@ export function settingsAmong(annotations: Annotations | undefined, reloaderKeys
 
 /** The API server drops most of these fields, so mostly `swell review` finds them. */
 export function straysIn(object: KubeObject, reloaderKeys: ReloaderKeys): Stray[] {
-  return strayFields.flatMap(([field, path]) =>
-    Object.keys(asObject(path.reduce<unknown>((node, step) => asObject(node)?.[step], object)) ?? NONE)
+  const strays: Stray[] = [];
+  for (const [field, path] of strayFields) {
+    let node: unknown = object;
+    for (const step of path) node = asObject(node)?.[step];
+    for (const key in asObject(node)) {
       // swell has labels of its own under its prefix.
-      .filter(
-        (key) => isSetting(key, reloaderKeys) && (!field.endsWith('labels') || known.has(key) || !PREFIXES.test(key)),
-      )
-      .map((key) => ({ key, field })),
-  );
+      if (isSetting(key, reloaderKeys) && (!field.endsWith('labels') || known.has(key) || !PREFIXES.test(key)))
+        strays.push({ key, field });
+    }
+  }
+  return strays;
 }

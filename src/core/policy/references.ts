@@ -67,8 +67,11 @@ export function podTriggers({ podReferences, providerClasses, namespace }: Workl
 }
 
 export function bareReference(child: ChildName, home: string): Reference {
+  // Not by a spread: on Node 20, adding to a copy takes a hundred times as long, and this runs for every child.
   return {
-    ...child,
+    kind: child.kind,
+    namespace: child.namespace,
+    name: child.name,
     id: childId(child),
     label: childLabel(child, home),
     needs: [],
@@ -92,10 +95,8 @@ export function mergeReferences(
   const references = new Map<ChildId, Reference>();
   const referenceTo = ({ kind, namespace, name }: ChildName): Reference => {
     const id = childId({ kind, namespace, name });
-    const reference = references.get(id) ?? {
-      ...bareReference({ kind, namespace, name }, home),
-      unread: ignoredKinds.includes(kind),
-    };
+    const reference = references.get(id) ?? bareReference({ kind, namespace, name }, home);
+    reference.unread = ignoredKinds.includes(kind);
     references.set(id, reference);
     return reference;
   };
