@@ -147,7 +147,6 @@ export class LeaderSession {
     if (this.settings.syncPeriod > 0) {
       this.resync = setInterval(
         () => {
-          cluster.managed.forEach(note);
           cluster.managed.forEach(this.queue.addToBacklog);
           findHeldPods();
         },

@@ -11,12 +11,15 @@ export class FairQueue<T> {
   size = 0;
   active = 0;
   private readonly shares: Shares;
+  private readonly activeElsewhere: () => number;
   /** In the order of their turns. */
   private readonly waiting = new Map<string, Set<T>>();
   private readonly running = new Map<string, number>();
 
-  constructor(shares: Shares) {
+  /** `activeElsewhere` counts against the shares too. */
+  constructor(shares: Shares, activeElsewhere = (): number => 0) {
     this.shares = shares;
+    this.activeElsewhere = activeElsewhere;
   }
 
   sizeOf(group: string): number {
@@ -43,8 +46,9 @@ export class FairQueue<T> {
   /** The next item that may start. Its group has to be passed to `done` afterwards. */
   take(): { group: string; item: T } | undefined {
     const { shared, most, perGroup = Infinity } = this.shares;
-    if (this.active >= most) return undefined;
-    const limit = this.active < shared() ? perGroup : 1;
+    const active = this.active + this.activeElsewhere();
+    if (active >= most) return undefined;
+    const limit = active < shared() ? perGroup : 1;
     for (const [group, items] of this.waiting) {
       const running = this.running.get(group) ?? 0;
       if (running >= limit) continue;

@@ -18,7 +18,7 @@ const MAX_DELAY = 600_000;
 export class WorkQueue {
   private readonly settings: QueueSettings;
   private readonly waiting: FairQueue<string>;
-  /** It has workers of its own, so that news never waits behind it. */
+  /** It gets the workers that news leaves, and news never waits for those that it has. */
   private readonly backlog: FairQueue<string>;
   private readonly running = new Map<string, Promise<void>>();
   private readonly again = new Set<string>();
@@ -30,7 +30,7 @@ export class WorkQueue {
   constructor(settings: QueueSettings) {
     this.settings = settings;
     this.waiting = new FairQueue(settings.workers);
-    this.backlog = new FairQueue(settings.workers);
+    this.backlog = new FairQueue(settings.workers, () => this.waiting.active);
   }
 
   get depth(): number {
@@ -53,8 +53,9 @@ export class WorkQueue {
   /** For a key of which there is no news, and that is only due for a look. */
   readonly addToBacklog = (key: string): void => {
     const group = this.settings.groupOf(key);
-    if (this.state === 'stopped' || this.running.has(key) || this.waiting.has(group, key)) return;
-    this.backlog.add(group, key);
+    if (this.state === 'stopped' || this.waiting.has(group, key)) return;
+    if (this.running.has(key)) this.again.add(key);
+    else this.backlog.add(group, key);
     this.schedule();
   };
 

@@ -48,3 +48,21 @@ t.test('work with no I/O in it gives way to the event loop after each key', asyn
   await nextTurn();
   t.same(started, ['a/1']);
 });
+
+t.test('a key that comes into the backlog while it is worked on gets another look', async (t) => {
+  const { queue, started } = queueWith(() => turns(3));
+  queue.add('shop/1');
+  await nextTurn();
+  queue.addToBacklog('shop/1');
+  await turns(20);
+  t.same(started, ['shop/1', 'shop/1']);
+});
+
+t.test('the backlog gets only the workers that news leaves', async (t) => {
+  const { queue, started } = queueWith(() => new Promise(() => undefined));
+  for (const key of ['a/1', 'b/1', 'c/1', 'd/1']) queue.add(key);
+  await turns(10);
+  keys.forEach(queue.addToBacklog);
+  await turns(10);
+  t.same(started, ['a/1', 'b/1', 'c/1', 'd/1']);
+});
