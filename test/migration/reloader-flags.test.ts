@@ -1,4 +1,5 @@
 import t from 'tap';
+import { afterApply } from '../../src/cli/shared/manifests/apply.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
 import { childManifest, envFrom, fromConfigMap, isHeld, recordOf } from '../fixtures/manifests.ts';
 
@@ -83,4 +84,11 @@ t.test('plan goes by the labels that a child would have after the apply', async 
   await app.configMap.patch({ metadata: { labels: { tier: 'none' } } });
   await app.until('it to be ignored', (object) => recordOf(object).children[app.configMap.label] === 'ignored');
   t.equal(await actionWith(), 'none', 'from the cluster');
+  const applied = childManifest('ConfigMap', swell.namespace, app.configMap.name, { a: '1' });
+  const labelled = { ...applied, metadata: { ...applied.metadata, labels: { own: '1' } } };
+  await swell.kubectl(['apply', '-f', '-'], JSON.stringify(labelled));
+  const predicted = afterApply(await swell.api.call('GET', app.configMap.path), applied, undefined).metadata?.labels;
+  await swell.kubectl(['apply', '-f', '-'], JSON.stringify(applied));
+  const { labels } = (await swell.api.call('GET', app.configMap.path)).metadata;
+  t.same([labels, predicted], [undefined, {}], 'a file with no labels removes those of others too');
 });

@@ -72,20 +72,20 @@ export function afterApply(
     ? appliedOnServer(live, manager)
     : (parseJsonObject(live.metadata?.annotations?.[LAST_APPLIED]) ?? {});
   // Leaving out a whole map that the last apply had removes all of it, keys that others added too.
-  const merge = (field: 'data' | 'binaryData'): ChildObject['data'] =>
+  const merge = <T>(mapOf: (object: ChildObject) => Fields<T>): Record<string, T> =>
     mergeFields(
-      live[field],
-      last[field],
-      given[field] === undefined && last[field] && !serverSide ? null : given[field],
+      mapOf(live),
+      mapOf(last),
+      mapOf(given) === undefined && mapOf(last) && !serverSide ? null : mapOf(given),
     );
   return {
     metadata: {
       uid: live.metadata?.uid,
       annotations: mergeFields(live.metadata?.annotations, last.metadata?.annotations, given.metadata?.annotations),
-      labels: mergeFields(live.metadata?.labels, last.metadata?.labels, given.metadata?.labels),
+      labels: merge(({ metadata }) => metadata?.labels),
     },
-    data: merge('data'),
-    binaryData: merge('binaryData'),
+    data: merge(({ data }) => data),
+    binaryData: merge(({ binaryData }) => binaryData),
     stringData: mergeFields(undefined, undefined, given.stringData),
   };
 }
