@@ -51,6 +51,13 @@ export function evidenceFor(findings: readonly string[], history: History, log: 
         .filter((write) => isNear(write.at))
         .map((write) => [write.at, `${write.revision} ${one} ${describe(one, write.object)}`] as const),
     );
+    const erased = history.erasures.flatMap((erasure) =>
+      ids.flatMap((one) =>
+        (erasure.writes.get(one) ?? [])
+          .filter((write) => isNear(write.at))
+          .map((write) => [write.at, `(erased) ${one} ${describe(one, write.object)}`] as const),
+      ),
+    );
     const said = log
       .split('\n')
       .filter(
@@ -64,7 +71,7 @@ export function evidenceFor(findings: readonly string[], history: History, log: 
       .filter(([time]) => isNear(time));
     return [
       finding,
-      ...[...writes, ...said]
+      ...[...writes, ...erased, ...said]
         .sort(([a], [b]) => a - b)
         .map(([time, line]) => `${new Date(time).toISOString().slice(14, 23)} ${line}`),
       '',

@@ -55,9 +55,14 @@ export function auditPins(history: History) {
       const [[pin], [before] = []] = [snapshotsIn(write.object), writes[n - 1] && snapshotsIn(writes[n - 1]!.object)];
       const offend = (what: string) => found.offences.push(`${id} ${what}, at revision ${write.revision}`);
       if (pin === before) return;
-      const live = history
-        .liveDuring(source, { revision: 0, at: write.at - WRITE_TIME }, write.revision)
-        .map(({ object }) => object?.data.a);
+      const readFrom = { revision: 0, at: write.at - WRITE_TIME };
+      // A request may be sent before a restore, and arrive after it.
+      const erased = history.erasures
+        .filter(({ revision, at }) => revision < write.revision && at >= readFrom.at && at <= write.at)
+        .flatMap(({ writes }) => writes.get(source) ?? []);
+      const live = [...history.liveDuring(source, readFrom, write.revision), ...erased].map(
+        ({ object }) => object?.data.a,
+      );
       if (pin && !history.writesOf(`configmap/${pin}`)[history.indexAt(`configmap/${pin}`, write.revision)]!.object)
         offend('names a snapshot that does not exist');
       if (valueOf(history, before) === BAD && had.has(pin)) found.rollbacks.push(write);
