@@ -275,5 +275,19 @@ t.test('pins: bad content stays in the first stage, and a snapshot lasts as long
   t.match(verdictOn(canary, ['configmap', 'pinned-x', undefined]), /deleted while deployment\/pinned-web named it/);
   t.match(verdictOn(canary, ['deployment', 'pinned-web', undefined]), /is left, though nothing names it/);
   t.match(verdictOn(['deployment', 'pinned-web', pinnedTo('pinned-y', '1')]), /does not exist/);
+
+  const afterRestore = (erased: string, pinned: string, at: number) => {
+    const judge = new Judge();
+    const source = (a: string) => ({ metadata: {}, data: { a } });
+    judge.history.add('configmap', 'pinned', { revision: 1, at: 1, object: source('A') });
+    judge.history.add('configmap', 'pinned', { revision: 2, at: 2, object: source(erased) });
+    judge.rewind(1, 3);
+    judge.history.add('configmap', 'pinned-x', { revision: 2, at, object: snapshot(pinned) });
+    judge.history.add('deployment', 'pinned-web', { revision: 3, at, object: pinnedTo('pinned-x') });
+    return judge.offences().join();
+  };
+  t.equal(afterRestore('B', 'B', 7000), '', 'a write may be under way during a restore');
+  t.match(afterRestore('B', 'C', 7000), /not live/);
+  t.match(afterRestore('B', 'B', 60_000), /not live/);
   t.end();
 });
