@@ -17,7 +17,10 @@ export function cpuSeconds(pid: number): number {
 
 /** Resolves once the process takes less than a tenth of a core. */
 export async function atRest(pid: number): Promise<void> {
-  for (let before = -Infinity; cpuSeconds(pid) - before > 0.1; await sleep(1000)) before = cpuSeconds(pid);
+  for (let before = -Infinity; cpuSeconds(pid) - before > 0.1;) {
+    before = cpuSeconds(pid);
+    await sleep(1000);
+  }
 }
 
 export function listensBeyondLoopback(pid: number): boolean {

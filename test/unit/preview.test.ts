@@ -270,7 +270,7 @@ holds(
   }),
 );
 
-t.test("--auto-reload-all leaves the clone alone, whatever Reloader's annotations are called", async (t) => {
+t.test("--auto-reload-all leaves the clone alone, whatever Reloader's annotations are called", (t) => {
   const spec = { containers: [{ name: 'app', envFrom: [{ configMapRef: { name: 'web' } }] }] };
   const original = { metadata, spec: { template: { spec } } };
   const clone = cloneDeployment(preview, original, { labels: {}, substitutions: [], steadySeconds: 0 });
@@ -279,4 +279,5 @@ t.test("--auto-reload-all leaves the clone alone, whatever Reloader's annotation
   const isOptedIn = (object: Json) =>
     readPolicy(slimWorkload('Deployment', object, reloaderKeys), options, () => []).optedIn;
   t.same([original, clone].map(isOptedIn), [true, false]);
+  t.end();
 });

@@ -30,7 +30,7 @@ function judge(startedAt: number) {
 t.equal(judge(Date.parse(WRITTEN) - 1000), 'changed');
 t.equal(judge(Date.parse(WRITTEN)), 'same', "a StatefulSet's pod that has taken its predecessor's status over");
 
-t.test('a class that was deleted while nobody watched takes its annotations with it', async (t) => {
+t.test('a class that was deleted while nobody watched takes its annotations with it', (t) => {
   const mounts = new CsiMounts(() => undefined);
   const catalog = new ChildCatalog(() => undefined);
   const sinkFor = (namespace: string) => mounts.classSink(catalog.sink('SecretProviderClass', namespace), namespace);
@@ -40,12 +40,14 @@ t.test('a class that was deleted while nobody watched takes its annotations with
     sinkFor(namespace).put({ metadata: { namespace, name: 'c', annotations: { 'swell/ignore': 'true' } } }, 'LISTED');
   sinkFor('a').prune(() => false);
   t.same(['a', 'b'].map(isIgnored), [false, true]);
+  t.end();
 });
 
-t.test('a warning on a class calls it that', async (t) => {
+t.test('a warning on a class calls it that', (t) => {
   const metadata = { annotations: { 'swell/stage': '1' } };
   t.match(
     warningsForObject({ kind: 'SecretProviderClass', metadata }, { options: defaultOptions, watches: () => true }),
     [/no effect on a SecretProviderClass/],
   );
+  t.end();
 });
