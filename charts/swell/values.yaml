@@ -137,7 +137,7 @@ networkPolicy:
 
 ## The pods
 
-# Enough for about 5,000 workloads with five children each. docs/performance.md has the sizing.
+# Enough for about 4,000 workloads with five children each. docs/performance.md has the sizing.
 resources:
   requests:
     cpu: 50m
