@@ -22,9 +22,18 @@ interface Line {
   others: Set<string>;
 }
 
-/** A turn that is not used within this time, as when a write hangs, holds no place any more. */
+interface Grant {
+  givenAt: number;
+  /** When the workload first learned of it, and began its write. */
+  usedAt?: number;
+  isFix: boolean;
+}
+
+/** A turn holds its place for this long until it is used, and then for this long again. A write that hangs must not block others. */
 const GRANT_TIME = 5000;
 const MAX_TIMER = 60_000;
+
+const lapseOf = ({ givenAt, usedAt = givenAt }: Grant): number => usedAt + GRANT_TIME;
 
 /** The fleet-wide limits on starting rollouts. Namespaces take turns, and within one it is first come, first served. */
 export class RolloutLimiter {
@@ -35,7 +44,7 @@ export class RolloutLimiter {
   private readonly underWay = new Set<string>();
   /** Each with when it ends. */
   private readonly places = new Map<string, number>();
-  private readonly grants = new Map<string, { lapsesAt: number; isFix: boolean }>();
+  private readonly grants = new Map<string, Grant>();
   private readonly lastTurns = new Map<string, number>();
   private turns = 0;
   private timer?: NodeJS.Timeout;
@@ -67,15 +76,19 @@ export class RolloutLimiter {
 
   /** Joins the line, or keeps the place in it. After `go`, the caller has to `leave`. */
   ask(key: string): Peers['turn'] {
-    if ((this.grants.get(key)?.lapsesAt ?? Infinity) <= this.host.now()) this.leave(key, false);
+    const earlier = this.grants.get(key);
+    if (earlier && lapseOf(earlier) <= this.host.now()) this.leave(key, false);
     if (!this.grants.has(key)) {
       const line = this.lines.get(namespaceOfKey(key)) ?? { fixes: new Set(), others: new Set() };
       this.lines.set(namespaceOfKey(key), line);
       if (!line.others.has(key)) (this.places.has(key) ? line.fixes : line.others).add(key);
       this.advance(key);
     }
-    if (this.grants.has(key)) return 'go';
-    return this.isFull() && !this.places.has(key) ? 'cap' : 'rate';
+    const grant = this.grants.get(key);
+    if (!grant) return this.isFull() && !this.places.has(key) ? 'cap' : 'rate';
+    grant.usedAt ??= this.host.now();
+    if (!grant.isFix) this.takePlace(key, lapseOf(grant));
+    return 'go';
   }
 
   leave(key: string, tokenSpent: boolean): void {
@@ -83,11 +96,9 @@ export class RolloutLimiter {
     if (!this.stepOut(key) && !grant) return;
     this.grants.delete(key);
     if (grant && !tokenSpent) this.bucket.giveBack();
-    if (grant && !(grant.isFix && this.underWay.has(key))) {
-      this.places.delete(key);
-      if (tokenSpent && this.underWay.has(key) && !this.isFull())
-        this.takePlace(key, this.host.now() + this.host.placeTime);
-    }
+    if (grant && !this.underWay.has(key)) this.places.delete(key);
+    // The write may have gone through after its place lapsed. It counts even past the cap, so that no more start.
+    else if (grant && !grant.isFix) this.takePlace(key, grant.givenAt + this.host.placeTime);
     this.advance();
   }
 
@@ -140,7 +151,7 @@ export class RolloutLimiter {
       this.bucket.take(now);
       this.stepOut(key);
       const isFix = this.places.has(key);
-      this.grants.set(key, { lapsesAt: now + GRANT_TIME, isFix });
+      this.grants.set(key, { givenAt: now, isFix });
       if (!isFix) this.takePlace(key, now + GRANT_TIME);
       this.lastTurns.set(namespaceOfKey(key), ++this.turns);
       if (key !== asker) this.host.wake(key);

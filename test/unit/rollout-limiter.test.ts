@@ -58,8 +58,37 @@ t.test('a turn whose write hangs gives its place up', (t) => {
   t.end();
 });
 
+t.test('a write that begins late in its turn has the whole time', (t) => {
+  const { limiter, clock, start, finish } = limiterWith(t, {});
+  t.same(['x/busy', 'x/late'].map(start), ['go', 'cap']);
+  finish('x/busy');
+  clock.now = 4900;
+  t.equal(limiter.ask(key('x/late')), 'go');
+  clock.now = 9000;
+  t.equal(start('y/other'), 'cap');
+  t.equal(limiter.ask(key('x/late')), 'go');
+  clock.now = 9900;
+  t.equal(start('y/other'), 'go', 'trying again gains it no more');
+  t.end();
+});
+
+for (const isAnswered of [true, false])
+  t.test(`a write that goes through ${isAnswered ? 'late' : 'unanswered'} counts against the cap`, (t) => {
+    const { limiter, clock, start, finish } = limiterWith(t, {});
+    limiter.ask(key('x/slow'));
+    clock.now = 6000;
+    t.equal(start('y/other'), 'go');
+    limiter.track(key('x/slow'), true);
+    limiter.leave(key('x/slow'), isAnswered);
+    finish('y/other');
+    t.equal(start('z/next'), 'cap');
+    finish('x/slow');
+    t.equal(start('z/next'), 'go');
+    t.end();
+  });
+
 t.test('whatever one namespace does, the change of another starts within one deadline', (t) => {
-  const action = fc.tuple(fc.constantFrom('start', 'forge', 'finish', 'hang'), fc.nat(7));
+  const action = fc.tuple(fc.constantFrom('start', 'forge', 'finish', 'hang', 'land'), fc.nat(7));
   const rounds = fc.array(fc.array(action, { maxLength: 8 }), { minLength: 30, maxLength: 30 });
   const property = fc.property(
     fc.integer({ min: 1, max: 3 }),
@@ -74,6 +103,7 @@ t.test('whatever one namespace does, the change of another starts within one dea
           else if (what === 'finish') finish(`hog/${n}`);
           else if (what === 'hang') limiter.ask(key(`hog/${n}`));
           else limiter.track(key(`hog/${n}`), true, Infinity);
+          if (what === 'land') limiter.leave(key(`hog/${n}`), true);
         }
         return minute >= 15 && (woken.includes('quiet/web') || start('quiet/web') === 'go');
       });
