@@ -74,27 +74,21 @@ export class CsiMounts {
   }
 
   /** For the classes themselves, of which only the annotations count. It passes each on to `names`. */
-  classSink(names: Sink<KubeObject>, only: string | undefined): Sink<KubeObject> {
-    const set = ({ metadata: { namespace = '', name = '' } = {} }: KubeObject, own?: ChildDigest): void =>
-      this.edit(childId({ kind: PROVIDER_CLASS, namespace, name }), (one) => (one.own = own));
+  classSink(names: Sink<KubeObject>): Sink<KubeObject> {
     return {
+      ...names,
       put: (object, arrival) => {
-        set(object, digestChild(PROVIDER_CLASS, { metadata: { annotations: object.metadata?.annotations } }));
+        const { namespace = '', name = '', annotations } = object.metadata ?? {};
+        const own = digestChild(PROVIDER_CLASS, { metadata: { annotations } });
+        this.edit(childId({ kind: PROVIDER_CLASS, namespace, name }), (one) => (one.own = own));
         names.put(object, arrival);
       },
-      remove: (object) => {
-        set(object);
-        names.remove(object);
-      },
-      prune: (exists) => {
-        for (const [id, { own }] of this.classes) {
-          const [, namespace = '', name = ''] = id.split('/');
-          if (own && (only ?? namespace) === namespace && !exists(namespace, name))
-            set({ metadata: { namespace, name } });
-        }
-        names.prune(exists);
-      },
     };
+  }
+
+  /** Its pods keep what they have mounted. */
+  forgetClass(child: ChildName): void {
+    this.edit(childId(child), (one) => (one.own = undefined));
   }
 
   sink(only?: string): Sink<PodStatusObject> {

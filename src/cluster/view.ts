@@ -1,6 +1,6 @@
 import type { AdmissionContext } from '../core/admission/review.ts';
 import { isHeld } from '../core/decide/hold.ts';
-import type { ChildId } from '../core/model/child.ts';
+import { PROVIDER_CLASS, type ChildId } from '../core/model/child.ts';
 import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
 import { isActive } from '../core/model/pod.ts';
 import { hasPods } from '../core/model/progress.ts';
@@ -110,6 +110,7 @@ export class ClusterView {
   }
 
   protected childChanged(...[child, how]: Parameters<CatalogListener>): void {
+    if (how === 'vanished' && child.kind === PROVIDER_CLASS) this.mounts.forgetClass(child);
     if (how !== 'changed') this.index.matching(child).forEach(this.reindex);
   }
 

@@ -90,7 +90,7 @@ export class WatchedCluster extends ClusterView {
       }
     }
     for (const namespace of settings.options.csi ? this.scope.targets() : []) {
-      const classes = this.mounts.classSink(this.catalog.sink(PROVIDER_CLASS, namespace), namespace);
+      const classes = this.mounts.classSink(this.catalog.sink(PROVIDER_CLASS, namespace));
       const ifForbidden = 'swell may not read SecretProviderClasses, so the annotations on them have no effect';
       reflectMetadata(PROVIDER_CLASS, namespace, classes, {
         mayBeUnknown: true,

@@ -3,7 +3,7 @@ import { isHeld, originalScheduler } from '../core/decide/hold.ts';
 import type { WorkloadKind } from '../core/model/kinds.ts';
 import type { WorkloadObject } from '../core/model/objects.ts';
 import type { OwnedFields } from '../core/model/owned-fields.ts';
-import { slimWorkload, workloadKey, type Workload, type WorkloadName } from '../core/model/workload.ts';
+import { keyOfObject, slimWorkload, workloadKey, type Workload, type WorkloadName } from '../core/model/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import type { Arrival, Sink } from '../kube/list.ts';
 import { Multimap } from '../lib/multimap.ts';
@@ -15,14 +15,6 @@ export interface CachedWorkload {
   recordSeenAt: number;
   /** Notes that could not be written without restarting the pods. They count for as long as the stamp stays. */
   unwritten?: OwnedFields;
-}
-
-function keyOf(kind: WorkloadKind, { metadata }: WorkloadObject): string {
-  return workloadKey({
-    kind,
-    namespace: metadata?.namespace ?? '',
-    name: metadata?.name ?? metadata?.generateName ?? '',
-  });
 }
 
 /** Slim workloads by key, each joined to its Namespace, and a Rollout to the Deployment that its `workloadRef` names. */
@@ -85,14 +77,14 @@ export class WorkloadCache {
 
   /** For the answer to a write or a read, which may be overtaken by the watch, or overtake it. */
   update(kind: WorkloadKind, object: WorkloadObject): void {
-    if (this.entries.get(keyOf(kind, object))?.workload.uid === object.metadata?.uid)
+    if (this.entries.get(keyOfObject(kind, object))?.workload.uid === object.metadata?.uid)
       this.put(kind, object, 'MODIFIED');
   }
 
   sink(kind: WorkloadKind, only?: string): Sink<WorkloadObject> {
     return {
       put: (object, arrival) => this.put(kind, object, arrival),
-      remove: (object) => this.remove(keyOf(kind, object)),
+      remove: (object) => this.remove(keyOfObject(kind, object)),
       prune: (exists) => {
         for (const [key, { workload }] of this.entries) {
           const covered = workload.kind === kind && (only ?? workload.namespace) === workload.namespace;
@@ -109,7 +101,7 @@ export class WorkloadCache {
 
   /** A list is believed even if it goes back in time, as it does after etcd is restored. */
   private put(kind: WorkloadKind, object: WorkloadObject, arrival: Arrival): void {
-    const key = keyOf(kind, object);
+    const key = keyOfObject(kind, object);
     const { uid = '', resourceVersion = '' } = object.metadata ?? {};
     const entry = this.entries.get(key);
     const old = entry?.workload.uid === uid ? entry : undefined;

@@ -45,19 +45,15 @@ export function evidenceFor(findings: readonly string[], history: History, log: 
       ...group.flatMap((one) => history.podsOf(one)),
       ...new Set(object ? templateReadsOf(object).map(({ child }) => child) : []),
     ];
-    const writes = ids.flatMap((one) =>
-      history
-        .writesOf(one)
+    const writes = ids.flatMap((one) => {
+      const erased = history.erasures.flatMap(({ writes }) => writes.get(one) ?? []);
+      return [...history.writesOf(one), ...erased]
         .filter((write) => isNear(write.at))
-        .map((write) => [write.at, `${write.revision} ${one} ${describe(one, write.object)}`] as const),
-    );
-    const erased = history.erasures.flatMap((erasure) =>
-      ids.flatMap((one) =>
-        (erasure.writes.get(one) ?? [])
-          .filter((write) => isNear(write.at))
-          .map((write) => [write.at, `(erased) ${one} ${describe(one, write.object)}`] as const),
-      ),
-    );
+        .map((write) => {
+          const when = erased.includes(write) ? '(erased)' : write.revision;
+          return [write.at, `${when} ${one} ${describe(one, write.object)}`] as const;
+        });
+    });
     const said = log
       .split('\n')
       .filter(
@@ -71,7 +67,7 @@ export function evidenceFor(findings: readonly string[], history: History, log: 
       .filter(([time]) => isNear(time));
     return [
       finding,
-      ...[...writes, ...erased, ...said]
+      ...[...writes, ...said]
         .sort(([a], [b]) => a - b)
         .map(([time, line]) => `${new Date(time).toISOString().slice(14, 23)} ${line}`),
       '',

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { ChildCatalog } from '../../src/cluster/child-catalog.ts';
 import { CsiMounts } from '../../src/cluster/csi-mounts.ts';
+import { ClusterView } from '../../src/cluster/view.ts';
 import { afterRotation } from '../../src/core/decide/rotation.ts';
 import { defaultOptions } from '../../src/core/policy/options.ts';
 import { warningsForObject } from '../../src/core/warnings/on-others.ts';
@@ -31,9 +31,8 @@ t.equal(judge(Date.parse(WRITTEN) - 1000), 'changed');
 t.equal(judge(Date.parse(WRITTEN)), 'same', "a StatefulSet's pod that has taken its predecessor's status over");
 
 t.test('a class that was deleted while nobody watched takes its annotations with it', (t) => {
-  const mounts = new CsiMounts(() => undefined);
-  const catalog = new ChildCatalog(() => undefined);
-  const sinkFor = (namespace: string) => mounts.classSink(catalog.sink('SecretProviderClass', namespace), namespace);
+  const { mounts, catalog } = new ClusterView({ options: defaultOptions, namespaces: [], ignoredNamespaces: [] });
+  const sinkFor = (namespace: string) => mounts.classSink(catalog.sink('SecretProviderClass', namespace));
   const isIgnored = (namespace: string) =>
     mounts.digestOf({ kind: 'SecretProviderClass', namespace, name: 'c' }).ignored;
   for (const namespace of ['a', 'b'])

@@ -1,7 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { childId, digestChild, type ChildId } from '../../core/model/child.ts';
-import { PREVIEW_TEMPLATE } from '../../core/model/names.ts';
-import { workloadKey, type Workload } from '../../core/model/workload.ts';
+import { isPreviewClone, workloadKey, type Workload } from '../../core/model/workload.ts';
 import { readPolicy } from '../../core/policy/policy.ts';
 import type { Reference } from '../../core/policy/references.ts';
 import { resolveReferences } from '../../core/policy/resolved-references.ts';
@@ -103,9 +102,7 @@ export async function run(invocation: Invocation<typeof auditCommand.flags>): Pr
       throw new Error(`${messageOf(error)}. To look in one namespace, pass -n in place of -A`, { cause: error });
     });
     // Of a Rollout and the Deployment that it refers to, one has the pod template. A preview's clone is not production.
-    const workloads = cluster
-      .selected()
-      .filter((one) => !one.deleting && !one.workloadRef && !(PREVIEW_TEMPLATE in one.templateAnnotations));
+    const workloads = cluster.selected().filter((one) => !one.deleting && !one.workloadRef && !isPreviewClone(one));
     const byNamespace = new Map<string, Workload[]>(workloads.map((one) => [one.namespace, []]));
     for (const workload of workloads) byNamespace.get(workload.namespace)?.push(workload);
     let done = 0;

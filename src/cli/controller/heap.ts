@@ -1,6 +1,6 @@
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
-/** Bytes of small objects. About 1,500 workloads with five children each take this much. */
+/** In bytes of V8's old space. */
 const LARGE_HEAP = 24 * 1024 * 1024;
 const LOOK_EVERY = 500;
 

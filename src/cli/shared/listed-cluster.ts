@@ -15,7 +15,7 @@ import {
 import { enabledKinds, type KindRow } from '../../core/model/kinds.ts';
 import { OPTIONS_LEASE } from '../../core/model/names.ts';
 import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
-import { namespaceOfKey, workloadKey, type Workload } from '../../core/model/workload.ts';
+import { keyOfObject, namespaceOfKey, workloadKey, type Workload } from '../../core/model/workload.ts';
 import type { Options } from '../../core/policy/options.ts';
 import { readPolicy, type Policy } from '../../core/policy/policy.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
@@ -263,7 +263,7 @@ export class ListedCluster extends ClusterView {
   private async tryNames(kind: ChildKind, namespace: string): Promise<boolean> {
     const call = { resource: resources[kind], namespace, metadataOnly: true };
     const names = this.catalog.sink(kind);
-    const sink = kind === PROVIDER_CLASS ? this.mounts.classSink(names, namespace) : names;
+    const sink = kind === PROVIDER_CLASS ? this.mounts.classSink(names) : names;
     const isListed =
       this.listedNames.get(kind + namespace) ??
       (await listInto(this.client, call, sink).then(() => true, tolerate(403, 404))) ??
@@ -275,17 +275,15 @@ export class ListedCluster extends ClusterView {
   /** Gives the refusal, if the user may not list this kind. */
   private async loadKind(row: KindRow, namespace?: string, labelSelector?: string): Promise<Error | undefined> {
     const call = { resource: row, namespace };
-    const keyOf = ({ metadata }: KubeObject): string =>
-      workloadKey({ kind: row.kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' });
     const sink = this.workloads.sink(row.kind);
     try {
       await listEach<WorkloadObject>(this.client, call, (object) => {
         sink.put(object, 'LISTED');
-        if (labelSelector !== undefined) this.unmatched.add(keyOf(object));
+        if (labelSelector !== undefined) this.unmatched.add(keyOfObject(row.kind, object));
       });
       if (labelSelector === undefined) return undefined;
       await listEach(this.client, { ...call, metadataOnly: true, query: { labelSelector } }, (object) =>
-        this.unmatched.delete(keyOf(object)),
+        this.unmatched.delete(keyOfObject(row.kind, object)),
       );
     } catch (error) {
       if (hasStatus(error, 403)) return error as Error;

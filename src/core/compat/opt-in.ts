@@ -1,8 +1,8 @@
 import type { NameMatcher } from '../../lib/name-patterns.ts';
 import { parseBoolean } from '../../lib/text.ts';
 import type { ChildKind, NamesIn } from '../model/child.ts';
-import { Annotation, PREVIEW_TEMPLATE } from '../model/names.ts';
-import type { Workload } from '../model/workload.ts';
+import { Annotation } from '../model/names.ts';
+import { isPreviewClone, type Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import type { Trigger } from '../policy/references.ts';
 import { declinesReloader, readReloader } from './reloader.ts';
@@ -64,8 +64,8 @@ export function readOptIn(
   if (workload.workloadRef) return undefined;
   const wave = readWave(workload, options, problems);
   // The annotation with which a preview's clone declines may have been renamed.
-  const isClone = PREVIEW_TEMPLATE in workload.templateAnnotations;
-  const reloader = options.reloader && !isClone ? readReloader(workload, options, namesIn, problems) : undefined;
+  const reloader =
+    options.reloader && !isPreviewClone(workload) ? readReloader(workload, options, namesIn, problems) : undefined;
   if (!wave || !reloader)
     return wave ?? reloader ?? (isNamespaceEnabled ? readNamespaceOptIn(workload, options, problems) : undefined);
   return {

@@ -86,6 +86,7 @@ function examine(given: Inputs): DecisionContext {
     inputs = { ...given, resolved: resolveReferences(workload.namespace, policy.references, children, options) };
     comparison = compare(inputs);
   }
+  // The spreads come last: on Node 20, adding a key to a copy is slow.
   return { live, missing: describeMissing(inputs, comparison), ...inputs, ...comparison, ...reviewed };
 }
 

@@ -2,9 +2,9 @@ import { selectorFor } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
 import { isWrittenBySwell, settingsAmong, straysIn, type Stray } from './annotations.ts';
 import { rowOf, type WorkloadKind } from './kinds.ts';
-import { Annotation, ReloaderAnnotation, WAVE_FINALIZER, type ReloaderKeys } from './names.ts';
+import { Annotation, PREVIEW_TEMPLATE, ReloaderAnnotation, WAVE_FINALIZER, type ReloaderKeys } from './names.ts';
 import type { NamespaceSettings } from './namespace.ts';
-import type { Annotations, WorkloadObject } from './objects.ts';
+import type { Annotations, KubeObject, WorkloadObject } from './objects.ts';
 import { ownedFieldsOf, pinsUndoneAt, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
 import { countPodReferences, MAX_POD_REFERENCES, podReferencesOf, type PodReference } from './pod-references.ts';
 import type { Progress } from './progress.ts';
@@ -78,6 +78,11 @@ function roomLeftBy(annotations: Annotations | undefined): number {
   return room;
 }
 
+/** An object that is being created may have only the start of its name. */
+function nameOf({ metadata }: KubeObject): string {
+  return metadata?.name ?? metadata?.generateName ?? '';
+}
+
 export function slimWorkload(
   kind: WorkloadKind,
   object: WorkloadObject,
@@ -96,7 +101,7 @@ export function slimWorkload(
   return {
     kind,
     namespace: metadata?.namespace ?? namespace,
-    name: metadata?.name ?? metadata?.generateName ?? '',
+    name: nameOf(object),
     uid: metadata?.uid ?? '',
     resourceVersion: metadata?.resourceVersion ?? '',
     generation: metadata?.generation ?? 1,
@@ -142,6 +147,10 @@ export function workloadKey({ kind, namespace, name }: WorkloadName): string {
   return [kind, namespace, name].join('/');
 }
 
+export function keyOfObject(kind: WorkloadKind, object: KubeObject): string {
+  return workloadKey({ kind, namespace: object.metadata?.namespace ?? '', name: nameOf(object) });
+}
+
 export function parseWorkloadKey(key: string): WorkloadName {
   const [kind = '', namespace = '', name = ''] = key.split('/');
   return { kind, namespace, name };
@@ -153,4 +162,9 @@ export function namespaceOfKey(key: string): string {
 
 export function workloadLabel({ kind, name }: WorkloadName): string {
   return `${kind.toLowerCase()}/${name}`;
+}
+
+/** A clone has the annotations of its original's template, and is meant to be left alone. */
+export function isPreviewClone({ templateAnnotations }: Workload): boolean {
+  return PREVIEW_TEMPLATE in templateAnnotations;
 }

@@ -95,7 +95,9 @@ export function mergeReferences(
   const references = new Map<ChildId, Reference>();
   const referenceTo = ({ kind, namespace, name }: ChildName): Reference => {
     const id = childId({ kind, namespace, name });
-    const reference = references.get(id) ?? bareReference({ kind, namespace, name }, home);
+    const known = references.get(id);
+    if (known) return known;
+    const reference = bareReference({ kind, namespace, name }, home);
     reference.unread = ignoredKinds.includes(kind);
     references.set(id, reference);
     return reference;

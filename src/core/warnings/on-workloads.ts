@@ -5,8 +5,8 @@ import { declinesReloader, isPlainName, isTrueForReloader, keysByKind, readsFrom
 import { extraLists } from '../compat/wave.ts';
 import { PROVIDER_CLASS, type ChildKind } from '../model/child.ts';
 import { rowOf } from '../model/kinds.ts';
-import { Annotation as A, Label, PREVIEW_TEMPLATE } from '../model/names.ts';
-import type { Workload } from '../model/workload.ts';
+import { Annotation as A, Label } from '../model/names.ts';
+import { isPreviewClone, type Workload } from '../model/workload.ts';
 import type { Options } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isFollowed, podTriggers, type Exclusion } from '../policy/references.ts';
@@ -179,8 +179,7 @@ function withoutOptIn({ workload, options, policy }: Reading, heeded: readonly [
 export function warningsForWorkload(reading: Reading): string[] {
   const { workload, options, policy } = reading;
   const { annotations, templateAnnotations, workloadRef } = workload;
-  // A clone has the annotations of its original, and is meant to be left alone.
-  if (PREVIEW_TEMPLATE in templateAnnotations) return [];
+  if (isPreviewClone(workload)) return [];
   const own = checkPlaces(annotations, 'workload', options);
   // Many charts put one list of annotations in both places.
   const onTemplate = Object.entries(templateAnnotations).filter(([key, value]) => annotations[key] !== value);

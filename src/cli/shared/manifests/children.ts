@@ -2,7 +2,7 @@ import type { ClusterView } from '../../../cluster/view.ts';
 import { childId, type ChildId, type ChildName, type StoredKind } from '../../../core/model/child.ts';
 import { kindOf, learnKind } from '../../../core/model/kinds.ts';
 import type { ChildObject, KubeObject, WorkloadObject } from '../../../core/model/objects.ts';
-import { workloadKey } from '../../../core/model/workload.ts';
+import { keyOfObject } from '../../../core/model/workload.ts';
 import { remark } from '../output.ts';
 import { childKindOf, hidesContent } from './check.ts';
 
@@ -41,13 +41,10 @@ export function addToView(
     learnKind(view.settings.customKinds, object);
     const row = kindOf(object, view.kinds);
     if (!row) continue;
-    const [namespace, name = ''] = [
-      namespaceOf(object, defaultNamespace),
-      object.metadata?.name ?? object.metadata?.generateName,
-    ];
+    const namespace = namespaceOf(object, defaultNamespace);
     const placed = { ...object, metadata: { ...object.metadata, namespace, resourceVersion: undefined } };
     view.workloads.sink(row.kind).put(placed, 'LISTED');
-    workloads.set(workloadKey({ kind: row.kind, namespace, name }), placed);
+    workloads.set(keyOfObject(row.kind, placed), placed);
   }
   return workloads;
 }
