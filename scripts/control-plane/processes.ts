@@ -9,11 +9,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const children = new Set<ChildProcess>();
 const folders: string[] = [];
 
-// Whatever ends this process, Ctrl-C too, ends what it started and removes what it wrote.
-process.on('exit', () => {
+function cleanUp(): void {
   for (const child of children) child.kill('SIGKILL');
   for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
-});
+}
+
+// Whatever ends this process, Ctrl-C too, ends what it started and removes what it wrote.
+process.on('exit', cleanUp);
+// tap ends a suite that has timed out with this signal, and then with SIGKILL.
+process.prependOnceListener('SIGALRM', cleanUp);
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
   process.on(signal, () => process.exit(128 + constants.signals[signal]));
 }
