@@ -24,16 +24,13 @@ interface Line {
 
 interface Grant {
   givenAt: number;
-  /** When the workload first learned of it, and began its write. */
-  usedAt?: number;
-  isFix: boolean;
+  /** Its place is that of a rollout under way, and does not lapse with the turn. */
+  hasPlace: boolean;
 }
 
-/** A turn holds its place for this long until it is used, and then for this long again. A write that hangs must not block others. */
+/** A turn has to be used within this time, and then its write holds the place for this long: one that hangs must not block others. */
 const GRANT_TIME = 5000;
 const MAX_TIMER = 60_000;
-
-const lapseOf = ({ givenAt, usedAt = givenAt }: Grant): number => usedAt + GRANT_TIME;
 
 /** The fleet-wide limits on starting rollouts. Namespaces take turns, and within one it is first come, first served. */
 export class RolloutLimiter {
@@ -68,7 +65,9 @@ export class RolloutLimiter {
   track(key: string, isUnderWay: boolean, startedAt = Infinity): void {
     if (isUnderWay === this.underWay.has(key)) return;
     this.underWay[isUnderWay ? 'add' : 'delete'](key);
-    if (this.grants.has(key)) return;
+    const grant = this.grants.get(key);
+    if (grant && isUnderWay) this.keepPlace(key, grant);
+    if (grant) return;
     if (isUnderWay && this.lines.size === 0 && !this.isFull())
       this.takePlace(key, Math.min(startedAt, this.host.now()) + this.host.placeTime);
     if (!isUnderWay && this.places.delete(key)) this.advance();
@@ -76,8 +75,7 @@ export class RolloutLimiter {
 
   /** Joins the line, or keeps the place in it. After `go`, the caller has to `leave`. */
   ask(key: string): Peers['turn'] {
-    const earlier = this.grants.get(key);
-    if (earlier && lapseOf(earlier) <= this.host.now()) this.leave(key, false);
+    if ((this.grants.get(key)?.givenAt ?? Infinity) + GRANT_TIME <= this.host.now()) this.leave(key, false);
     if (!this.grants.has(key)) {
       const line = this.lines.get(namespaceOfKey(key)) ?? { fixes: new Set(), others: new Set() };
       this.lines.set(namespaceOfKey(key), line);
@@ -86,8 +84,7 @@ export class RolloutLimiter {
     }
     const grant = this.grants.get(key);
     if (!grant) return this.isFull() && !this.places.has(key) ? 'cap' : 'rate';
-    grant.usedAt ??= this.host.now();
-    if (!grant.isFix) this.takePlace(key, lapseOf(grant));
+    if (!grant.hasPlace) this.takePlace(key, this.host.now() + GRANT_TIME);
     return 'go';
   }
 
@@ -96,9 +93,8 @@ export class RolloutLimiter {
     if (!this.stepOut(key) && !grant) return;
     this.grants.delete(key);
     if (grant && !tokenSpent) this.bucket.giveBack();
-    if (grant && !this.underWay.has(key)) this.places.delete(key);
-    // The write may have gone through after its place lapsed. It counts even past the cap, so that no more start.
-    else if (grant && !grant.isFix) this.takePlace(key, grant.givenAt + this.host.placeTime);
+    if (grant && tokenSpent && this.underWay.has(key)) this.keepPlace(key, grant);
+    if (grant && !(grant.hasPlace && this.underWay.has(key))) this.places.delete(key);
     this.advance();
   }
 
@@ -112,6 +108,15 @@ export class RolloutLimiter {
     if (!line || !(line.fixes.delete(key) || line.others.delete(key))) return false;
     if (line.fixes.size + line.others.size === 0) this.lines.delete(namespaceOfKey(key));
     return true;
+  }
+
+  /** The turn's write has gone through. If its place has lapsed, it counts even past the cap, and as another turn. */
+  private keepPlace(key: string, grant: Grant): void {
+    if (grant.hasPlace) return;
+    grant.hasPlace = true;
+    if (this.limits.maxInFlight > 0 && (this.places.get(key) ?? -Infinity) <= this.host.now())
+      this.lastTurns.set(namespaceOfKey(key), ++this.turns);
+    this.takePlace(key, grant.givenAt + this.host.placeTime);
   }
 
   private takePlace(key: string, until: number): void {
@@ -150,9 +155,9 @@ export class RolloutLimiter {
       }
       this.bucket.take(now);
       this.stepOut(key);
-      const isFix = this.places.has(key);
-      this.grants.set(key, { givenAt: now, isFix });
-      if (!isFix) this.takePlace(key, now + GRANT_TIME);
+      const hasPlace = this.places.has(key);
+      this.grants.set(key, { givenAt: now, hasPlace });
+      if (!hasPlace) this.takePlace(key, now + GRANT_TIME);
       this.lastTurns.set(namespaceOfKey(key), ++this.turns);
       if (key !== asker) this.host.wake(key);
     }

@@ -58,34 +58,42 @@ t.test('a turn whose write hangs gives its place up', (t) => {
   t.end();
 });
 
-t.test('a write that begins late in its turn has the whole time', (t) => {
-  const { limiter, clock, start, finish } = limiterWith(t, {});
-  t.same(['x/busy', 'x/late'].map(start), ['go', 'cap']);
-  finish('x/busy');
+t.test('a write that begins late in its turn has the whole time, and trying again gains no more', (t) => {
+  const { limiter, clock, start } = limiterWith(t, {});
+  t.equal(limiter.ask(key('x/late')), 'go');
   clock.now = 4900;
   t.equal(limiter.ask(key('x/late')), 'go');
   clock.now = 9000;
-  t.equal(start('y/other'), 'cap');
-  t.equal(limiter.ask(key('x/late')), 'go');
-  clock.now = 9900;
-  t.equal(start('y/other'), 'go', 'trying again gains it no more');
+  t.same([start('y/other'), limiter.ask(key('x/late')), start('y/other')], ['cap', 'cap', 'go']);
   t.end();
 });
 
 for (const isAnswered of [true, false])
-  t.test(`a write that goes through ${isAnswered ? 'late' : 'unanswered'} counts against the cap`, (t) => {
-    const { limiter, clock, start, finish } = limiterWith(t, {});
+  t.test(`a late write counts against the cap, and as a turn, ${isAnswered ? 'with' : 'without'} its answer`, (t) => {
+    const { limiter, clock, start, finish, woken } = limiterWith(t, {});
     limiter.ask(key('x/slow'));
     clock.now = 6000;
-    t.equal(start('y/other'), 'go');
+    t.same(['y/other', 'x/next', 'y/next'].map(start), ['go', 'cap', 'cap']);
     limiter.track(key('x/slow'), true);
-    limiter.leave(key('x/slow'), isAnswered);
+    if (isAnswered) limiter.leave(key('x/slow'), true);
     finish('y/other');
-    t.equal(start('z/next'), 'cap');
+    t.same(woken, []);
+    if (!isAnswered) limiter.leave(key('x/slow'), false);
+    t.same(woken, []);
     finish('x/slow');
-    t.equal(start('z/next'), 'go');
+    t.same(woken, ['y/next']);
     t.end();
   });
+
+t.test('a refused write gains no new place for a rollout that is past its deadline', (t) => {
+  const { limiter, clock, start } = limiterWith(t, {});
+  start('x/refused');
+  clock.now = DEADLINE;
+  t.equal(limiter.ask(key('x/refused')), 'go');
+  limiter.leave(key('x/refused'), false);
+  t.equal(start('y/other'), 'go');
+  t.end();
+});
 
 t.test('whatever one namespace does, the change of another starts within one deadline', (t) => {
   const action = fc.tuple(fc.constantFrom('start', 'forge', 'finish', 'hang', 'land'), fc.nat(7));
