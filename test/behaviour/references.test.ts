@@ -108,6 +108,8 @@ for (const kind of workloadKinds) {
 
 t.test('__proto__, constructor and 10 are keys like any other', async (t) => {
   const app = await swell.app().deploy();
+  // The webhook wrote the record. The leader names keys only once it has read the content that they change from.
+  await swell.caughtUp();
   for (const key of ['__proto__', 'constructor', '10']) {
     await app.rollsOn(() => app.configMap.patch({ data: JSON.parse(`{"${key}": "x"}`) }));
     t.ok(await app.event('ConfigChanged', new RegExp(`\\(key ${key}\\)`)));

@@ -31,6 +31,8 @@ t.test('from a rollback to the fix', async (t) => {
   const app = swell.app();
   await app.deploy(app.readingBoth(pinned({ pods: 1, spec: { progressDeadlineSeconds: 3 } })));
   await app.running();
+  // A Secret has no snapshot, so its changed keys are known only if the leader has read it before the edit.
+  await swell.caughtUp();
   await app.rollsOn(() => app.secret.edit({ a: SECRET_VALUE }));
   await app.settlesOn('1');
   const edit = childManifest('ConfigMap', app.namespace, app.configMap.name, {
