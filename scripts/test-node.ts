@@ -17,7 +17,7 @@ async function runSuites(enter: string, args: readonly string[]): Promise<boolea
   const isNamed = args.some((arg) => !arg.startsWith('-'));
   const all = readdirSync(SUITES, { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.test.ts'));
   const files = isNamed ? [] : all.map((name) => join(SUITES, name));
-  const options = ['--jobs=3', '--timeout=840', `--serial=${SUITES}/cluster-wide`];
+  const options = ['--jobs=3', `--serial=${SUITES}/cluster-wide`];
   const tap = launch(enter, [process.execPath, join(ROOT, 'node_modules/.bin/tap'), ...options, ...args, ...files], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });
