@@ -1,8 +1,8 @@
 import type { Json } from '../scripts/control-plane/api.ts';
 import { decide } from '../src/core/decide/decide.ts';
-import { childId, digestChild, type ChildKind } from '../src/core/model/child.ts';
-import { withOwnedFields } from '../src/core/model/owned-fields.ts';
-import { slimWorkload } from '../src/core/model/workload.ts';
+import { childId, digestChild, type ChildKind } from '../src/core/workload/child.ts';
+import { withOwnedFields } from '../src/core/workload/owned-fields.ts';
+import { slimWorkload } from '../src/core/workload/workload.ts';
 import { defaultOptions } from '../src/core/policy/options.ts';
 import { readPolicy } from '../src/core/policy/policy.ts';
 import { childObject, deployment, type Child, type Place } from './site.ts';

@@ -1,6 +1,6 @@
-import type { ChildKind, ChildName } from '../core/model/child.ts';
-import { Label } from '../core/model/names.ts';
-import type { KubeObject } from '../core/model/objects.ts';
+import type { ChildKind, ChildName } from '../core/workload/child.ts';
+import { Label } from '../core/workload/names.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import type { Sink } from '../kube/list.ts';
 
 export interface Listing {

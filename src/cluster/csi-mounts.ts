@@ -6,9 +6,9 @@ import {
   type ChildId,
   type ChildName,
   type Mount,
-} from '../core/model/child.ts';
-import { KeyDigests } from '../core/model/key-digests.ts';
-import type { KubeObject } from '../core/model/objects.ts';
+} from '../core/workload/child.ts';
+import { KeyDigests } from '../core/workload/key-digests.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import type { Sink } from '../kube/list.ts';
 import { parseTime, wholeSecond } from '../lib/time.ts';
 

@@ -9,7 +9,7 @@ import {
   type ChildName,
   type Children,
   type ChildState,
-} from '../core/model/child.ts';
+} from '../core/workload/child.ts';
 import type { Client } from '../kube/client.ts';
 import { wholeSecond } from '../lib/time.ts';
 import type { ChildCatalog } from './child-catalog.ts';

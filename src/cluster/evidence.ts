@@ -1,9 +1,9 @@
 import { decide } from '../core/decide/decide.ts';
 import type { Decision, Situation } from '../core/decide/decision.ts';
 import type { Evidence } from '../core/decide/evidence.ts';
-import type { PodObject } from '../core/model/objects.ts';
-import { isActive, ownerKeys, slimPod, type Pod } from '../core/model/pod.ts';
-import { workloadKey, type Workload } from '../core/model/workload.ts';
+import type { PodObject } from '../core/workload/objects.ts';
+import { isActive, ownerKeys, slimPod, type Pod } from '../core/workload/pod.ts';
+import { workloadKey, type Workload } from '../core/workload/workload.ts';
 import { childrenToRead } from '../core/policy/policy.ts';
 import { listEach } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';

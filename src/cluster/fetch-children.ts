@@ -1,5 +1,5 @@
-import { childId, type ChildId, type ChildKind, type ChildName } from '../core/model/child.ts';
-import type { ChildObject } from '../core/model/objects.ts';
+import { childId, type ChildId, type ChildKind, type ChildName } from '../core/workload/child.ts';
+import type { ChildObject } from '../core/workload/objects.ts';
 import type { Client } from '../kube/client.ts';
 import { listEach } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';

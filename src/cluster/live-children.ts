@@ -1,4 +1,4 @@
-import { waveHash } from '../core/compat/wave-hash.ts';
+import { waveHash } from '../core/policy/compat/wave-hash.ts';
 import {
   childId,
   digestChild,
@@ -8,11 +8,11 @@ import {
   type ChildName,
   type Children,
   type ChildState,
-} from '../core/model/child.ts';
-import type { Workload } from '../core/model/workload.ts';
+} from '../core/workload/child.ts';
+import type { Workload } from '../core/workload/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import type { Reference } from '../core/policy/references.ts';
-import { visibleTo } from '../core/policy/resolved-references.ts';
+import { visibleTo } from '../core/content/resolved-references.ts';
 import type { Client } from '../kube/client.ts';
 import type { CsiMounts } from './csi-mounts.ts';
 import { DigestBudget, LimitError } from './digest-budget.ts';

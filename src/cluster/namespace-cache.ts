@@ -1,6 +1,6 @@
-import { slimNamespace, type NamespaceSettings } from '../core/model/namespace.ts';
-import type { KubeObject } from '../core/model/objects.ts';
-import type { Workload } from '../core/model/workload.ts';
+import { slimNamespace, type NamespaceSettings } from '../core/workload/namespace.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
+import type { Workload } from '../core/workload/workload.ts';
 import type { Sink } from '../kube/list.ts';
 
 /** The Namespaces that say something to swell. */

@@ -1,5 +1,5 @@
-import { eventTypes } from '../core/model/names.ts';
-import type { KubeObject } from '../core/model/objects.ts';
+import { eventTypes } from '../core/workload/names.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import { warningsForObject, type Surroundings } from '../core/warnings/on-others.ts';
 import type { EventDraft } from '../kube/events.ts';
 import type { Sink } from '../kube/list.ts';

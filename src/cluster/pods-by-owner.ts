@@ -1,6 +1,6 @@
-import { HOLD_SCHEDULER, Label } from '../core/model/names.ts';
-import type { PodObject } from '../core/model/objects.ts';
-import { ownerKeys } from '../core/model/pod.ts';
+import { HOLD_SCHEDULER, Label } from '../core/workload/names.ts';
+import type { PodObject } from '../core/workload/objects.ts';
+import { ownerKeys } from '../core/workload/pod.ts';
 import type { Call } from '../kube/client.ts';
 import type { Sink } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';

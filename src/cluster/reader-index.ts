@@ -1,5 +1,5 @@
-import type { ChildId, ChildName } from '../core/model/child.ts';
-import type { Workload } from '../core/model/workload.ts';
+import type { ChildId, ChildName } from '../core/workload/child.ts';
+import type { Workload } from '../core/workload/workload.ts';
 import { childrenToRead, type Policy } from '../core/policy/policy.ts';
 import { isFollowed } from '../core/policy/references.ts';
 import { Multimap } from '../lib/multimap.ts';

@@ -1,7 +1,7 @@
-import { rowOf } from '../core/model/kinds.ts';
-import type { RevisionObject, WorkloadObject } from '../core/model/objects.ts';
-import { ownedFieldsOf } from '../core/model/owned-fields.ts';
-import type { Workload } from '../core/model/workload.ts';
+import { rowOf } from '../core/workload/kinds.ts';
+import type { RevisionObject, WorkloadObject } from '../core/workload/objects.ts';
+import { ownedFieldsOf } from '../core/workload/owned-fields.ts';
+import type { Workload } from '../core/workload/workload.ts';
 import type { Call, Client } from '../kube/client.ts';
 import { listEach } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../core/model/objects.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import type { Call } from '../kube/client.ts';
 import type { Sink } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';

@@ -1,7 +1,7 @@
-import { childId, type ChildName } from '../core/model/child.ts';
-import { Annotation, FIELD_MANAGER, Label } from '../core/model/names.ts';
-import type { ChildObject, KubeObject } from '../core/model/objects.ts';
-import { isGenuineSnapshot, snapshotOf, type WantedSnapshot } from '../core/state/pins.ts';
+import { childId, type ChildName } from '../core/workload/child.ts';
+import { Annotation, FIELD_MANAGER, Label } from '../core/workload/names.ts';
+import type { ChildObject, KubeObject } from '../core/workload/objects.ts';
+import { isGenuineSnapshot, snapshotOf, type WantedSnapshot } from '../core/content/pins.ts';
 import { ApiError, hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { resources } from '../kube/resources.ts';

@@ -1,11 +1,11 @@
 // A pod needs its snapshot each time that a container restarts, so these are read live, and any error keeps it.
 
-import type { KindRow } from '../core/model/kinds.ts';
-import { Annotation } from '../core/model/names.ts';
-import type { ChildObject, PodObject, WorkloadObject } from '../core/model/objects.ts';
-import { podReferencesOf } from '../core/model/pod-references.ts';
-import { slimWorkload, type Workload } from '../core/model/workload.ts';
-import { isGenuineSnapshot, parsePins } from '../core/state/pins.ts';
+import type { KindRow } from '../core/workload/kinds.ts';
+import { Annotation } from '../core/workload/names.ts';
+import type { ChildObject, PodObject, WorkloadObject } from '../core/workload/objects.ts';
+import { podReferencesOf } from '../core/workload/pod-references.ts';
+import { slimWorkload, type Workload } from '../core/workload/workload.ts';
+import { isGenuineSnapshot, parsePins } from '../core/content/pins.ts';
 import { readRollout } from '../core/state/rollout.ts';
 import type { Call, Client } from '../kube/client.ts';
 import { listEach } from '../kube/list.ts';

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Wait } from '../core/decide/decision.ts';
 import type { StagedReaders, StagePeer, StageStanding } from '../core/decide/stages.ts';
-import type { ChildId } from '../core/model/child.ts';
-import type { Phase } from '../core/model/names.ts';
-import { namespaceOfKey } from '../core/model/workload.ts';
+import type { ChildId } from '../core/workload/child.ts';
+import type { Phase } from '../core/workload/names.ts';
+import { namespaceOfKey } from '../core/workload/workload.ts';
 import type { Policy } from '../core/policy/policy.ts';
 import { Multimap } from '../lib/multimap.ts';
 import type { ReaderIndex } from './reader-index.ts';

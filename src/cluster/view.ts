@@ -1,10 +1,10 @@
 import type { AdmissionContext } from '../core/admission/review.ts';
 import { isHeld } from '../core/decide/hold.ts';
-import { PROVIDER_CLASS, type ChildId } from '../core/model/child.ts';
-import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
-import { isActive } from '../core/model/pod.ts';
-import { hasPods } from '../core/model/progress.ts';
-import { namespaceOfKey, workloadLabel, type Workload } from '../core/model/workload.ts';
+import { PROVIDER_CLASS, type ChildId } from '../core/workload/child.ts';
+import { enabledKinds, type KindRow } from '../core/workload/kinds.ts';
+import { isActive } from '../core/workload/pod.ts';
+import { hasPods } from '../core/workload/progress.ts';
+import { namespaceOfKey, workloadLabel, type Workload } from '../core/workload/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import { isManageable, readPolicy, type Policy } from '../core/policy/policy.ts';
 import { readRecord } from '../core/state/record.ts';

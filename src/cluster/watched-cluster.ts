@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
 import type { AdmissionContext } from '../core/admission/review.ts';
-import { childId, childKinds, PROVIDER_CLASS, type ChildId, type ChildKind } from '../core/model/child.ts';
-import { enabledKinds, type KindRow } from '../core/model/kinds.ts';
-import { Label } from '../core/model/names.ts';
-import { slimNamespace, type NamespaceSettings } from '../core/model/namespace.ts';
-import type { KubeObject } from '../core/model/objects.ts';
+import { childId, childKinds, PROVIDER_CLASS, type ChildId, type ChildKind } from '../core/workload/child.ts';
+import { enabledKinds, type KindRow } from '../core/workload/kinds.ts';
+import { Label } from '../core/workload/names.ts';
+import { slimNamespace, type NamespaceSettings } from '../core/workload/namespace.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import type { Surroundings } from '../core/warnings/on-others.ts';
 import type { Call, Client } from '../kube/client.ts';
 import type { Sink } from '../kube/list.ts';

@@ -1,9 +1,9 @@
-import { link, referredKey } from '../core/compat/argo.ts';
+import { link, referredKey } from '../core/policy/compat/argo.ts';
 import { isHeld, originalScheduler } from '../core/decide/hold.ts';
-import type { WorkloadKind } from '../core/model/kinds.ts';
-import type { WorkloadObject } from '../core/model/objects.ts';
-import type { OwnedFields } from '../core/model/owned-fields.ts';
-import { keyOfObject, slimWorkload, workloadKey, type Workload, type WorkloadName } from '../core/model/workload.ts';
+import type { WorkloadKind } from '../core/workload/kinds.ts';
+import type { WorkloadObject } from '../core/workload/objects.ts';
+import type { OwnedFields } from '../core/workload/owned-fields.ts';
+import { keyOfObject, slimWorkload, workloadKey, type Workload, type WorkloadName } from '../core/workload/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import type { Arrival, Sink } from '../kube/list.ts';
 import { Multimap } from '../lib/multimap.ts';

@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import { eventsFor, type Warned } from '../cluster/object-warnings.ts';
-import { objectKind, rowOf } from '../core/model/kinds.ts';
-import { eventTypes, type Notice } from '../core/model/names.ts';
-import { workloadKey, type Workload } from '../core/model/workload.ts';
+import { objectKind, rowOf } from '../core/workload/kinds.ts';
+import { eventTypes, type Notice } from '../core/workload/names.ts';
+import { workloadKey, type Workload } from '../core/workload/workload.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import { printable } from '../lib/text.ts';
 import type { Metrics } from '../telemetry/metrics.ts';

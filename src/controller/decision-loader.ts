@@ -5,7 +5,7 @@ import type { CachedWorkload } from '../cluster/workload-cache.ts';
 import type { History } from '../core/decide/back-off.ts';
 import { decide } from '../core/decide/decide.ts';
 import type { Decision, Situation } from '../core/decide/decision.ts';
-import type { Children } from '../core/model/child.ts';
+import type { Children } from '../core/workload/child.ts';
 import type { Options } from '../core/policy/options.ts';
 import { childrenToRead } from '../core/policy/policy.ts';
 import type { RolloutLimiter } from './rollout-limiter.ts';

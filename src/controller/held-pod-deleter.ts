@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { isHeld } from '../core/decide/hold.ts';
-import { rowOf } from '../core/model/kinds.ts';
+import { rowOf } from '../core/workload/kinds.ts';
 import { listSome, printable } from '../lib/text.ts';
 import type { Announcer } from './announcer.ts';
 import type { Writer } from './writer.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { LEASE_LABELS } from '../core/model/names.ts';
+import { LEASE_LABELS } from '../core/workload/names.ts';
 import { Lease, type LeaseSettings } from '../kube/lease.ts';
 import { messageOf } from '../lib/text.ts';
 import { LeaderSession, type SessionParts, type SessionSettings } from './leader-session.ts';

@@ -1,9 +1,9 @@
 import { isNote, type Change } from '../core/decide/decision.ts';
-import type { Notice } from '../core/model/names.ts';
-import type { WorkloadObject } from '../core/model/objects.ts';
-import type { OwnedFields } from '../core/model/owned-fields.ts';
-import { digestTemplate } from '../core/model/template.ts';
-import type { Workload } from '../core/model/workload.ts';
+import type { Notice } from '../core/workload/names.ts';
+import type { WorkloadObject } from '../core/workload/objects.ts';
+import type { OwnedFields } from '../core/workload/owned-fields.ts';
+import { digestTemplate } from '../core/workload/template.ts';
+import type { Workload } from '../core/workload/workload.ts';
 import type { Writer } from './writer.ts';
 
 /** How a workload's pod template has taken swell's writes so far. */

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import type { V1OwnerReference } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
-import { FIELD_MANAGER, OPTIONS_LEASE } from '../core/model/names.ts';
-import type { Publication } from '../core/state/publication.ts';
+import { FIELD_MANAGER, OPTIONS_LEASE } from '../core/workload/names.ts';
+import type { Publication } from '../core/stored/publication.ts';
 import { tolerate } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { leaseOwnersIn, type LeaseOwner } from '../kube/lease-owners.ts';

@@ -1,5 +1,5 @@
 import type { Peers } from '../core/decide/pace.ts';
-import { namespaceOfKey } from '../core/model/workload.ts';
+import { namespaceOfKey } from '../core/workload/workload.ts';
 import { TokenBucket } from '../lib/token-bucket.ts';
 
 export interface Limits {

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { snapshotDeletion, unusedSnapshots } from '../cluster/snapshot-use.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
-import { childId } from '../core/model/child.ts';
+import { childId } from '../core/workload/child.ts';
 import { tolerate } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { pause } from '../lib/pause.ts';

@@ -1,10 +1,10 @@
 import { actionForHeldPod } from '../core/decide/hold.ts';
-import { rowOf } from '../core/model/kinds.ts';
-import { FIELD_MANAGER } from '../core/model/names.ts';
-import type { PodObject, WorkloadObject } from '../core/model/objects.ts';
-import { ownedFieldsPatch, type OwnedFields } from '../core/model/owned-fields.ts';
-import type { Pod } from '../core/model/pod.ts';
-import type { Workload, WorkloadName } from '../core/model/workload.ts';
+import { rowOf } from '../core/workload/kinds.ts';
+import { FIELD_MANAGER } from '../core/workload/names.ts';
+import type { PodObject, WorkloadObject } from '../core/workload/objects.ts';
+import { ownedFieldsPatch, type OwnedFields } from '../core/workload/owned-fields.ts';
+import type { Pod } from '../core/workload/pod.ts';
+import type { Workload, WorkloadName } from '../core/workload/workload.ts';
 import { ApiError, hasStatus, tolerate } from '../kube/api-error.ts';
 import type { Call, Client } from '../kube/client.ts';
 import { resources } from '../kube/resources.ts';

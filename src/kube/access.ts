@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { groupOf } from '../core/model/kinds.ts';
+import { groupOf } from '../core/workload/kinds.ts';
 import type { Verb } from './api-error.ts';
 import type { Client } from './client.ts';
 import { resources, type Target } from './resources.ts';

@@ -1,5 +1,5 @@
 import type { V1OwnerReference } from '@kubernetes/client-node';
-import type { KubeObject } from '../core/model/objects.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import { tolerate } from './api-error.ts';
 import type { Client } from './client.ts';
 import { resources } from './resources.ts';

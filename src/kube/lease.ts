@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { KubeObject } from '../core/model/objects.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import { pause } from '../lib/pause.ts';
 import { messageOf } from '../lib/text.ts';
 import { hasStatus } from './api-error.ts';

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../core/model/objects.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import { tolerate } from './api-error.ts';
 import type { Call, Client } from './client.ts';
 

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
-import type { KubeObject } from '../core/model/objects.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import { parseJsonObject } from '../lib/json.ts';
 import { messageOf } from '../lib/text.ts';
 

@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { phases, waitCauses, type Phase, type WaitCause } from '../core/model/names.ts';
-import { namespaceOfKey, parseWorkloadKey, workloadLabel } from '../core/model/workload.ts';
+import { phases, waitCauses, type Phase, type WaitCause } from '../core/workload/names.ts';
+import { namespaceOfKey, parseWorkloadKey, workloadLabel } from '../core/workload/workload.ts';
 import type { Waiting } from '../core/state/waiting.ts';
 import { listSome } from '../lib/text.ts';
 

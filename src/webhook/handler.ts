@@ -14,10 +14,10 @@ import {
   type AdmissionResponse,
   type Reviewed,
 } from '../core/admission/review.ts';
-import { learnKind } from '../core/model/kinds.ts';
-import { Annotation } from '../core/model/names.ts';
-import type { PodObject } from '../core/model/objects.ts';
-import { isAbsentPin, type WantedSnapshot } from '../core/state/pins.ts';
+import { learnKind } from '../core/workload/kinds.ts';
+import { Annotation } from '../core/workload/names.ts';
+import type { PodObject } from '../core/workload/objects.ts';
+import { isAbsentPin, type WantedSnapshot } from '../core/content/pins.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import { listSome, messageOf } from '../lib/text.ts';

@@ -2,7 +2,7 @@ import type { AddressInfo } from 'node:net';
 import Fastify from 'fastify';
 import { POD_PATH } from '../core/admission/pod.ts';
 import { MAX_REVIEW_BYTES, requestOf } from '../core/admission/review.ts';
-import { builtInKinds, CUSTOM_PATH } from '../core/model/kinds.ts';
+import { builtInKinds, CUSTOM_PATH } from '../core/workload/kinds.ts';
 import { parseDuration } from '../lib/duration.ts';
 import { parseJsonObject } from '../lib/json.ts';
 import { messageOf } from '../lib/text.ts';

@@ -2,7 +2,7 @@ import { pino } from 'pino';
 import t, { type Test } from 'tap';
 import { until } from '../../scripts/control-plane/processes.ts';
 import { Writer } from '../../src/controller/writer.ts';
-import { slimWorkload } from '../../src/core/model/workload.ts';
+import { slimWorkload } from '../../src/core/workload/workload.ts';
 import { Client } from '../../src/kube/client.ts';
 import { Connection } from '../../src/kube/connection.ts';
 import { Reflector } from '../../src/kube/reflector.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { controllerFlags } from '../../src/cli/controller/flags.ts';
-import { Annotation, eventTypes, phases, ReloaderAnnotation } from '../../src/core/model/names.ts';
+import { Annotation, eventTypes, phases, ReloaderAnnotation } from '../../src/core/workload/names.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 
 const page = (name: string) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), 'utf8');

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { parseHashKeys } from '../../src/core/state/hash-keys.ts';
+import { parseHashKeys } from '../../src/core/policy/hash-keys.ts';
 import {
   envFrom,
   fromConfigMap,

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
 import { formatDuration, parseDuration } from '../../src/lib/duration.ts';
-import { parseHashKeys } from '../../src/core/state/hash-keys.ts';
+import { parseHashKeys } from '../../src/core/policy/hash-keys.ts';
 import { TokenBucket } from '../../src/lib/token-bucket.ts';
 import { isHeld, RECORD, stampOf } from '../fixtures/manifests.ts';
 import { admit, data, key, label, reconcile, SEEDED, UNPACED, uses, workloadKind, workloadUsing } from './world.ts';

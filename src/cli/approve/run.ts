@@ -1,6 +1,6 @@
 import { Writer } from '../../controller/writer.ts';
 import { describeChanges } from '../../core/decide/compare.ts';
-import { workloadLabel } from '../../core/model/workload.ts';
+import { workloadLabel } from '../../core/workload/workload.ts';
 import { readWaiting, writeWaiting } from '../../core/state/waiting.ts';
 import { evaluateWorkloads, type Evaluation } from '../shared/evaluate.ts';
 import type { Invocation } from '../shared/flags/flag.ts';

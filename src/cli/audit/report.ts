@@ -1,7 +1,7 @@
-import { childId, childLabel, type ChildId, type ChildName } from '../../core/model/child.ts';
-import { Label } from '../../core/model/names.ts';
-import { workloadLabel } from '../../core/model/workload.ts';
-import { describeKeys } from '../../core/policy/resolved-references.ts';
+import { childId, childLabel, type ChildId, type ChildName } from '../../core/workload/child.ts';
+import { Label } from '../../core/workload/names.ts';
+import { workloadLabel } from '../../core/workload/workload.ts';
+import { describeKeys } from '../../core/content/resolved-references.ts';
 import { Multimap } from '../../lib/multimap.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { counted, table, tone } from '../shared/output.ts';

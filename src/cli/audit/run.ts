@@ -1,9 +1,9 @@
 import { setFlagsFromString } from 'node:v8';
-import { childId, digestChild, type ChildId } from '../../core/model/child.ts';
-import { isPreviewClone, workloadKey, type Workload } from '../../core/model/workload.ts';
+import { childId, digestChild, type ChildId } from '../../core/workload/child.ts';
+import { isPreviewClone, workloadKey, type Workload } from '../../core/workload/workload.ts';
 import { readPolicy } from '../../core/policy/policy.ts';
 import type { Reference } from '../../core/policy/references.ts';
-import { resolveReferences } from '../../core/policy/resolved-references.ts';
+import { resolveReferences } from '../../core/content/resolved-references.ts';
 import { readRecord } from '../../core/state/record.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import { resources } from '../../kube/resources.ts';

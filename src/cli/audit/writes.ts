@@ -1,5 +1,5 @@
-import type { ChildDigest } from '../../core/model/child.ts';
-import type { ChildObject } from '../../core/model/objects.ts';
+import type { ChildDigest } from '../../core/workload/child.ts';
+import type { ChildObject } from '../../core/workload/objects.ts';
 import { parseTime } from '../../lib/time.ts';
 
 /** One field manager's last write to a child's content. */

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { heldPodsCall, PodsByOwner } from '../../cluster/pods-by-owner.ts';
 import { Writer } from '../../controller/writer.ts';
-import type { ChildName } from '../../core/model/child.ts';
-import { rowOf } from '../../core/model/kinds.ts';
-import { FIELD_MANAGER, WAVE_FINALIZER } from '../../core/model/names.ts';
-import type { KubeObject, Metadata } from '../../core/model/objects.ts';
-import type { OwnedFields } from '../../core/model/owned-fields.ts';
-import { workloadKey, type Workload } from '../../core/model/workload.ts';
+import type { ChildName } from '../../core/workload/child.ts';
+import { rowOf } from '../../core/workload/kinds.ts';
+import { FIELD_MANAGER, WAVE_FINALIZER } from '../../core/workload/names.ts';
+import type { KubeObject, Metadata } from '../../core/workload/objects.ts';
+import type { OwnedFields } from '../../core/workload/owned-fields.ts';
+import { workloadKey, type Workload } from '../../core/workload/workload.ts';
 import type { Client } from '../../kube/client.ts';
 import { listInto } from '../../kube/list.ts';
 import { resources, type Target } from '../../kube/resources.ts';

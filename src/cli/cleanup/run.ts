@@ -1,6 +1,6 @@
 import { isHeld } from '../../core/decide/hold.ts';
-import { LEASE_LABELS } from '../../core/model/names.ts';
-import { workloadLabel } from '../../core/model/workload.ts';
+import { LEASE_LABELS } from '../../core/workload/names.ts';
+import { workloadLabel } from '../../core/workload/workload.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import type { LeaseObject } from '../../kube/lease.ts';

@@ -1,12 +1,12 @@
 import { snapshotDeletion, unusedByPods } from '../../cluster/snapshot-use.ts';
 import { forget } from '../../core/decide/decide.ts';
 import { isHeld, released } from '../../core/decide/hold.ts';
-import { childLabel } from '../../core/model/child.ts';
-import { rowOf } from '../../core/model/kinds.ts';
-import { Label } from '../../core/model/names.ts';
-import type { KubeObject } from '../../core/model/objects.ts';
-import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
-import { workloadKey, workloadLabel, type Workload } from '../../core/model/workload.ts';
+import { childLabel } from '../../core/workload/child.ts';
+import { rowOf } from '../../core/workload/kinds.ts';
+import { Label } from '../../core/workload/names.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
+import { sameOwnedFields, type OwnedFields } from '../../core/workload/owned-fields.ts';
+import { workloadKey, workloadLabel, type Workload } from '../../core/workload/workload.ts';
 import { writeWaiting } from '../../core/state/waiting.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';

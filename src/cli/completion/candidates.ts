@@ -1,6 +1,6 @@
-import { builtInKinds, rowOf, spellingsOf } from '../../core/model/kinds.ts';
-import { Label } from '../../core/model/names.ts';
-import type { KubeObject } from '../../core/model/objects.ts';
+import { builtInKinds, rowOf, spellingsOf } from '../../core/workload/kinds.ts';
+import { Label } from '../../core/workload/names.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
 import { listAll } from '../../kube/list.ts';
 import { resources, type Resource } from '../../kube/resources.ts';
 import type { CommandSpec } from '../command-line.ts';

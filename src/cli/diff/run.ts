@@ -1,7 +1,7 @@
 import { describeChanges } from '../../core/decide/compare.ts';
 import { isPinned } from '../../core/decide/pinning.ts';
-import { workloadLabel } from '../../core/model/workload.ts';
-import { parsePins } from '../../core/state/pins.ts';
+import { workloadLabel } from '../../core/workload/workload.ts';
+import { parsePins } from '../../core/content/pins.ts';
 import { diffConfigMaps, liveSide, pinsAt, snapshotSide, type Side } from '../shared/content-diff.ts';
 import { evaluateWorkloads } from '../shared/evaluate.ts';
 import { UsageError, type Invocation } from '../shared/flags/flag.ts';

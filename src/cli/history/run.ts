@@ -1,6 +1,6 @@
-import { workloadLabel } from '../../core/model/workload.ts';
-import { describeKeys } from '../../core/policy/resolved-references.ts';
-import { parsePins } from '../../core/state/pins.ts';
+import { workloadLabel } from '../../core/workload/workload.ts';
+import { describeKeys } from '../../core/content/resolved-references.ts';
+import { parsePins } from '../../core/content/pins.ts';
 import { readRevisions, type ConfigRevision } from '../../core/state/revisions.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { formatTime, wholeSecond } from '../../lib/time.ts';

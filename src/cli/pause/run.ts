@@ -1,7 +1,7 @@
-import { rowOf } from '../../core/model/kinds.ts';
-import { Annotation } from '../../core/model/names.ts';
-import type { KubeObject } from '../../core/model/objects.ts';
-import { workloadLabel } from '../../core/model/workload.ts';
+import { rowOf } from '../../core/workload/kinds.ts';
+import { Annotation } from '../../core/workload/names.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
+import { workloadLabel } from '../../core/workload/workload.ts';
 import { MAX_REASON } from '../../core/policy/policy.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Call, Client } from '../../kube/client.ts';

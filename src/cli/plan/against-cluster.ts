@@ -2,19 +2,26 @@ import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { fetchChildren } from '../../cluster/fetch-children.ts';
 import { ClusterView } from '../../cluster/view.ts';
-import { childId, childLabel, digestChild, valuesOf, type ChildId, type ChildState } from '../../core/model/child.ts';
-import { rowOf } from '../../core/model/kinds.ts';
-import type { ChildObject, KubeObject, WorkloadObject } from '../../core/model/objects.ts';
-import { ownedFieldsOf, withOwnedFields } from '../../core/model/owned-fields.ts';
-import { podReferencesOf, type PodReference } from '../../core/model/pod-references.ts';
-import { isWithinTemplate } from '../../core/model/template.ts';
+import {
+  childId,
+  childLabel,
+  digestChild,
+  valuesOf,
+  type ChildId,
+  type ChildState,
+} from '../../core/workload/child.ts';
+import { rowOf } from '../../core/workload/kinds.ts';
+import type { ChildObject, KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
+import { ownedFieldsOf, withOwnedFields } from '../../core/workload/owned-fields.ts';
+import { podReferencesOf, type PodReference } from '../../core/workload/pod-references.ts';
+import { isWithinTemplate } from '../../core/workload/template.ts';
 import {
   namespaceOfKey,
   parseWorkloadKey,
   slimWorkload,
   workloadKey,
   type Workload,
-} from '../../core/model/workload.ts';
+} from '../../core/workload/workload.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import { parseJsonObject } from '../../lib/json.ts';
 import { listSome } from '../../lib/text.ts';

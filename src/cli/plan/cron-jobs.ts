@@ -1,6 +1,6 @@
-import { kindOf, type KindRow } from '../../core/model/kinds.ts';
-import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
-import { slimWorkload, type Workload } from '../../core/model/workload.ts';
+import { kindOf, type KindRow } from '../../core/workload/kinds.ts';
+import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
+import { slimWorkload, type Workload } from '../../core/workload/workload.ts';
 import { asObject } from '../../lib/json.ts';
 import { findFlaw } from '../shared/manifests/check.ts';
 import { namespaceOf } from '../shared/manifests/children.ts';

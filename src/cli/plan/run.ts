@@ -1,6 +1,6 @@
-import { kindOf } from '../../core/model/kinds.ts';
-import type { KubeObject } from '../../core/model/objects.ts';
-import { workloadLabel } from '../../core/model/workload.ts';
+import { kindOf } from '../../core/workload/kinds.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
+import { workloadLabel } from '../../core/workload/workload.ts';
 import { clusterSettings } from '../shared/flags/decision.ts';
 import { UsageError, type Invocation } from '../shared/flags/flag.ts';
 import { readManifests } from '../shared/manifests/read.ts';

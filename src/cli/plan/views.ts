@@ -1,4 +1,4 @@
-import { workloadLabel } from '../../core/model/workload.ts';
+import { workloadLabel } from '../../core/workload/workload.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { counted, table, tone } from '../shared/output.ts';
 import type { PlanItem } from './prediction.ts';

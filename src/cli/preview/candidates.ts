@@ -1,6 +1,6 @@
-import { childLabel } from '../../core/model/child.ts';
-import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
-import { podReferencesOf } from '../../core/model/pod-references.ts';
+import { childLabel } from '../../core/workload/child.ts';
+import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
+import { podReferencesOf } from '../../core/workload/pod-references.ts';
 import { copyName, copyOf, sameContent, type Substitution, type TypedChild } from '../../core/preview/candidate.ts';
 import { nameOf, type PreviewName } from '../../core/preview/identity.ts';
 import type { PreviewRecord } from '../../core/preview/record.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ChildObject } from '../../core/model/objects.ts';
+import type { ChildObject } from '../../core/workload/objects.ts';
 import { readRecord, recordObject, type PreviewRecord } from '../../core/preview/record.ts';
 import type { Client } from '../../kube/client.ts';
 import { UsageError } from '../shared/flags/flag.ts';

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { groupOf } from '../../core/model/kinds.ts';
+import { groupOf } from '../../core/workload/kinds.ts';
 import { ISTIO_ROOT, ISTIO_SECURITY, type Policy } from '../../core/preview/policies.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import type { WorkloadObject } from '../../core/model/objects.ts';
+import type { WorkloadObject } from '../../core/workload/objects.ts';
 import type { Host } from '../../core/preview/hosts.ts';
 import { standInName } from '../../core/preview/identity.ts';
 import type { VirtualService } from '../../core/preview/istio.ts';

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../core/model/objects.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
 import { nameOf, objectLabel, previewOf } from '../../core/preview/identity.ts';
 import { missingRights, type Right } from '../../kube/access.ts';
 import { describeCall, hasStatus } from '../../kube/api-error.ts';

@@ -1,5 +1,5 @@
-import type { StoredKind } from '../../core/model/child.ts';
-import type { ChildObject, FieldSet, Metadata } from '../../core/model/objects.ts';
+import type { StoredKind } from '../../core/workload/child.ts';
+import type { ChildObject, FieldSet, Metadata } from '../../core/workload/objects.ts';
 import { contentOf, type Content } from '../../core/preview/candidate.ts';
 import { asObject, parseJsonObject } from '../../lib/json.ts';
 import { LAST_APPLIED } from '../shared/manifests/apply.ts';

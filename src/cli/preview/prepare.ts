@@ -1,4 +1,4 @@
-import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
+import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
 import { drawBlueprint, type Blueprint } from '../../core/preview/blueprint.ts';
 import {
   formatHeader,

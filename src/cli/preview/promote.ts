@@ -1,5 +1,5 @@
-import type { WorkloadObject } from '../../core/model/objects.ts';
-import { podReferencesOf } from '../../core/model/pod-references.ts';
+import type { WorkloadObject } from '../../core/workload/objects.ts';
+import { podReferencesOf } from '../../core/workload/pod-references.ts';
 import {
   contentOf,
   exactManifest,

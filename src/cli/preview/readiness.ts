@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PREVIEW_TEMPLATE } from '../../core/model/names.ts';
-import type { ContainerStatus, PodObject, WorkloadObject } from '../../core/model/objects.ts';
-import { isActive } from '../../core/model/pod.ts';
-import { deploymentProgress } from '../../core/model/progress.ts';
+import { PREVIEW_TEMPLATE } from '../../core/workload/names.ts';
+import type { ContainerStatus, PodObject, WorkloadObject } from '../../core/workload/objects.ts';
+import { isActive } from '../../core/workload/pod.ts';
+import { deploymentProgress } from '../../core/workload/progress.ts';
 import type { CloneObject } from '../../core/preview/clone.ts';
 import type { HttpRoute } from '../../core/preview/gateway.ts';
 import { nameOf } from '../../core/preview/identity.ts';

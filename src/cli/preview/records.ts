@@ -1,4 +1,4 @@
-import type { ChildObject, KubeObject } from '../../core/model/objects.ts';
+import type { ChildObject, KubeObject } from '../../core/workload/objects.ts';
 import { PreviewLabel, type PreviewName } from '../../core/preview/identity.ts';
 import { originDigest, readRecord, type Origin, type PreviewRecord } from '../../core/preview/record.ts';
 import type { Client } from '../../kube/client.ts';

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import type { ChildObject, KubeObject } from '../../core/model/objects.ts';
+import type { ChildObject, KubeObject } from '../../core/workload/objects.ts';
 import type { Blueprint } from '../../core/preview/blueprint.ts';
 import { nameOf } from '../../core/preview/identity.ts';
 import { printable } from '../../lib/text.ts';

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { KubeObject } from '../../core/model/objects.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
 import { decisionFlags } from '../shared/flags/decision.ts';
 import { connectionFlags } from '../shared/flags/targets.ts';
 import type { PreviewInvocation } from './command.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject } from '../../core/model/objects.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
 import { nameOf, objectLabel } from '../../core/preview/identity.ts';
 import { findClash, isRoute, recordObject, type PreviewRecord } from '../../core/preview/record.ts';
 import type { Client } from '../../kube/client.ts';

@@ -1,5 +1,5 @@
 import type { V1PersistentVolumeClaimSpec } from '@kubernetes/client-node';
-import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
+import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
 import { routingFor, type Surroundings } from '../../core/preview/blueprint.ts';
 import type { ServiceObject } from '../../core/preview/clone.ts';
 import { servicesBehind, type HttpRoute } from '../../core/preview/gateway.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject, PodObject } from '../../core/model/objects.ts';
+import type { KubeObject, PodObject } from '../../core/workload/objects.ts';
 import { objectLabel, PreviewLabel, previewLabels, type PreviewName } from '../../core/preview/identity.ts';
 import { withoutCopies, type VirtualService } from '../../core/preview/istio.ts';
 import { isRoute, recordObject, writtenKinds, type Place, type PreviewRecord } from '../../core/preview/record.ts';

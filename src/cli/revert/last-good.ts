@@ -1,11 +1,11 @@
 import { keysRead } from '../../core/decide/stages.ts';
-import { digestChild } from '../../core/model/child.ts';
-import { Annotation } from '../../core/model/names.ts';
-import type { ChildObject } from '../../core/model/objects.ts';
-import { workloadLabel, type Workload } from '../../core/model/workload.ts';
+import { digestChild } from '../../core/workload/child.ts';
+import { Annotation } from '../../core/workload/names.ts';
+import type { ChildObject } from '../../core/workload/objects.ts';
+import { workloadLabel, type Workload } from '../../core/workload/workload.ts';
 import type { Reference } from '../../core/policy/references.ts';
-import { selectKeys } from '../../core/policy/resolved-references.ts';
-import { parsePins } from '../../core/state/pins.ts';
+import { selectKeys } from '../../core/content/resolved-references.ts';
+import { parsePins } from '../../core/content/pins.ts';
 import { readRevisions } from '../../core/state/revisions.ts';
 import { isUnfinished, readRollout } from '../../core/state/rollout.ts';
 import { listSome } from '../../lib/text.ts';

@@ -1,4 +1,4 @@
-import { workloadKey, workloadLabel } from '../../core/model/workload.ts';
+import { workloadKey, workloadLabel } from '../../core/workload/workload.ts';
 import { hasStatus } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { resources } from '../../kube/resources.ts';

@@ -1,9 +1,9 @@
 import { pinnedRevisionsOf } from '../../cluster/revisions.ts';
 import { ClusterView, type ClusterSettings } from '../../cluster/view.ts';
 import { beginReview, requestOf, type AdmissionRequest, type Reviewed } from '../../core/admission/review.ts';
-import { childKinds, digestChild, type ChildState } from '../../core/model/child.ts';
-import { kindOf } from '../../core/model/kinds.ts';
-import type { KubeObject } from '../../core/model/objects.ts';
+import { childKinds, digestChild, type ChildState } from '../../core/workload/child.ts';
+import { kindOf } from '../../core/workload/kinds.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
 import type { Reference } from '../../core/policy/references.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { addToView, childrenAmong, namespaceOf } from '../shared/manifests/children.ts';

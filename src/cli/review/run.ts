@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import { respond } from '../../core/admission/review.ts';
 import { isHeld } from '../../core/decide/hold.ts';
-import { childLabel } from '../../core/model/child.ts';
+import { childLabel } from '../../core/workload/child.ts';
 import { printable } from '../../lib/text.ts';
 import { childCells, reportChildren, type ChildReport } from '../shared/child-report.ts';
 import { clusterSettings } from '../shared/flags/decision.ts';

@@ -1,9 +1,9 @@
 import type { Decision } from '../../core/decide/decision.ts';
 import { liveSnapshotName, pinOf } from '../../core/decide/pinning.ts';
-import type { ChildName } from '../../core/model/child.ts';
-import type { OwnedFields } from '../../core/model/owned-fields.ts';
-import type { ResolvedReference } from '../../core/policy/resolved-references.ts';
-import { isAbsentPin, parsePins } from '../../core/state/pins.ts';
+import type { ChildName } from '../../core/workload/child.ts';
+import type { OwnedFields } from '../../core/workload/owned-fields.ts';
+import type { ResolvedReference } from '../../core/content/resolved-references.ts';
+import { isAbsentPin, parsePins } from '../../core/content/pins.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { tone } from './output.ts';
 

@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { structuredPatch } from 'diff';
-import { digestChild, valuesOf } from '../../core/model/child.ts';
-import type { ChildObject } from '../../core/model/objects.ts';
-import { workloadLabel, type Workload } from '../../core/model/workload.ts';
-import { isAbsentPin, isSnapshotOf, parsePins, type Pins, type WantedSnapshot } from '../../core/state/pins.ts';
+import { digestChild, valuesOf } from '../../core/workload/child.ts';
+import type { ChildObject } from '../../core/workload/objects.ts';
+import { workloadLabel, type Workload } from '../../core/workload/workload.ts';
+import { isAbsentPin, isSnapshotOf, parsePins, type Pins, type WantedSnapshot } from '../../core/content/pins.ts';
 import { readRevisions } from '../../core/state/revisions.ts';
 import type { Client } from '../../kube/client.ts';
 import { resources } from '../../kube/resources.ts';

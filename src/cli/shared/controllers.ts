@@ -1,8 +1,8 @@
 import { Scope } from '../../cluster/scope.ts';
 import type { ClusterSettings } from '../../cluster/view.ts';
-import { OPTIONS_LEASE } from '../../core/model/names.ts';
+import { OPTIONS_LEASE } from '../../core/workload/names.ts';
 import { defaultOptions } from '../../core/policy/options.ts';
-import { parsePublication, type Publication } from '../../core/state/publication.ts';
+import { parsePublication, type Publication } from '../../core/stored/publication.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import type { LeaseObject } from '../../kube/lease.ts';

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../core/model/objects.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
 
 /** Each tool, with the labels or annotations and the field managers that show that it manages an object. */
 const tools: readonly [name: string, marks: RegExp, managers: RegExp][] = [

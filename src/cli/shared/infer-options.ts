@@ -1,9 +1,9 @@
-import { Annotation } from '../../core/model/names.ts';
-import type { Workload } from '../../core/model/workload.ts';
+import { Annotation } from '../../core/workload/names.ts';
+import type { Workload } from '../../core/workload/workload.ts';
 import type { Options } from '../../core/policy/options.ts';
 import { readPolicy, type Policy } from '../../core/policy/policy.ts';
-import { needsGrant } from '../../core/policy/resolved-references.ts';
-import { SALTED } from '../../core/state/hash-keys.ts';
+import { needsGrant } from '../../core/content/resolved-references.ts';
+import { SALTED } from '../../core/policy/hash-keys.ts';
 import { readRecord } from '../../core/state/record.ts';
 import { readRollout } from '../../core/state/rollout.ts';
 import type { ListedCluster } from './listed-cluster.ts';

@@ -11,11 +11,11 @@ import {
   type ChildKind,
   type ChildName,
   type ChildState,
-} from '../../core/model/child.ts';
-import { enabledKinds, type KindRow } from '../../core/model/kinds.ts';
-import { OPTIONS_LEASE } from '../../core/model/names.ts';
-import type { KubeObject, WorkloadObject } from '../../core/model/objects.ts';
-import { keyOfObject, namespaceOfKey, workloadKey, type Workload } from '../../core/model/workload.ts';
+} from '../../core/workload/child.ts';
+import { enabledKinds, type KindRow } from '../../core/workload/kinds.ts';
+import { OPTIONS_LEASE } from '../../core/workload/names.ts';
+import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
+import { keyOfObject, namespaceOfKey, workloadKey, type Workload } from '../../core/workload/workload.ts';
 import type { Options } from '../../core/policy/options.ts';
 import { readPolicy, type Policy } from '../../core/policy/policy.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';

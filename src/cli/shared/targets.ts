@@ -1,6 +1,6 @@
-import { parseChildKind, type ChildKind } from '../../core/model/child.ts';
-import { builtInKinds, groupOf, knownKinds, rowOf, spellingsOf, type WorkloadKind } from '../../core/model/kinds.ts';
-import { workloadLabel, type Workload } from '../../core/model/workload.ts';
+import { parseChildKind, type ChildKind } from '../../core/workload/child.ts';
+import { builtInKinds, groupOf, knownKinds, rowOf, spellingsOf, type WorkloadKind } from '../../core/workload/kinds.ts';
+import { workloadLabel, type Workload } from '../../core/workload/workload.ts';
 import { isObjectName, quote } from '../../lib/text.ts';
 import { connect } from './connect.ts';
 import { findControllers } from './controllers.ts';

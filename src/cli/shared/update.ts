@@ -1,6 +1,6 @@
 import type { Writer } from '../../controller/writer.ts';
-import { sameOwnedFields, type OwnedFields } from '../../core/model/owned-fields.ts';
-import { slimWorkload, type Workload } from '../../core/model/workload.ts';
+import { sameOwnedFields, type OwnedFields } from '../../core/workload/owned-fields.ts';
+import { slimWorkload, type Workload } from '../../core/workload/workload.ts';
 import { hasStatus } from '../../kube/api-error.ts';
 
 const ATTEMPTS = 20;

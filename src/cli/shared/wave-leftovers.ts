@@ -1,6 +1,6 @@
-import { childKinds, type ChildName } from '../../core/model/child.ts';
-import type { KubeObject } from '../../core/model/objects.ts';
-import type { Workload } from '../../core/model/workload.ts';
+import { childKinds, type ChildName } from '../../core/workload/child.ts';
+import type { KubeObject } from '../../core/workload/objects.ts';
+import type { Workload } from '../../core/workload/workload.ts';
 import type { Client } from '../../kube/client.ts';
 import { listAll } from '../../kube/list.ts';
 import { resources } from '../../kube/resources.ts';

@@ -1,4 +1,4 @@
-import { phases } from '../../core/model/names.ts';
+import { phases } from '../../core/workload/names.ts';
 import { decisionFlags } from '../shared/flags/decision.ts';
 import { choice, duration, someOf, toggle } from '../shared/flags/flag.ts';
 import { connectionFlags, selectionFlags } from '../shared/flags/targets.ts';

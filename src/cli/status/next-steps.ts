@@ -1,8 +1,8 @@
 import { isPinned } from '../../core/decide/pinning.ts';
-import { rowOf } from '../../core/model/kinds.ts';
-import { Annotation } from '../../core/model/names.ts';
-import { parseWorkloadKey, workloadLabel } from '../../core/model/workload.ts';
-import { parsePins } from '../../core/state/pins.ts';
+import { rowOf } from '../../core/workload/kinds.ts';
+import { Annotation } from '../../core/workload/names.ts';
+import { parseWorkloadKey, workloadLabel } from '../../core/workload/workload.ts';
+import { parsePins } from '../../core/content/pins.ts';
 import { readRollout } from '../../core/state/rollout.ts';
 import type { Evaluation } from '../shared/evaluate.ts';
 

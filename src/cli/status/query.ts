@@ -1,6 +1,6 @@
-import { childLabel, type ChildId, type ChildName } from '../../core/model/child.ts';
-import { eventTypes } from '../../core/model/names.ts';
-import { workloadKey, workloadLabel, type Workload, type WorkloadName } from '../../core/model/workload.ts';
+import { childLabel, type ChildId, type ChildName } from '../../core/workload/child.ts';
+import { eventTypes } from '../../core/workload/names.ts';
+import { workloadKey, workloadLabel, type Workload, type WorkloadName } from '../../core/workload/workload.ts';
 import { readRollout } from '../../core/state/rollout.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import { listSome } from '../../lib/text.ts';

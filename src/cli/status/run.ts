@@ -1,4 +1,4 @@
-import { workloadKey, workloadLabel } from '../../core/model/workload.ts';
+import { workloadKey, workloadLabel } from '../../core/workload/workload.ts';
 import { UsageError, type Invocation, type Values } from '../shared/flags/flag.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { print, printItems, remark, table } from '../shared/output.ts';

@@ -1,6 +1,6 @@
-import { childId, childLabel, type ChildName } from '../../core/model/child.ts';
-import type { Phase, WaitCause } from '../../core/model/names.ts';
-import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
+import { childId, childLabel, type ChildName } from '../../core/workload/child.ts';
+import type { Phase, WaitCause } from '../../core/workload/names.ts';
+import { workloadLabel, type WorkloadName } from '../../core/workload/workload.ts';
 import type { Setting } from '../../core/policy/settings.ts';
 import { printable } from '../../lib/text.ts';
 import { childCells, type ChildReport } from '../shared/child-report.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { childLabel } from '../../core/model/child.ts';
-import { workloadKey } from '../../core/model/workload.ts';
+import { childLabel } from '../../core/workload/child.ts';
+import { workloadKey } from '../../core/workload/workload.ts';
 import { hasStatus } from '../../kube/api-error.ts';
 import { listSome, messageOf } from '../../lib/text.ts';
 import { remark } from '../shared/output.ts';

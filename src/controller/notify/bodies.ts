@@ -1,5 +1,5 @@
-import type { Notice } from '../../core/model/names.ts';
-import { workloadLabel, type WorkloadName } from '../../core/model/workload.ts';
+import type { Notice } from '../../core/workload/names.ts';
+import { workloadLabel, type WorkloadName } from '../../core/workload/workload.ts';
 
 export const formats = ['json', 'text', 'slack', 'gchat', 'teams', 'discord'] as const;
 export type Format = (typeof formats)[number];

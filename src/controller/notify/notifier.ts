@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import { Annotation, type Notice } from '../../core/model/names.ts';
-import { isReceiverName, MAX_RECEIVERS, receiversOf } from '../../core/model/namespace.ts';
-import type { Workload, WorkloadName } from '../../core/model/workload.ts';
+import { Annotation, type Notice } from '../../core/workload/names.ts';
+import { isReceiverName, MAX_RECEIVERS, receiversOf } from '../../core/workload/namespace.ts';
+import type { Workload, WorkloadName } from '../../core/workload/workload.ts';
 import { quote } from '../../lib/text.ts';
 import { namedAddress, type Address } from './addresses.ts';
 import { Receiver, type OnResult } from './receiver.ts';

@@ -1,6 +1,6 @@
-import { Annotation, Label } from '../model/names.ts';
-import type { PodObject } from '../model/objects.ts';
-import { parsePins, type Pins } from '../state/pins.ts';
+import { Annotation, Label } from '../workload/names.ts';
+import type { PodObject } from '../workload/objects.ts';
+import { parsePins, type Pins } from '../content/pins.ts';
 
 export const POD_PATH = '/mutate-v1-pod';
 

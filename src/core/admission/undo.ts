@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Situation } from '../decide/decision.ts';
 import { frozenContent } from '../decide/pinning.ts';
-import type { WorkloadObject } from '../model/objects.ts';
-import { ownedFieldsOf, undoneFields, type OwnedFields } from '../model/owned-fields.ts';
-import { canonicalTemplate } from '../model/template.ts';
-import { parsePins } from '../state/pins.ts';
+import type { WorkloadObject } from '../workload/objects.ts';
+import { ownedFieldsOf, undoneFields, type OwnedFields } from '../workload/owned-fields.ts';
+import { canonicalTemplate } from '../workload/template.ts';
+import { parsePins } from '../content/pins.ts';
 import { readWaiting } from '../state/waiting.ts';
 import type { Submitted } from './admit.ts';
 

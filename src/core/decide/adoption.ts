@@ -1,8 +1,8 @@
 // A workload with no record that can be trusted: is there cause to restart its pods?
-import { Annotation, type Notice } from '../model/names.ts';
+import { Annotation, type Notice } from '../workload/names.ts';
 import type { Policy } from '../policy/policy.ts';
-import { stampFor } from '../policy/resolved-references.ts';
-import { currentKey, NO_KEY } from '../state/hash-keys.ts';
+import { stampFor } from '../content/resolved-references.ts';
+import { currentKey, NO_KEY } from '../policy/hash-keys.ts';
 import { contentId, parseRecord, withNotes } from '../state/record.ts';
 import { describeMissing, podsWithStamp, type DecisionContext } from './context.ts';
 import { mayPredate } from './evidence.ts';

@@ -1,4 +1,4 @@
-import { Annotation, type Notice } from '../model/names.ts';
+import { Annotation, type Notice } from '../workload/names.ts';
 import type { Options } from '../policy/options.ts';
 import type { Drift } from '../state/waiting.ts';
 

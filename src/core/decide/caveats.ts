@@ -1,7 +1,7 @@
 // Current is a claim about pods. Where swell only assumes it, or knows of an exception, the reason says so.
 import { listSome, printable } from '../../lib/text.ts';
-import type { Notice } from '../model/names.ts';
-import { describeKeys } from '../policy/resolved-references.ts';
+import type { Notice } from '../workload/names.ts';
+import { describeKeys } from '../content/resolved-references.ts';
 import type { ChildNotes } from '../state/record.ts';
 import { readsNothing } from './adoption.ts';
 import { podsWithStamp, type DecisionContext, type PartialDecision } from './context.ts';

@@ -1,12 +1,12 @@
 import { listSome, printable } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
-import { parseChildKind, PROVIDER_CLASS, type ChildDigest, type ChildState } from '../model/child.ts';
-import { Annotation } from '../model/names.ts';
-import { hasPods } from '../model/progress.ts';
+import { parseChildKind, PROVIDER_CLASS, type ChildDigest, type ChildState } from '../workload/child.ts';
+import { Annotation } from '../workload/names.ts';
+import { hasPods } from '../workload/progress.ts';
 import { MAX_CHILDREN } from '../policy/policy.ts';
 import type { Reference } from '../policy/references.ts';
-import { findMissing, needsGrant, selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
-import { currentKey, keyFor } from '../state/hash-keys.ts';
+import { findMissing, needsGrant, selectKeys, type ResolvedReference } from '../content/resolved-references.ts';
+import { currentKey, keyFor } from '../policy/hash-keys.ts';
 import type { Moment } from '../state/moment.ts';
 import { ABSENT, contentEntry, formatEntry, withNotes, type ChildNotes, type RecordEntry } from '../state/record.ts';
 import type { Inputs } from './context.ts';

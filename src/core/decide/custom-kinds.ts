@@ -1,7 +1,7 @@
 // swell knows nothing of a custom kind's controller, so it takes no more than it must from that one's status.
 import { listSome } from '../../lib/text.ts';
-import { rowOf } from '../model/kinds.ts';
-import type { Workload } from '../model/workload.ts';
+import { rowOf } from '../workload/kinds.ts';
+import type { Workload } from '../workload/workload.ts';
 import { isUnfinished, readRollout, type RolloutState } from '../state/rollout.ts';
 import type { DecisionContext } from './context.ts';
 import { isBefore, lastChange } from './evidence.ts';

@@ -1,8 +1,8 @@
-import { Annotation, type Notice } from '../model/names.ts';
-import { fits, sameOwnedFields, withoutAnnotations } from '../model/owned-fields.ts';
-import type { Workload } from '../model/workload.ts';
-import { resolveReferences, unavailableNotices } from '../policy/resolved-references.ts';
-import { parsePins } from '../state/pins.ts';
+import { Annotation, type Notice } from '../workload/names.ts';
+import { fits, sameOwnedFields, withoutAnnotations } from '../workload/owned-fields.ts';
+import type { Workload } from '../workload/workload.ts';
+import { resolveReferences, unavailableNotices } from '../content/resolved-references.ts';
+import { parsePins } from '../content/pins.ts';
 import { contentId } from '../state/record.ts';
 import { readWaiting } from '../state/waiting.ts';
 import { NOTHING_TO_FOLLOW, readsNothing } from './adoption.ts';

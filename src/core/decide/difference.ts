@@ -1,9 +1,9 @@
 // The most important rule: what it means for the pods that a child is no longer as the record says.
-import { PROVIDER_CLASS, type ChildDigest, type ChildName } from '../model/child.ts';
-import { KeyDigests } from '../model/key-digests.ts';
-import { selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
-import { fingerprint, shorten } from '../state/fingerprint.ts';
-import { findKey, keysWithId } from '../state/hash-keys.ts';
+import { PROVIDER_CLASS, type ChildDigest, type ChildName } from '../workload/child.ts';
+import { KeyDigests } from '../workload/key-digests.ts';
+import { selectKeys, type ResolvedReference } from '../content/resolved-references.ts';
+import { fingerprint, shorten } from '../content/fingerprint.ts';
+import { findKey, keysWithId } from '../policy/hash-keys.ts';
 import type { RecordEntry } from '../state/record.ts';
 import { podsWithStamp, type Inputs } from './context.ts';
 import { mayPredate } from './evidence.ts';

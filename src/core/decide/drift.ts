@@ -1,10 +1,10 @@
 // A container that starts while other content is live gets that content, and keeps it if the edit is reverted.
 import { listSome, printable } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
-import type { Pod } from '../model/pod.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
+import type { Pod } from '../workload/pod.ts';
 import { earliest } from '../state/moment.ts';
-import { parsePins } from '../state/pins.ts';
+import { parsePins } from '../content/pins.ts';
 import type { Drift } from '../state/waiting.ts';
 import type { History } from './back-off.ts';
 import { podsWithStamp, type DecisionContext } from './context.ts';

@@ -1,6 +1,6 @@
 import { wholeSecond } from '../../lib/time.ts';
-import type { ChildDigest, ChildState } from '../model/child.ts';
-import { startTimes, type Pod } from '../model/pod.ts';
+import type { ChildDigest, ChildState } from '../workload/child.ts';
+import { startTimes, type Pod } from '../workload/pod.ts';
 import type { Moment } from '../state/moment.ts';
 import type { Drift } from '../state/waiting.ts';
 

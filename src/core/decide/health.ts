@@ -1,7 +1,7 @@
 // Kubernetes calls a rollout done when its pods have been Ready for an instant. Of one that is judged, swell asks more.
 
 import { formatDuration } from '../../lib/duration.ts';
-import { startTimes, type Container, type Pod } from '../model/pod.ts';
+import { startTimes, type Container, type Pod } from '../workload/pod.ts';
 import type { Bake, RolloutState } from '../state/rollout.ts';
 import { podsWithStamp, type DecisionContext } from './context.ts';
 

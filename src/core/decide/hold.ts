@@ -1,10 +1,10 @@
-import { rowOf } from '../model/kinds.ts';
-import { DEFAULT_SCHEDULER, HOLD_SCHEDULER, type Notice } from '../model/names.ts';
-import type { PodObject, WorkloadObject } from '../model/objects.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
-import type { Workload } from '../model/workload.ts';
+import { rowOf } from '../workload/kinds.ts';
+import { DEFAULT_SCHEDULER, HOLD_SCHEDULER, type Notice } from '../workload/names.ts';
+import type { PodObject, WorkloadObject } from '../workload/objects.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
+import type { Workload } from '../workload/workload.ts';
 import type { Policy } from '../policy/policy.ts';
-import type { ResolvedReference } from '../policy/resolved-references.ts';
+import type { ResolvedReference } from '../content/resolved-references.ts';
 
 export function isHeld(owned: OwnedFields): boolean {
   return owned.scheduler === HOLD_SCHEDULER;

@@ -1,9 +1,9 @@
 // The decisions on pods that are yet to be made or scheduled.
-import type { Notice } from '../model/names.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
-import { workloadLabel, type Workload } from '../model/workload.ts';
-import { selectKeys } from '../policy/resolved-references.ts';
-import { withPins, writePins } from '../state/pins.ts';
+import type { Notice } from '../workload/names.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
+import { workloadLabel, type Workload } from '../workload/workload.ts';
+import { selectKeys } from '../content/resolved-references.ts';
+import { withPins, writePins } from '../content/pins.ts';
 import { contentId, readRecord } from '../state/record.ts';
 import { closeRevision } from '../state/revisions.ts';
 import { beginRollout, writeRollout } from '../state/rollout.ts';

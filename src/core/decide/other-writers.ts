@@ -1,9 +1,9 @@
 // An operator or a second swell may replace what swell writes. That must lose no change, and start no loop of writes.
 
 import { hash } from 'node:crypto';
-import type { OwnedFields } from '../model/owned-fields.ts';
-import type { Workload } from '../model/workload.ts';
-import { shorten } from '../state/fingerprint.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
+import type { Workload } from '../workload/workload.ts';
+import { shorten } from '../content/fingerprint.ts';
 import { parseRecord, readRecord, type ConfigRecord } from '../state/record.ts';
 import { beforeWriting, STAMP_UNDONE, undoneUntil, type History } from './back-off.ts';
 import type { Inputs } from './context.ts';

@@ -1,7 +1,7 @@
 import { formatDuration } from '../../lib/duration.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { formatTime } from '../../lib/time.ts';
-import type { Notice, WaitCause } from '../model/names.ts';
+import type { Notice, WaitCause } from '../workload/names.ts';
 import { flapping, STAMP_UNDONE, undoneUntil } from './back-off.ts';
 import type { DecisionContext } from './context.ts';
 import type { Wait } from './decision.ts';

@@ -1,13 +1,13 @@
 // Which snapshots a pod template names. For a pinned ConfigMap, the pins on the template are the truth.
 
 import { listSome } from '../../lib/text.ts';
-import { childId, childLabel, type ChildState } from '../model/child.ts';
-import type { Notice } from '../model/names.ts';
-import { workloadLabel } from '../model/workload.ts';
+import { childId, childLabel, type ChildState } from '../workload/child.ts';
+import type { Notice } from '../workload/names.ts';
+import { workloadLabel } from '../workload/workload.ts';
 import type { Options } from '../policy/options.ts';
-import { findMissing, selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
-import { currentKey } from '../state/hash-keys.ts';
-import { isAbsentPin, isSnapshotOf, parsePins, snapshotName, type Pins, type WantedSnapshot } from '../state/pins.ts';
+import { findMissing, selectKeys, type ResolvedReference } from '../content/resolved-references.ts';
+import { currentKey } from '../policy/hash-keys.ts';
+import { isAbsentPin, isSnapshotOf, parsePins, snapshotName, type Pins, type WantedSnapshot } from '../content/pins.ts';
 import { ABSENT, contentEntry, formatEntry, type ConfigRecord, type RecordEntry } from '../state/record.ts';
 import type { DecisionContext, Inputs, PartialDecision } from './context.ts';
 import { isWrittenDown, type Situation } from './decision.ts';

@@ -2,9 +2,9 @@
 
 import { listSome, printable, splitList } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
-import { Annotation, type Notice } from '../model/names.ts';
-import { startTimes } from '../model/pod.ts';
-import { workloadLabel, type Workload } from '../model/workload.ts';
+import { Annotation, type Notice } from '../workload/names.ts';
+import { startTimes } from '../workload/pod.ts';
+import { workloadLabel, type Workload } from '../workload/workload.ts';
 import { readRollout } from '../state/rollout.ts';
 import type { ChildChange } from './compare.ts';
 import { podsWithStamp, type DecisionContext } from './context.ts';

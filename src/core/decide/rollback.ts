@@ -2,12 +2,12 @@
 
 import { listSome, printable } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
-import type { ChildState } from '../model/child.ts';
-import { Annotation } from '../model/names.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
-import type { Pod } from '../model/pod.ts';
-import { selectKeys } from '../policy/resolved-references.ts';
-import { parsePins, withPins } from '../state/pins.ts';
+import type { ChildState } from '../workload/child.ts';
+import { Annotation } from '../workload/names.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
+import type { Pod } from '../workload/pod.ts';
+import { selectKeys } from '../content/resolved-references.ts';
+import { parsePins, withPins } from '../content/pins.ts';
 import { ABSENT, formatEntry, parseEntry, type RecordEntry } from '../state/record.ts';
 import { closeRevision } from '../state/revisions.ts';
 import { isUnfinished, readRollout, writeRollout, type LastGood } from '../state/rollout.ts';

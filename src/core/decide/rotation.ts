@@ -1,7 +1,7 @@
 // The CSI driver rotates each pod's files on a timer of its own, and gives a new pod the newest versions. So a change of
 // a SecretProviderClass is judged by the workload's own pods: only one whose files changed under it has to be replaced.
-import type { ChildDigest } from '../model/child.ts';
-import type { Pod } from '../model/pod.ts';
+import type { ChildDigest } from '../workload/child.ts';
+import type { Pod } from '../workload/pod.ts';
 import { podsWithStamp, type Inputs } from './context.ts';
 import type { Difference } from './difference.ts';
 

@@ -1,9 +1,9 @@
 // The decisions on a workload whose pods stay as they are unless swell restarts them.
 import { listSome, printable } from '../../lib/text.ts';
 import { formatTime, parseTime, wholeSecond } from '../../lib/time.ts';
-import type { Notice } from '../model/names.ts';
+import type { Notice } from '../workload/names.ts';
 import { formatMoment } from '../state/moment.ts';
-import { withPins, writePins } from '../state/pins.ts';
+import { withPins, writePins } from '../content/pins.ts';
 import { contentId, formatEntry } from '../state/record.ts';
 import { closeRevision } from '../state/revisions.ts';
 import { beginRollout, isUnfinished, readRollout, writeRollout } from '../state/rollout.ts';

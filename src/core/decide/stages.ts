@@ -1,9 +1,9 @@
 import { printable } from '../../lib/text.ts';
-import type { ChildId, ChildState } from '../model/child.ts';
-import type { Phase } from '../model/names.ts';
-import { parseWorkloadKey, workloadLabel } from '../model/workload.ts';
+import type { ChildId, ChildState } from '../workload/child.ts';
+import type { Phase } from '../workload/names.ts';
+import { parseWorkloadKey, workloadLabel } from '../workload/workload.ts';
 import type { Reference } from '../policy/references.ts';
-import type { ResolvedReference } from '../policy/resolved-references.ts';
+import type { ResolvedReference } from '../content/resolved-references.ts';
 import { readRollout } from '../state/rollout.ts';
 import { contentBefore } from './compare.ts';
 import type { DecisionContext, Inputs } from './context.ts';

@@ -1,7 +1,7 @@
 // The same content is the same template, so that going back restarts no pod that already runs on it.
 import { wholeSecond } from '../../lib/time.ts';
-import { stampFor } from '../policy/resolved-references.ts';
-import { stampOf } from '../state/fingerprint.ts';
+import { stampFor } from '../content/resolved-references.ts';
+import { stampOf } from '../content/fingerprint.ts';
 import { formatMoment } from '../state/moment.ts';
 import { contentId, withNotes, type ConfigRecord, type EarlierStamp } from '../state/record.ts';
 import { isUnfinished, readRollout } from '../state/rollout.ts';

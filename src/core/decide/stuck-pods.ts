@@ -1,8 +1,8 @@
 import { listSome } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
-import type { Notice } from '../model/names.ts';
-import type { Pod } from '../model/pod.ts';
-import type { Workload } from '../model/workload.ts';
+import type { Notice } from '../workload/names.ts';
+import type { Pod } from '../workload/pod.ts';
+import type { Workload } from '../workload/workload.ts';
 import { readRollout } from '../state/rollout.ts';
 import type { Inputs } from './context.ts';
 import { STATUS_LAG } from './evidence.ts';

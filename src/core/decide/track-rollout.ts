@@ -1,10 +1,10 @@
 import { formatDuration } from '../../lib/duration.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { formatTime, wholeSecond } from '../../lib/time.ts';
-import { rowOf } from '../model/kinds.ts';
-import type { Notice } from '../model/names.ts';
-import { describeCounts } from '../model/progress.ts';
-import type { Workload } from '../model/workload.ts';
+import { rowOf } from '../workload/kinds.ts';
+import type { Notice } from '../workload/names.ts';
+import { describeCounts } from '../workload/progress.ts';
+import type { Workload } from '../workload/workload.ts';
 import type { Options } from '../policy/options.ts';
 import { isUnfinished, readRollout, type RolloutState } from '../state/rollout.ts';
 import type { DecisionContext } from './context.ts';

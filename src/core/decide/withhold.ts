@@ -1,9 +1,9 @@
 // Live content that is kept from a workload: rejected, since it failed here, or halted, since it failed in a lower stage.
 
 import { listSome, printable } from '../../lib/text.ts';
-import { KeyDigests } from '../model/key-digests.ts';
-import type { Notice } from '../model/names.ts';
-import { describeKeys, findMissing, selectKeys, type ResolvedReference } from '../policy/resolved-references.ts';
+import { KeyDigests } from '../workload/key-digests.ts';
+import type { Notice } from '../workload/names.ts';
+import { describeKeys, findMissing, selectKeys, type ResolvedReference } from '../content/resolved-references.ts';
 import { contentId, formatEntry } from '../state/record.ts';
 import type { Halt, Rejection, Waiting, Withheld } from '../state/waiting.ts';
 import { describeChanges, type Comparison } from './compare.ts';

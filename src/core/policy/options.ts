@@ -1,8 +1,8 @@
 import { selects, type Selector } from '../../lib/label-selector.ts';
-import type { ChildKind } from '../model/child.ts';
-import { ReloaderAnnotation, type ReloaderKeys } from '../model/names.ts';
-import type { Annotations } from '../model/objects.ts';
-import type { HashKey } from '../state/hash-keys.ts';
+import type { ChildKind } from '../workload/child.ts';
+import { ReloaderAnnotation, type ReloaderKeys } from '../workload/names.ts';
+import type { Annotations } from '../workload/objects.ts';
+import type { HashKey } from './hash-keys.ts';
 
 /** The flags that bear on a decision. Times are in milliseconds. */
 export interface Options {

@@ -6,9 +6,9 @@ import {
   type ChildId,
   type ChildKind,
   type ChildName,
-} from '../model/child.ts';
-import type { PodReference } from '../model/pod-references.ts';
-import type { Workload } from '../model/workload.ts';
+} from '../workload/child.ts';
+import type { PodReference } from '../workload/pod-references.ts';
+import type { Workload } from '../workload/workload.ts';
 import type { Options } from './options.ts';
 
 /** A reason to restart when a child changes. */

@@ -1,10 +1,10 @@
 // A workload's annotations, with those of its Namespace as defaults.
 
 import { quote } from '../../lib/text.ts';
-import { Annotation, Label } from '../model/names.ts';
-import type { NamespaceSettings } from '../model/namespace.ts';
-import type { Annotations } from '../model/objects.ts';
-import type { Workload } from '../model/workload.ts';
+import { Annotation, Label } from '../workload/names.ts';
+import type { NamespaceSettings } from '../workload/namespace.ts';
+import type { Annotations } from '../workload/objects.ts';
+import type { Workload } from '../workload/workload.ts';
 import { parseRecord } from '../state/record.ts';
 
 /** An annotation that is in force, and where it stands. */

@@ -1,4 +1,4 @@
-import type { Annotations, KubeObject, WorkloadObject } from '../model/objects.ts';
+import type { Annotations, KubeObject, WorkloadObject } from '../workload/objects.ts';
 import type { Substitution } from './candidate.ts';
 import { cloneDeployment, cloneService, ownTemplate, type CloneObject, type ServiceObject } from './clone.ts';
 import { grantsFor, overtakes, servicesBehind, siblingOf, type HttpRoute } from './gateway.ts';

@@ -1,6 +1,6 @@
-import { byFirst, valuesOf, type StoredKind } from '../model/child.ts';
-import { Annotation } from '../model/names.ts';
-import type { ChildObject } from '../model/objects.ts';
+import { byFirst, valuesOf, type StoredKind } from '../workload/child.ts';
+import { Annotation } from '../workload/names.ts';
+import type { ChildObject } from '../workload/objects.ts';
 import { shortDigest, standInMetadata, standInName, type PreviewName } from './identity.ts';
 
 export interface TypedChild extends ChildObject {

@@ -1,4 +1,4 @@
-import type { Annotations, KubeObject } from '../model/objects.ts';
+import type { Annotations, KubeObject } from '../workload/objects.ts';
 import type { HttpRoute } from './gateway.ts';
 import { nameOf, objectLabel } from './identity.ts';
 import { selects, type Selector } from '../../lib/label-selector.ts';

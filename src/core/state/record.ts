@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import { asMap, asObject, asObjects, asString, asStrings, parseJsonObject } from '../../lib/json.ts';
 import { formatTime, parseTime } from '../../lib/time.ts';
-import { byFirst, type ChildName } from '../model/child.ts';
-import type { KeyDigests } from '../model/key-digests.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
-import { fingerprint, shorten } from './fingerprint.ts';
-import { NO_KEY, type HashKey } from './hash-keys.ts';
+import { byFirst, type ChildName } from '../workload/child.ts';
+import type { KeyDigests } from '../workload/key-digests.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
+import { fingerprint, shorten } from '../content/fingerprint.ts';
+import { NO_KEY, type HashKey } from '../policy/hash-keys.ts';
 import { formatMoment, parseMoment, type Moment } from './moment.ts';
 
 const FORMAT_VERSION = 1;

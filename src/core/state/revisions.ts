@@ -1,6 +1,6 @@
 import { asObjects, asString, parseJsonObject } from '../../lib/json.ts';
 import { formatTime, parseTime } from '../../lib/time.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
 import { parseChangeSummaries, readRollout, type ChangeSummary } from './rollout.ts';
 
 /** One config rollout, as `swell history` shows it. */

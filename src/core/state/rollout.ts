@@ -1,8 +1,8 @@
 import { asMap, asObject, asString, asStrings, parseJsonObject } from '../../lib/json.ts';
 import { parseTime } from '../../lib/time.ts';
 import type { ChildChange } from '../decide/compare.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
-import type { Workload } from '../model/workload.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
+import type { Workload } from '../workload/workload.ts';
 
 const outcomes = ['complete', 'failed', 'superseded'] as const;
 

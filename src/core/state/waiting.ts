@@ -1,8 +1,8 @@
 import { asMap, asObject, asString, asStrings, parseJsonObject } from '../../lib/json.ts';
 import { formatTime, parseTime, wholeSecond } from '../../lib/time.ts';
-import { byFirst } from '../model/child.ts';
-import { waitCauses, type WaitCause } from '../model/names.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
+import { byFirst } from '../workload/child.ts';
+import { waitCauses, type WaitCause } from '../workload/names.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
 import { formatMoment, parseMoment, type Moment } from './moment.ts';
 
 /** A time in which live content differed from what the template stands for. A container that started then got it. */

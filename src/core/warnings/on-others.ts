@@ -1,12 +1,12 @@
 // The annotations on whatever swell does not restart: children, Namespaces, and the kinds that it leaves alone.
 import { isNamespaceName, parseBoolean, printable, quote, splitList } from '../../lib/text.ts';
-import { settingsAmong, straysIn } from '../model/annotations.ts';
-import { childKinds, PROVIDER_CLASS } from '../model/child.ts';
-import { groupOf, kindOf } from '../model/kinds.ts';
-import { Annotation as A, Label } from '../model/names.ts';
-import { isReceiverName, MAX_RECEIVERS, receiversOf, slimNamespace } from '../model/namespace.ts';
-import type { Annotations, KubeObject, WorkloadObject } from '../model/objects.ts';
-import { slimWorkload } from '../model/workload.ts';
+import { settingsAmong, straysIn } from '../workload/annotations.ts';
+import { childKinds, PROVIDER_CLASS } from '../workload/child.ts';
+import { groupOf, kindOf } from '../workload/kinds.ts';
+import { Annotation as A, Label } from '../workload/names.ts';
+import { isReceiverName, MAX_RECEIVERS, receiversOf, slimNamespace } from '../workload/namespace.ts';
+import type { Annotations, KubeObject, WorkloadObject } from '../workload/objects.ts';
+import { slimWorkload } from '../workload/workload.ts';
 import { isOutsideSelector, type Options } from '../policy/options.ts';
 import { readPolicy } from '../policy/policy.ts';
 import { asksForSomething, checkPlaces, describeIdle, describeStrays, placesOf } from './places.ts';

@@ -1,12 +1,18 @@
 // An annotation in the right place may still have no effect, because of the others or of what the pod reads.
 import { compilePattern } from '../../lib/name-patterns.ts';
 import { parseBoolean, printable, quote, splitList } from '../../lib/text.ts';
-import { declinesReloader, isPlainName, isTrueForReloader, keysByKind, readsFromTemplate } from '../compat/reloader.ts';
-import { extraLists } from '../compat/wave.ts';
-import { PROVIDER_CLASS, type ChildKind } from '../model/child.ts';
-import { rowOf } from '../model/kinds.ts';
-import { Annotation as A, Label } from '../model/names.ts';
-import { isPreviewClone, type Workload } from '../model/workload.ts';
+import {
+  declinesReloader,
+  isPlainName,
+  isTrueForReloader,
+  keysByKind,
+  readsFromTemplate,
+} from '../policy/compat/reloader.ts';
+import { extraLists } from '../policy/compat/wave.ts';
+import { PROVIDER_CLASS, type ChildKind } from '../workload/child.ts';
+import { rowOf } from '../workload/kinds.ts';
+import { Annotation as A, Label } from '../workload/names.ts';
+import { isPreviewClone, type Workload } from '../workload/workload.ts';
 import type { Options } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isFollowed, podTriggers, type Exclusion } from '../policy/references.ts';

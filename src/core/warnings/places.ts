@@ -1,8 +1,8 @@
 // Where each annotation counts. One that stands anywhere else, or that a flag has turned off, is worth a warning.
 import { listSome, parseBoolean, quote } from '../../lib/text.ts';
-import type { Stray } from '../model/annotations.ts';
-import { Annotation as A, Label, ReloaderAnnotation, type ReloaderKeys } from '../model/names.ts';
-import type { Annotations } from '../model/objects.ts';
+import type { Stray } from '../workload/annotations.ts';
+import { Annotation as A, Label, ReloaderAnnotation, type ReloaderKeys } from '../workload/names.ts';
+import type { Annotations } from '../workload/objects.ts';
 import type { Options } from '../policy/options.ts';
 import { inheritable } from '../policy/settings.ts';
 

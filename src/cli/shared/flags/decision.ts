@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { ClusterSettings } from '../../../cluster/view.ts';
-import { parseChildKind } from '../../../core/model/child.ts';
+import { parseChildKind } from '../../../core/workload/child.ts';
 import { defaultOptions } from '../../../core/policy/options.ts';
-import { parseHashKeys } from '../../../core/state/hash-keys.ts';
+import { parseHashKeys } from '../../../core/policy/hash-keys.ts';
 import { formatDuration } from '../../../lib/duration.ts';
 import { parseSelector, type Selector } from '../../../lib/label-selector.ts';
 import { isNamespaceName } from '../../../lib/text.ts';

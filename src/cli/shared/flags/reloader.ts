@@ -1,4 +1,4 @@
-import { ReloaderAnnotation, type ReloaderKeys } from '../../../core/model/names.ts';
+import { ReloaderAnnotation, type ReloaderKeys } from '../../../core/workload/names.ts';
 import { expected, UsageError, withDefault, type Flag, type Values } from './flag.ts';
 
 const renames = {

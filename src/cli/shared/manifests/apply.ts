@@ -1,4 +1,4 @@
-import type { ChildObject } from '../../../core/model/objects.ts';
+import type { ChildObject } from '../../../core/workload/objects.ts';
 import { asObject, parseJsonObject } from '../../../lib/json.ts';
 import { Multimap } from '../../../lib/multimap.ts';
 

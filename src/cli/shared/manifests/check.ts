@@ -1,6 +1,6 @@
-import { childKinds, type StoredKind } from '../../../core/model/child.ts';
-import { builtInKinds, kindOf } from '../../../core/model/kinds.ts';
-import type { KubeObject } from '../../../core/model/objects.ts';
+import { childKinds, type StoredKind } from '../../../core/workload/child.ts';
+import { builtInKinds, kindOf } from '../../../core/workload/kinds.ts';
+import type { KubeObject } from '../../../core/workload/objects.ts';
 import { asObject } from '../../../lib/json.ts';
 import { quote } from '../../../lib/text.ts';
 

@@ -1,8 +1,8 @@
 import type { ClusterView } from '../../../cluster/view.ts';
-import { childId, type ChildId, type ChildName, type StoredKind } from '../../../core/model/child.ts';
-import { kindOf, learnKind } from '../../../core/model/kinds.ts';
-import type { ChildObject, KubeObject, WorkloadObject } from '../../../core/model/objects.ts';
-import { keyOfObject } from '../../../core/model/workload.ts';
+import { childId, type ChildId, type ChildName, type StoredKind } from '../../../core/workload/child.ts';
+import { kindOf, learnKind } from '../../../core/workload/kinds.ts';
+import type { ChildObject, KubeObject, WorkloadObject } from '../../../core/workload/objects.ts';
+import { keyOfObject } from '../../../core/workload/workload.ts';
 import { remark } from '../output.ts';
 import { childKindOf, hidesContent } from './check.ts';
 

@@ -7,10 +7,10 @@ import {
   type ChildId,
   type ChildName,
   type ChildState,
-} from '../../../core/model/child.ts';
-import type { KubeObject } from '../../../core/model/objects.ts';
+} from '../../../core/workload/child.ts';
+import type { KubeObject } from '../../../core/workload/objects.ts';
 import type { Reference } from '../../../core/policy/references.ts';
-import { findMissing } from '../../../core/policy/resolved-references.ts';
+import { findMissing } from '../../../core/content/resolved-references.ts';
 import { expected, list } from '../flags/flag.ts';
 import { namespaceOf } from './children.ts';
 import { suppliesOf, type Supply } from './makers.ts';

@@ -1,7 +1,7 @@
 // The objects that bring about a ConfigMap or Secret, or a part of one, each with its own rule for the name and the keys.
 
-import type { ChildKind } from '../../../core/model/child.ts';
-import type { KubeObject } from '../../../core/model/objects.ts';
+import type { ChildKind } from '../../../core/workload/child.ts';
+import type { KubeObject } from '../../../core/workload/objects.ts';
 import { asObject, asObjects, asString, asStrings } from '../../../lib/json.ts';
 import { childKindOf, hidesContent } from './check.ts';
 

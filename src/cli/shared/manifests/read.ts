@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
-import type { KubeObject } from '../../../core/model/objects.ts';
+import type { KubeObject } from '../../../core/workload/objects.ts';
 import { asObject } from '../../../lib/json.ts';
 import { listSome, messageOf } from '../../../lib/text.ts';
 import { UsageError } from '../flags/flag.ts';

@@ -1,13 +1,13 @@
 import { listSome } from '../../lib/text.ts';
-import type { ChildDigest, Children, ChildState } from '../model/child.ts';
-import type { KeyDigests } from '../model/key-digests.ts';
-import { Annotation, type Notice } from '../model/names.ts';
-import { isMount } from '../model/pod-references.ts';
-import { fingerprint, stampOf } from '../state/fingerprint.ts';
-import { keyFor } from '../state/hash-keys.ts';
+import type { ChildDigest, Children, ChildState } from '../workload/child.ts';
+import type { KeyDigests } from '../workload/key-digests.ts';
+import { Annotation, type Notice } from '../workload/names.ts';
+import { isMount } from '../workload/pod-references.ts';
+import { fingerprint, stampOf } from './fingerprint.ts';
+import { keyFor } from '../policy/hash-keys.ts';
 import { ABSENT, contentEntry, IGNORED, type RecordEntry } from '../state/record.ts';
-import { isOutsideSelector, type Options } from './options.ts';
-import type { Reference, Trigger } from './references.ts';
+import { isOutsideSelector, type Options } from '../policy/options.ts';
+import type { Reference, Trigger } from '../policy/references.ts';
 
 /** One child as one workload sees it. */
 export interface ResolvedReference {

@@ -1,9 +1,9 @@
-import { compilePattern, type NameMatcher } from '../../lib/name-patterns.ts';
-import { isObjectName, quote, splitList } from '../../lib/text.ts';
-import { childKinds, PROVIDER_CLASS, type ChildDigest, type ChildKind, type NamesIn } from '../model/child.ts';
-import type { Workload } from '../model/workload.ts';
-import type { Options } from '../policy/options.ts';
-import { podTriggers, type Trigger } from '../policy/references.ts';
+import { compilePattern, type NameMatcher } from '../../../lib/name-patterns.ts';
+import { isObjectName, quote, splitList } from '../../../lib/text.ts';
+import { childKinds, PROVIDER_CLASS, type ChildDigest, type ChildKind, type NamesIn } from '../../workload/child.ts';
+import type { Workload } from '../../workload/workload.ts';
+import type { Options } from '../options.ts';
+import { podTriggers, type Trigger } from '../references.ts';
 import type { OptIn } from './opt-in.ts';
 
 const MAX_PATTERNS = 100;

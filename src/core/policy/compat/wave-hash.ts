@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
-import { byFirst, childId, type ChildKind, type ChildName } from '../model/child.ts';
-import { isMount, type PodReference } from '../model/pod-references.ts';
-import type { Workload } from '../model/workload.ts';
+import { byFirst, childId, type ChildKind, type ChildName } from '../../workload/child.ts';
+import { isMount, type PodReference } from '../../workload/pod-references.ts';
+import type { Workload } from '../../workload/workload.ts';
 import { extraLists } from './wave.ts';
 
 type Values = ReadonlyMap<string, Buffer>;

@@ -1,10 +1,10 @@
-import type { NameMatcher } from '../../lib/name-patterns.ts';
-import { parseBoolean } from '../../lib/text.ts';
-import type { ChildKind, NamesIn } from '../model/child.ts';
-import { Annotation } from '../model/names.ts';
-import { isPreviewClone, type Workload } from '../model/workload.ts';
-import type { Options } from '../policy/options.ts';
-import type { Trigger } from '../policy/references.ts';
+import type { NameMatcher } from '../../../lib/name-patterns.ts';
+import { parseBoolean } from '../../../lib/text.ts';
+import type { ChildKind, NamesIn } from '../../workload/child.ts';
+import { Annotation } from '../../workload/names.ts';
+import { isPreviewClone, type Workload } from '../../workload/workload.ts';
+import type { Options } from '../options.ts';
+import type { Trigger } from '../references.ts';
 import { declinesReloader, readReloader } from './reloader.ts';
 import { allTriggers, readWave } from './wave.ts';
 

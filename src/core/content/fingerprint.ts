@@ -1,8 +1,8 @@
 import { createHmac, hash } from 'node:crypto';
 import objectHash from 'object-hash';
-import type { ChildName } from '../model/child.ts';
-import type { KeyDigests } from '../model/key-digests.ts';
-import type { HashKey } from './hash-keys.ts';
+import type { ChildName } from '../workload/child.ts';
+import type { KeyDigests } from '../workload/key-digests.ts';
+import type { HashKey } from '../policy/hash-keys.ts';
 
 // Stamps and records are stored on workloads, so nothing here may change: a different result restarts production.
 

@@ -2,11 +2,11 @@ import { hash } from 'node:crypto';
 import { asMap, asString, parseJsonObject } from '../../lib/json.ts';
 import { isObjectName } from '../../lib/text.ts';
 import { formatTime } from '../../lib/time.ts';
-import { byFirst, digestChild, type ChildDigest, type ChildState } from '../model/child.ts';
-import type { KeyDigests } from '../model/key-digests.ts';
-import { Annotation, Label } from '../model/names.ts';
-import type { ChildObject } from '../model/objects.ts';
-import type { OwnedFields } from '../model/owned-fields.ts';
+import { byFirst, digestChild, type ChildDigest, type ChildState } from '../workload/child.ts';
+import type { KeyDigests } from '../workload/key-digests.ts';
+import { Annotation, Label } from '../workload/names.ts';
+import type { ChildObject } from '../workload/objects.ts';
+import type { OwnedFields } from '../workload/owned-fields.ts';
 
 /** The name of each pinned ConfigMap, with that of the snapshot that stands for it. */
 export type Pins = ReadonlyMap<string, string>;

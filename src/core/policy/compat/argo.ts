@@ -1,7 +1,7 @@
-import { rowOf } from '../model/kinds.ts';
-import { ReloaderAnnotation } from '../model/names.ts';
-import { workloadKey, type Workload } from '../model/workload.ts';
-import type { Options } from '../policy/options.ts';
+import { rowOf } from '../../workload/kinds.ts';
+import { ReloaderAnnotation } from '../../workload/names.ts';
+import { workloadKey, type Workload } from '../../workload/workload.ts';
+import type { Options } from '../options.ts';
 
 /** Reloader's `restart` strategy: `spec.restartAt` replaces the pods, and the template stays as it is. */
 export function restartsInPlace(workload: Workload, options: Options): boolean {

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { asObject } from '../../lib/json.ts';
-import { shorten } from '../state/fingerprint.ts';
+import { shorten } from '../content/fingerprint.ts';
 import { Annotation, Label } from './names.ts';
 import type { WorkloadObject } from './objects.ts';
 

@@ -1,9 +1,9 @@
-import { isNamespaceName, isObjectName, parseBoolean, quote, splitList } from '../../lib/text.ts';
-import type { ChildKind } from '../model/child.ts';
-import { Annotation } from '../model/names.ts';
-import type { Workload } from '../model/workload.ts';
-import type { Options } from '../policy/options.ts';
-import { podTriggers, type Trigger } from '../policy/references.ts';
+import { isNamespaceName, isObjectName, parseBoolean, quote, splitList } from '../../../lib/text.ts';
+import type { ChildKind } from '../../workload/child.ts';
+import { Annotation } from '../../workload/names.ts';
+import type { Workload } from '../../workload/workload.ts';
+import type { Options } from '../options.ts';
+import { podTriggers, type Trigger } from '../references.ts';
 import type { OptIn } from './opt-in.ts';
 
 export const extraLists: readonly (readonly [ChildKind, string])[] = [

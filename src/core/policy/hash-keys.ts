@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto';
-import type { ChildDigest } from '../model/child.ts';
-import type { Options } from '../policy/options.ts';
+import type { ChildDigest } from '../workload/child.ts';
+import type { Options } from './options.ts';
 
 export interface HashKey {
   /** What a record names; it gives nothing of the key away. */
