@@ -1,6 +1,6 @@
-import type { ChildKind, ChildName } from '../core/workload/child.ts';
+import { PROVIDER_CLASS, type ChildKind, type ChildName } from '../core/workload/child.ts';
 import { Label } from '../core/workload/names.ts';
-import type { KubeObject } from '../core/workload/objects.ts';
+import type { Annotations, KubeObject } from '../core/workload/objects.ts';
 import type { Sink } from '../kube/list.ts';
 
 export interface Listing {
@@ -10,6 +10,8 @@ export interface Listing {
   isSnapshot: boolean;
   /** Kept for a Secret, whose fingerprint it may salt. */
   uid?: string;
+  /** Kept for a SecretProviderClass, which is never fetched. */
+  annotations?: Annotations;
 }
 
 export type CatalogChange = 'appeared' | 'changed' | 'vanished';
@@ -62,7 +64,8 @@ export class ChildCatalog {
       this.onChange({ kind, namespace, name }, 'vanished', uid);
     };
     return {
-      put: ({ metadata: { namespace = '', name = '', resourceVersion: version = '', labels, uid } = {} }, arrival) => {
+      put: ({ metadata = {} }, arrival) => {
+        const { namespace = '', name = '', resourceVersion: version = '', labels, annotations, uid } = metadata;
         const byName = byNamespace.get(namespace) ?? new Map<string, Listing>();
         const known = byName.get(name);
         if (known?.version === version) return;
@@ -73,6 +76,7 @@ export class ChildCatalog {
             unchangedSinceCreate: arrival === 'ADDED',
             isSnapshot: kind === 'ConfigMap' && labels?.[Label.snapshot] !== undefined,
             uid: kind === 'Secret' ? uid : undefined,
+            annotations: kind === PROVIDER_CLASS ? annotations : undefined,
           }),
         );
         this.onChange(

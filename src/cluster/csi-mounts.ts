@@ -11,6 +11,7 @@ import { KeyDigests } from '../core/workload/key-digests.ts';
 import type { KubeObject } from '../core/workload/objects.ts';
 import type { Sink } from '../kube/list.ts';
 import { parseTime, wholeSecond } from '../lib/time.ts';
+import type { ChildCatalog } from './child-catalog.ts';
 
 /** The driver keeps one for each pod and class, and writes it anew when it rotates that pod's files. */
 export interface PodStatusObject extends KubeObject {
@@ -20,7 +21,7 @@ export interface PodStatusObject extends KubeObject {
 interface Status extends Mount {
   namespace: string;
   name: string;
-  id: ChildId;
+  className: string;
   pod: string;
   /** A StatefulSet's next pod takes the status object of its predecessor over. */
   podUid?: string;
@@ -28,15 +29,16 @@ interface Status extends Mount {
 
 interface ProviderClass {
   statuses: Map<string, Status>;
-  /** What its own annotations say. */
-  own?: ChildDigest;
+  /** The latest rotation. `from` is the identity of the keys that it replaced. */
   last?: { keys: KeyDigests; at: number; version: string; from?: string };
-  digest?: ChildDigest;
+  /** Made from `statuses` when it is asked for, and shared by all readers until they change. */
+  mounts?: ReadonlyMap<string, Mount>;
 }
 
-const UNANNOTATED = digestChild(PROVIDER_CLASS, {});
-
-/** The object has no status subresource, so its generation rises with its versions, and with nothing that is metadata. */
+/**
+ * When the driver last rotated the pod's files, if it ever has. The object has no status subresource, so a generation
+ * above 1 means that its status was rewritten.
+ */
 function rotationOnRecord({ metadata }: KubeObject): number | undefined {
   const writes = (metadata?.managedFields ?? []).filter(({ fieldsV1 }) => fieldsV1?.['f:status']);
   const times = writes.map(({ time }) => parseTime(time) ?? 0);
@@ -47,48 +49,38 @@ function rotationOnRecord({ metadata }: KubeObject): number | undefined {
 export class CsiMounts {
   private readonly classes = new Map<ChildId, ProviderClass>();
   private readonly statuses = new Map<string, Status>();
+  private readonly catalog: ChildCatalog;
   private readonly onChange: (id: ChildId) => void;
 
-  constructor(onChange: (id: ChildId) => void) {
+  constructor(catalog: ChildCatalog, onChange: (id: ChildId) => void) {
+    this.catalog = catalog;
     this.onChange = onChange;
   }
 
+  /** A class is never absent: if it is deleted, its pods keep what they have mounted. */
   digestOf(child: ChildName): ChildDigest {
-    const known = this.classes.get(childId(child));
-    const { own = UNANNOTATED, last, statuses = new Map<string, Status>() } = known ?? {};
-    const digest = known?.digest ?? {
-      ...own,
+    const one: ProviderClass = this.classes.get(childId(child)) ?? { statuses: new Map() };
+    const { last, statuses } = one;
+    one.mounts ??= new Map(
+      [...statuses.values()].map(({ pod, keys, rotatedAt }) => [
+        pod,
+        { keys, rotatedAt, isOutdated: keys.identity() === last?.from },
+      ]),
+    );
+    return {
+      ...digestChild(PROVIDER_CLASS, { metadata: { annotations: this.catalog.find(child)?.annotations } }),
       labels: undefined,
       version: last?.version ?? '',
       keys: last?.keys ?? KeyDigests.NONE,
       changedAt: wholeSecond(last?.at ?? 0),
-      mounts: new Map(
-        [...statuses.values()].map(({ pod, keys, rotatedAt }) => [
-          pod,
-          { keys, rotatedAt, isOutdated: keys.identity() === last?.from },
-        ]),
-      ),
-    };
-    if (known) known.digest = digest;
-    return digest;
-  }
-
-  /** For the classes themselves, of which only the annotations count. It passes each on to `names`. */
-  classSink(names: Sink<KubeObject>): Sink<KubeObject> {
-    return {
-      ...names,
-      put: (object, arrival) => {
-        const { namespace = '', name = '', annotations } = object.metadata ?? {};
-        const own = digestChild(PROVIDER_CLASS, { metadata: { annotations } });
-        this.edit(childId({ kind: PROVIDER_CLASS, namespace, name }), (one) => (one.own = own));
-        names.put(object, arrival);
-      },
+      mounts: one.mounts,
     };
   }
 
-  /** Its pods keep what they have mounted. */
-  forgetClass(child: ChildName): void {
-    this.edit(childId(child), (one) => (one.own = undefined));
+  /** A class's last rotation is kept for as long as the class exists, or a pod mounts it. */
+  forgetIfGone(child: ChildName): void {
+    const id = childId(child);
+    if (this.classes.get(id)?.statuses.size === 0 && !this.catalog.find(child)) this.classes.delete(id);
   }
 
   sink(only?: string): Sink<PodStatusObject> {
@@ -105,20 +97,19 @@ export class CsiMounts {
 
   private put(key: string, object: PodStatusObject, isListed: boolean): void {
     const { namespace = '', name = '', ownerReferences, resourceVersion: version = '' } = object.metadata ?? {};
-    const { podName: pod = '', secretProviderClassName = '', objects = [] } = object.status ?? {};
-    const id = childId({ kind: PROVIDER_CLASS, namespace, name: secretProviderClassName });
+    const { podName: pod = '', secretProviderClassName: className = '', objects = [] } = object.status ?? {};
     const keys = KeyDigests.of(new Map(objects.map((one) => [one.id ?? '', one.version ?? ''])), {});
     const podUid = ownerReferences?.[0]?.uid;
     const known = this.statuses.get(key);
-    if (known && known.id !== id) this.remove(key);
-    const before = known?.id === id && known.podUid === podUid && known.keys.size > 0 ? known : undefined;
+    if (known && known.className !== className) this.remove(key);
+    const before = known?.className === className && known.podUid === podUid && known.keys.size > 0 ? known : undefined;
     if (before?.keys.identity() === keys.identity()) return;
 
     const onRecord = isListed ? rotationOnRecord(object) : undefined;
     const rotatedAt = keys.size === 0 ? undefined : (onRecord ?? (before && Date.now()));
-    const status = { namespace, name, id, pod, podUid, keys, rotatedAt };
+    const status = { namespace, name, className, pod, podUid, keys, rotatedAt };
     this.statuses.set(key, status);
-    this.edit(id, (one) => {
+    this.edit(status, (one) => {
       one.statuses.set(key, status);
       // The other pods follow with the same versions, and that is the same rotation.
       if (rotatedAt === undefined || rotatedAt < (one.last?.at ?? 0) || one.last?.keys.identity() === keys.identity())
@@ -130,15 +121,17 @@ export class CsiMounts {
   private remove(key: string): void {
     const status = this.statuses.get(key);
     this.statuses.delete(key);
-    if (status) this.edit(status.id, ({ statuses }) => statuses.delete(key));
+    if (status) this.edit(status, ({ statuses }) => statuses.delete(key));
   }
 
-  private edit(id: ChildId, change: (one: ProviderClass) => unknown): void {
+  private edit({ namespace, className }: Status, change: (one: ProviderClass) => unknown): void {
+    const child: ChildName = { kind: PROVIDER_CLASS, namespace, name: className };
+    const id = childId(child);
     const one: ProviderClass = this.classes.get(id) ?? { statuses: new Map() };
     change(one);
-    one.digest = undefined;
-    if (one.own ?? one.statuses.size > 0) this.classes.set(id, one);
-    else this.classes.delete(id);
+    one.mounts = undefined;
+    this.classes.set(id, one);
+    this.forgetIfGone(child);
     this.onChange(id);
   }
 }

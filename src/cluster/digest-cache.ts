@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   childId,
   digestChild,
-  PROVIDER_CLASS,
   type ChildDigest,
   type ChildId,
   type ChildKind,
@@ -13,9 +12,9 @@ import {
 import type { Client } from '../kube/client.ts';
 import { wholeSecond } from '../lib/time.ts';
 import type { ChildCatalog } from './child-catalog.ts';
-import type { CsiMounts } from './csi-mounts.ts';
 import { DigestBudget } from './digest-budget.ts';
 import { fetchChildren } from './fetch-children.ts';
+import { stateWithoutFetch, type ChildSources } from './live-children.ts';
 
 export type WantedChild = ChildName & { id: ChildId };
 
@@ -29,12 +28,10 @@ interface Entry extends ChildName {
   reading?: { began: number; done: Promise<void> };
 }
 
-export interface DigestCacheHost {
-  watches: (namespace: string) => boolean;
+export interface DigestCacheHost extends ChildSources {
   isWanted: (id: ChildId) => boolean;
   /** A read found what the watch has not shown yet. */
   onNews: (id: ChildId) => void;
-  mounts: CsiMounts;
 }
 
 const WATCH_LAG = 1000;
@@ -54,7 +51,7 @@ function dated(digest: ChildDigest, before: ChildDigest | undefined): ChildDiges
 /** Digests of the children that some workload reads. Each is fetched when it is first needed after a change. */
 export class DigestCache {
   private readonly entries = new Map<ChildId, Entry>();
-  /** Apart from the entries, since a Secret that only a regular expression names has no reader while it is gone. */
+  /** Kept apart from the entries: a Secret that only a regular expression names has no reader, so no entry, while it is gone. */
   private readonly formerUids = new Map<ChildId, string[]>();
   private readonly budget = new DigestBudget();
   private readonly client: Client;
@@ -80,7 +77,7 @@ export class DigestCache {
     return Date.now() - (performance.now() - entry.deletedAt) - WATCH_LAG;
   };
 
-  /** A Secret that is re-created with the same data has another salt, and is no change. */
+  /** A re-created Secret has a new UID, and so a new salt. With the old one, the same data is still recognised. */
   noteFormerUid(id: ChildId, uid: string): void {
     const uids = [uid, ...(this.formerUids.get(id) ?? [])].slice(0, MAX_FORMER_UIDS);
     this.formerUids.delete(id);
@@ -114,9 +111,7 @@ export class DigestCache {
     signal: AbortSignal,
   ): Promise<{ children: Children; readAt: number }> {
     const entries = new Map(
-      wanted
-        .filter(({ kind, namespace }) => kind !== PROVIDER_CLASS && this.host.watches(namespace))
-        .map((child) => [child.id, this.entryFor(child)]),
+      wanted.filter((child) => !stateWithoutFetch(this.host, child)).map((child) => [child.id, this.entryFor(child)]),
     );
     const waits = new Set<Promise<void>>();
     const stale = new Map<ChildId, Entry>();
@@ -136,11 +131,11 @@ export class DigestCache {
     let readAt = Infinity;
     const children = new Map<ChildId, ChildState>();
     for (const child of wanted) {
-      const { id, kind } = child;
-      const entry = entries.get(id);
+      const entry = entries.get(child.id);
       readAt = Math.min(readAt, entry?.readAt ?? Infinity);
-      if (kind === PROVIDER_CLASS) children.set(id, this.host.mounts.digestOf(child));
-      else children.set(id, entry ? this.stateOf(entry, recordSeenAt) : 'unwatched');
+      const state = entry ? this.stateOf(entry, recordSeenAt) : stateWithoutFetch(this.host, child);
+      // With neither, its namespace has come into scope during the read, and the workload is about to be decided again.
+      children.set(child.id, state ?? 'unwatched');
     }
     return { children, readAt };
   }

@@ -18,11 +18,20 @@ import type { CsiMounts } from './csi-mounts.ts';
 import { DigestBudget, LimitError } from './digest-budget.ts';
 import { fetchChildren, type Fetch } from './fetch-children.ts';
 
-/** Where and how to read children past any cache. */
-export interface LiveSource extends Pick<Fetch<unknown>, 'contentsOf' | 'signal'> {
-  client: Client;
+export interface ChildSources {
   watches: (namespace: string) => boolean;
   mounts: CsiMounts;
+}
+
+/** Where and how to read children past any cache. */
+export interface LiveSource extends ChildSources, Pick<Fetch<unknown>, 'contentsOf' | 'signal'> {
+  client: Client;
+}
+
+/** Says where each child's state comes from. It gives nothing for a child that has to be fetched from the API server. */
+export function stateWithoutFetch({ watches, mounts }: ChildSources, child: ChildName): ChildState | undefined {
+  if (child.kind === PROVIDER_CLASS) return mounts.digestOf(child);
+  return watches(child.namespace) ? undefined : 'unwatched';
 }
 
 export async function readLive(
@@ -30,19 +39,16 @@ export async function readLive(
   wanted: readonly ChildName[],
   reduce = digestChild,
 ): Promise<Children> {
-  const watched = wanted.filter(({ kind, namespace }) => kind !== PROVIDER_CLASS && source.watches(namespace));
+  const known = wanted.map((child) => stateWithoutFetch(source, child));
+  const toFetch = wanted.filter((_, index) => !known[index]);
   const budget = new DigestBudget();
   const within: typeof reduce = (kind, object) => {
     const digest = reduce(kind, object);
     budget.take(object.metadata?.namespace ?? '', digest.keys.bytes);
     return digest;
   };
-  const found = await fetchChildren(source.client, watched, { ...source, reduce: within });
-  const stateOf = (child: ChildName): ChildState => {
-    if (child.kind === PROVIDER_CLASS) return source.mounts.digestOf(child);
-    return source.watches(child.namespace) ? (found.get(childId(child)) ?? 'absent') : 'unwatched';
-  };
-  return new Map(wanted.map((child) => [childId(child), stateOf(child)]));
+  const found = await fetchChildren(source.client, toFetch, { ...source, reduce: within });
+  return new Map(wanted.map(childId).map((id, index) => [id, known[index] ?? found.get(id) ?? 'absent']));
 }
 
 const MAX_WAVE_BYTES = 16 * 1024 * 1024;

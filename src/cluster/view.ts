@@ -1,6 +1,6 @@
 import type { AdmissionContext } from '../core/admission/review.ts';
 import { isHeld } from '../core/decide/hold.ts';
-import { PROVIDER_CLASS, type ChildId } from '../core/workload/child.ts';
+import type { ChildId } from '../core/workload/child.ts';
 import { enabledKinds, type KindRow } from '../core/workload/kinds.ts';
 import { isActive } from '../core/workload/pod.ts';
 import { hasPods } from '../core/workload/progress.ts';
@@ -43,7 +43,7 @@ export class ClusterView {
   readonly index = new ReaderIndex();
   readonly catalog = new ChildCatalog((...change) => this.childChanged(...change));
   readonly namespaces = new NamespaceCache((namespace) => this.rescope(namespace, false));
-  readonly mounts = new CsiMounts((id) => this.touchReaders(id));
+  readonly mounts = new CsiMounts(this.catalog, (id) => this.touchReaders(id));
   readonly workloads: WorkloadCache;
   readonly heldPods = new PodsByOwner((owner) => this.listener?.heldPodsChanged(owner));
   readonly missedPods = new PodsByOwner((owner) => this.managed.has(owner) && this.listener?.touched(owner));
@@ -110,7 +110,7 @@ export class ClusterView {
   }
 
   protected childChanged(...[child, how]: Parameters<CatalogListener>): void {
-    if (how === 'vanished' && child.kind === PROVIDER_CLASS) this.mounts.forgetClass(child);
+    if (how === 'vanished') this.mounts.forgetIfGone(child);
     if (how !== 'changed') this.index.matching(child).forEach(this.reindex);
   }
 

@@ -90,11 +90,9 @@ export class WatchedCluster extends ClusterView {
       }
     }
     for (const namespace of settings.options.csi ? this.scope.targets() : []) {
-      const classes = this.mounts.classSink(this.catalog.sink(PROVIDER_CLASS, namespace));
-      const ifForbidden = 'swell may not read SecretProviderClasses, so the annotations on them have no effect';
-      reflectMetadata(PROVIDER_CLASS, namespace, classes, {
+      reflectMetadata(PROVIDER_CLASS, namespace, this.catalog.sink(PROVIDER_CLASS, namespace), {
         mayBeUnknown: true,
-        ifForbidden,
+        ifForbidden: 'swell may not read SecretProviderClasses, so the annotations on them have no effect',
       });
       reflect({ resource: resources.SecretProviderClassPodStatus, namespace }, this.mounts.sink(namespace), {
         mayBeUnknown: true,
@@ -124,7 +122,7 @@ export class WatchedCluster extends ClusterView {
     return this.indexing && this.reflectors.every(({ established, state }) => established && state !== 'forbidden');
   }
 
-  /** The Namespace as it is now. It is not cached: the watch might then take it back in time. */
+  /** Reads the Namespace live. The result is not cached, or a watch that lags could overwrite it with an older one. */
   async readNamespace(name: string, signal: AbortSignal): Promise<NamespaceSettings | undefined> {
     return slimNamespace(
       (await this.client.get<KubeObject>({ resource: resources.Namespace, name, metadataOnly: true, signal })) ?? {},
@@ -140,7 +138,7 @@ export class WatchedCluster extends ClusterView {
     const id = childId(child);
     if (formerUid !== undefined && this.isWanted(id)) this.digests.noteFormerUid(id, formerUid);
     super.childChanged(child, how);
-    if (!this.isWanted(id) || child.kind === PROVIDER_CLASS) return;
+    if (!this.isWanted(id)) return;
     this.digests.invalidate({ ...child, id }, how === 'vanished');
     this.touchReaders(id);
   }

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { ChildCatalog } from '../../src/cluster/child-catalog.ts';
 import { CsiMounts } from '../../src/cluster/csi-mounts.ts';
 import { ClusterView } from '../../src/cluster/view.ts';
 import { afterRotation } from '../../src/core/decide/rotation.ts';
@@ -9,7 +10,7 @@ const WRITTEN = '2026-01-05T09:30:00Z';
 
 /** What a swell that has just started makes of a status that was last written at `WRITTEN`. */
 function judge(startedAt: number) {
-  const mounts = new CsiMounts(() => undefined);
+  const mounts = new CsiMounts(new ChildCatalog(() => undefined), () => undefined);
   const metadata = {
     namespace: 'a',
     name: 'x',
@@ -32,7 +33,7 @@ t.equal(judge(Date.parse(WRITTEN)), 'same', "a StatefulSet's pod that has taken 
 
 t.test('a class that was deleted while nobody watched takes its annotations with it', (t) => {
   const { mounts, catalog } = new ClusterView({ options: defaultOptions, namespaces: [], ignoredNamespaces: [] });
-  const sinkFor = (namespace: string) => mounts.classSink(catalog.sink('SecretProviderClass', namespace));
+  const sinkFor = (namespace: string) => catalog.sink('SecretProviderClass', namespace);
   const isIgnored = (namespace: string) =>
     mounts.digestOf({ kind: 'SecretProviderClass', namespace, name: 'c' }).ignored;
   for (const namespace of ['a', 'b'])

@@ -262,11 +262,9 @@ export class ListedCluster extends ClusterView {
 
   private async tryNames(kind: ChildKind, namespace: string): Promise<boolean> {
     const call = { resource: resources[kind], namespace, metadataOnly: true };
-    const names = this.catalog.sink(kind);
-    const sink = kind === PROVIDER_CLASS ? this.mounts.classSink(names) : names;
     const isListed =
       this.listedNames.get(kind + namespace) ??
-      (await listInto(this.client, call, sink).then(() => true, tolerate(403, 404))) ??
+      (await listInto(this.client, call, this.catalog.sink(kind)).then(() => true, tolerate(403, 404))) ??
       false;
     this.listedNames.set(kind + namespace, isListed);
     return isListed;
