@@ -14,7 +14,7 @@ const layers = {
   webhook: ['lib', 'core', 'kube', 'cluster', 'telemetry'],
 };
 const outside = (layer) =>
-  [...Object.keys(layers), 'cli', 'app'].filter((name) => ![layer, ...layers[layer]].includes(name));
+  [...Object.keys(layers), 'cli', 'preview', 'app'].filter((name) => ![layer, ...layers[layer]].includes(name));
 const noInputOrOutput = { regex: '^(node:(?!crypto$|util$)|pino$|fastify$)', message: 'core is pure.' };
 
 export default defineConfig(

@@ -1,4 +1,4 @@
-import { parseHeader } from '../../core/preview/identity.ts';
+import { parseHeader } from '../../preview/identity.ts';
 import { isNamespaceName } from '../../lib/text.ts';
 import { decisionFlags } from '../shared/flags/decision.ts';
 import { choice, duration, expected, optional, toggle, type Flag, type Invocation } from '../shared/flags/flag.ts';
@@ -11,7 +11,7 @@ function once<T>(flag: Flag<T>): Flag<T> {
 
 export const previewCommand = {
   name: 'preview',
-  load: () => import('./run.ts'),
+  load: () => import('../../preview/run.ts'),
   summary: 'Tries a ConfigMap or Secret on a clone of a Deployment, which gets only the requests with your header.',
   operands: 'start|list|promote|end [deploy/NAME]',
   flags: {

@@ -1,24 +1,18 @@
-import type { WorkloadObject } from '../../core/workload/objects.ts';
-import { podReferencesOf } from '../../core/workload/pod-references.ts';
-import {
-  contentOf,
-  exactManifest,
-  sameContent,
-  type Substitution,
-  type TypedChild,
-} from '../../core/preview/candidate.ts';
-import { standInName } from '../../core/preview/identity.ts';
-import { originLabel, type PreviewRecord } from '../../core/preview/record.ts';
-import { hasStatus, tolerate } from '../../kube/api-error.ts';
-import type { Client } from '../../kube/client.ts';
-import { resources } from '../../kube/resources.ts';
-import { messageOf } from '../../lib/text.ts';
-import { connect } from '../shared/connect.ts';
-import { whoWouldUndo } from '../shared/gitops.ts';
-import { LAST_APPLIED } from '../shared/manifests/apply.ts';
-import { remark } from '../shared/output.ts';
-import { retryOnConflict } from '../shared/update.ts';
-import type { PreviewInvocation } from './command.ts';
+import type { WorkloadObject } from '../core/workload/objects.ts';
+import { podReferencesOf } from '../core/workload/pod-references.ts';
+import { contentOf, exactManifest, sameContent, type Substitution, type TypedChild } from './candidate.ts';
+import { standInName } from './identity.ts';
+import { originLabel, type PreviewRecord } from './record.ts';
+import { hasStatus, tolerate } from '../kube/api-error.ts';
+import type { Client } from '../kube/client.ts';
+import { resources } from '../kube/resources.ts';
+import { messageOf } from '../lib/text.ts';
+import { connect } from '../cli/shared/connect.ts';
+import { whoWouldUndo } from '../cli/shared/gitops.ts';
+import { LAST_APPLIED } from '../cli/shared/manifests/apply.ts';
+import { remark } from '../cli/shared/output.ts';
+import { retryOnConflict } from '../cli/shared/update.ts';
+import type { PreviewInvocation } from '../cli/preview/command.ts';
 import { missingParts, stateOf } from './list.ts';
 import { kindResources, PREVIEW_MANAGER, requireRights } from './objects.ts';
 import { handedOver, planHandover, type Handover } from './ownership.ts';

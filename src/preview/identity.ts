@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Annotations, KubeObject, Metadata } from '../workload/objects.ts';
+import type { Annotations, KubeObject, Metadata } from '../core/workload/objects.ts';
 
 export const PreviewLabel = {
   /** On all that a preview makes, with its id. */

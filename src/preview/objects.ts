@@ -1,11 +1,11 @@
-import type { KubeObject } from '../../core/workload/objects.ts';
-import { nameOf, objectLabel, previewOf } from '../../core/preview/identity.ts';
-import { missingRights, type Right } from '../../kube/access.ts';
-import { describeCall, hasStatus } from '../../kube/api-error.ts';
-import type { Client } from '../../kube/client.ts';
-import { listAll } from '../../kube/list.ts';
-import { resources, type Resource } from '../../kube/resources.ts';
-import { retryOnConflict } from '../shared/update.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
+import { nameOf, objectLabel, previewOf } from './identity.ts';
+import { missingRights, type Right } from '../kube/access.ts';
+import { describeCall, hasStatus } from '../kube/api-error.ts';
+import type { Client } from '../kube/client.ts';
+import { listAll } from '../kube/list.ts';
+import { resources, type Resource } from '../kube/resources.ts';
+import { retryOnConflict } from '../cli/shared/update.ts';
 
 export const PREVIEW_MANAGER = 'swell-preview';
 

@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { KubeObject } from '../../core/workload/objects.ts';
-import { decisionFlags } from '../shared/flags/decision.ts';
-import { connectionFlags } from '../shared/flags/targets.ts';
-import type { PreviewInvocation } from './command.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
+import { decisionFlags } from '../cli/shared/flags/decision.ts';
+import { connectionFlags } from '../cli/shared/flags/targets.ts';
+import type { PreviewInvocation } from '../cli/preview/command.ts';
 
 /** Runs this program's own `plan`. That reads files or standard input, and a pipe keeps a Secret off the disk. */
 export async function showPlan(manifests: readonly KubeObject[], given: PreviewInvocation['given']): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Annotations } from '../workload/objects.ts';
+import type { Annotations } from '../core/workload/objects.ts';
 import type { Header, PreviewName } from './identity.ts';
 
 /** What the rules for both kinds of route need to know. */

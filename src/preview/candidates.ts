@@ -1,16 +1,16 @@
-import { childLabel } from '../../core/workload/child.ts';
-import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
-import { podReferencesOf } from '../../core/workload/pod-references.ts';
-import { copyName, copyOf, sameContent, type Substitution, type TypedChild } from '../../core/preview/candidate.ts';
-import { nameOf, type PreviewName } from '../../core/preview/identity.ts';
-import type { PreviewRecord } from '../../core/preview/record.ts';
-import type { Client } from '../../kube/client.ts';
-import { resources } from '../../kube/resources.ts';
-import { quote } from '../../lib/text.ts';
-import { afterApply } from '../shared/manifests/apply.ts';
-import { childKindOf, hidesContent } from '../shared/manifests/check.ts';
-import { childrenAmong, type GivenChild } from '../shared/manifests/children.ts';
-import { remark } from '../shared/output.ts';
+import { childLabel } from '../core/workload/child.ts';
+import type { KubeObject, WorkloadObject } from '../core/workload/objects.ts';
+import { podReferencesOf } from '../core/workload/pod-references.ts';
+import { copyName, copyOf, sameContent, type Substitution, type TypedChild } from './candidate.ts';
+import { nameOf, type PreviewName } from './identity.ts';
+import type { PreviewRecord } from './record.ts';
+import type { Client } from '../kube/client.ts';
+import { resources } from '../kube/resources.ts';
+import { quote } from '../lib/text.ts';
+import { afterApply } from '../cli/shared/manifests/apply.ts';
+import { childKindOf, hidesContent } from '../cli/shared/manifests/check.ts';
+import { childrenAmong, type GivenChild } from '../cli/shared/manifests/children.ts';
+import { remark } from '../cli/shared/output.ts';
 
 export interface Candidate extends Substitution {
   live?: TypedChild;

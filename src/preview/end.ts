@@ -1,8 +1,8 @@
-import { writtenKinds } from '../../core/preview/record.ts';
-import { tolerate } from '../../kube/api-error.ts';
-import { connect } from '../shared/connect.ts';
-import { remark } from '../shared/output.ts';
-import type { PreviewInvocation } from './command.ts';
+import { writtenKinds } from './record.ts';
+import { tolerate } from '../kube/api-error.ts';
+import { connect } from '../cli/shared/connect.ts';
+import { remark } from '../cli/shared/output.ts';
+import type { PreviewInvocation } from '../cli/preview/command.ts';
 import { requireRights } from './objects.ts';
 import { DEFAULT_NAME, deploymentNamed, describePreview, findRecord, noSuchPreview } from './records.ts';
 import { rightsToEnd, sweep, tearDown } from './teardown.ts';

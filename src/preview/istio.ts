@@ -1,6 +1,6 @@
-import type { KubeObject } from '../workload/objects.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import { objectLabel, previewId, previewLabels, standInMetadata, standInName, type PreviewName } from './identity.ts';
-import { selects } from '../../lib/label-selector.ts';
+import { selects } from '../lib/label-selector.ts';
 import { headerInUse, hostsOverlap, type Routing, type SampleRequest } from './routing.ts';
 
 interface StringMatch {

@@ -1,6 +1,6 @@
-import { byFirst, valuesOf, type StoredKind } from '../workload/child.ts';
-import { Annotation } from '../workload/names.ts';
-import type { ChildObject } from '../workload/objects.ts';
+import { byFirst, valuesOf, type StoredKind } from '../core/workload/child.ts';
+import { Annotation } from '../core/workload/names.ts';
+import type { ChildObject } from '../core/workload/objects.ts';
 import { shortDigest, standInMetadata, standInName, type PreviewName } from './identity.ts';
 
 export interface TypedChild extends ChildObject {

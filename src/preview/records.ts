@@ -1,9 +1,9 @@
-import type { ChildObject, KubeObject } from '../../core/workload/objects.ts';
-import { PreviewLabel, type PreviewName } from '../../core/preview/identity.ts';
-import { originDigest, readRecord, type Origin, type PreviewRecord } from '../../core/preview/record.ts';
-import type { Client } from '../../kube/client.ts';
-import { UsageError } from '../shared/flags/flag.ts';
-import { parseTarget } from '../shared/targets.ts';
+import type { ChildObject, KubeObject } from '../core/workload/objects.ts';
+import { PreviewLabel, type PreviewName } from './identity.ts';
+import { originDigest, readRecord, type Origin, type PreviewRecord } from './record.ts';
+import type { Client } from '../kube/client.ts';
+import { UsageError } from '../cli/shared/flags/flag.ts';
+import { parseTarget } from '../cli/shared/targets.ts';
 import { kindResources, listKind } from './objects.ts';
 
 export const DEFAULT_NAME = 'default';

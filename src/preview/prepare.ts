@@ -1,28 +1,14 @@
-import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
-import { drawBlueprint, type Blueprint } from '../../core/preview/blueprint.ts';
-import {
-  formatHeader,
-  nameOf,
-  objectLabel,
-  parseHeader,
-  previewOf,
-  type PreviewName,
-} from '../../core/preview/identity.ts';
-import { withCopies, type IstioRoute, type VirtualService } from '../../core/preview/istio.ts';
-import {
-  originDigest,
-  type Origin,
-  type Part,
-  type Place,
-  type PreviewRecord,
-  type WrittenKind,
-} from '../../core/preview/record.ts';
-import type { Client } from '../../kube/client.ts';
-import { UsageError } from '../shared/flags/flag.ts';
-import { whoWouldUndo } from '../shared/gitops.ts';
-import { remark } from '../shared/output.ts';
+import type { KubeObject, WorkloadObject } from '../core/workload/objects.ts';
+import { drawBlueprint, type Blueprint } from './blueprint.ts';
+import { formatHeader, nameOf, objectLabel, parseHeader, previewOf, type PreviewName } from './identity.ts';
+import { withCopies, type IstioRoute, type VirtualService } from './istio.ts';
+import { originDigest, type Origin, type Part, type Place, type PreviewRecord, type WrittenKind } from './record.ts';
+import type { Client } from '../kube/client.ts';
+import { UsageError } from '../cli/shared/flags/flag.ts';
+import { whoWouldUndo } from '../cli/shared/gitops.ts';
+import { remark } from '../cli/shared/output.ts';
 import { givenCandidates, prepareCandidates, refuseUnread } from './candidates.ts';
-import type { PreviewInvocation } from './command.ts';
+import type { PreviewInvocation } from '../cli/preview/command.ts';
 import { kindResources, requireRights } from './objects.ts';
 import { DEFAULT_NAME, describePreview, findRecord } from './records.ts';
 import { listedKinds, readSurroundings, refuseExclusiveClaims } from './surroundings.ts';

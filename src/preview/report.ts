@@ -1,9 +1,9 @@
 import { stringify } from 'yaml';
-import type { ChildObject, KubeObject } from '../../core/workload/objects.ts';
-import type { Blueprint } from '../../core/preview/blueprint.ts';
-import { nameOf } from '../../core/preview/identity.ts';
-import { printable } from '../../lib/text.ts';
-import { print, table } from '../shared/output.ts';
+import type { ChildObject, KubeObject } from '../core/workload/objects.ts';
+import type { Blueprint } from './blueprint.ts';
+import { nameOf } from './identity.ts';
+import { printable } from '../lib/text.ts';
+import { print, table } from '../cli/shared/output.ts';
 
 function withoutSecretValues(object: ChildObject): ChildObject {
   if (object.kind !== 'Secret') return object;

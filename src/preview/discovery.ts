@@ -1,11 +1,11 @@
 import pLimit from 'p-limit';
-import { groupOf } from '../../core/workload/kinds.ts';
-import { ISTIO_ROOT, ISTIO_SECURITY, type Policy } from '../../core/preview/policies.ts';
-import { hasStatus, tolerate } from '../../kube/api-error.ts';
-import type { Client } from '../../kube/client.ts';
-import { resourcesOf } from '../../kube/discovery.ts';
-import { listAll } from '../../kube/list.ts';
-import type { Resource } from '../../kube/resources.ts';
+import { groupOf } from '../core/workload/kinds.ts';
+import { ISTIO_ROOT, ISTIO_SECURITY, type Policy } from './policies.ts';
+import { hasStatus, tolerate } from '../kube/api-error.ts';
+import type { Client } from '../kube/client.ts';
+import { resourcesOf } from '../kube/discovery.ts';
+import { listAll } from '../kube/list.ts';
+import type { Resource } from '../kube/resources.ts';
 import { listWidely } from './objects.ts';
 
 const AT_ONCE = 8;

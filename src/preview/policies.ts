@@ -1,7 +1,7 @@
-import type { Annotations, KubeObject } from '../workload/objects.ts';
+import type { Annotations, KubeObject } from '../core/workload/objects.ts';
 import type { HttpRoute } from './gateway.ts';
 import { nameOf, objectLabel } from './identity.ts';
-import { selects, type Selector } from '../../lib/label-selector.ts';
+import { selects, type Selector } from '../lib/label-selector.ts';
 
 interface Peer {
   podSelector?: Selector;

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ChildObject } from '../../core/workload/objects.ts';
-import { readRecord, recordObject, type PreviewRecord } from '../../core/preview/record.ts';
-import type { Client } from '../../kube/client.ts';
-import { UsageError } from '../shared/flags/flag.ts';
-import { retryOnConflict } from '../shared/update.ts';
+import type { ChildObject } from '../core/workload/objects.ts';
+import { readRecord, recordObject, type PreviewRecord } from './record.ts';
+import type { Client } from '../kube/client.ts';
+import { UsageError } from '../cli/shared/flags/flag.ts';
+import { retryOnConflict } from '../cli/shared/update.ts';
 import { PREVIEW_MANAGER, targetOf } from './objects.ts';
 import { describePreview } from './records.ts';
 

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { PreviewName } from '../../core/preview/identity.ts';
-import { withoutCopies, type IstioRoute, type VirtualService } from '../../core/preview/istio.ts';
-import type { Client } from '../../kube/client.ts';
-import { retryOnConflict } from '../shared/update.ts';
+import type { PreviewName } from './identity.ts';
+import { withoutCopies, type IstioRoute, type VirtualService } from './istio.ts';
+import type { Client } from '../kube/client.ts';
+import { retryOnConflict } from '../cli/shared/update.ts';
 import { PREVIEW_MANAGER, targetOf } from './objects.ts';
 
 /** Rewrites the routes as they are now, by a patch that fails if anyone else gets in between, and is then tried again. */

@@ -1,6 +1,6 @@
-import { asObjects, parseJsonObject } from '../../lib/json.ts';
-import { Annotation } from '../workload/names.ts';
-import type { ChildObject, KubeObject } from '../workload/objects.ts';
+import { asObjects, parseJsonObject } from '../lib/json.ts';
+import { Annotation } from '../core/workload/names.ts';
+import type { ChildObject, KubeObject } from '../core/workload/objects.ts';
 import { contentDigest, type Substitution } from './candidate.ts';
 import { ownTemplate } from './clone.ts';
 import type { HttpRoute } from './gateway.ts';

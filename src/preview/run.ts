@@ -1,8 +1,8 @@
-import { quote } from '../../lib/text.ts';
-import { decisionFlags } from '../shared/flags/decision.ts';
-import { UsageError } from '../shared/flags/flag.ts';
-import { connectionFlags } from '../shared/flags/targets.ts';
-import type { PreviewInvocation } from './command.ts';
+import { quote } from '../lib/text.ts';
+import { decisionFlags } from '../cli/shared/flags/decision.ts';
+import { UsageError } from '../cli/shared/flags/flag.ts';
+import { connectionFlags } from '../cli/shared/flags/targets.ts';
+import type { PreviewInvocation } from '../cli/preview/command.ts';
 import { end } from './end.ts';
 import { list } from './list.ts';
 import { promote } from './promote.ts';

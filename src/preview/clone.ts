@@ -1,16 +1,16 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
-import type { ChildKind } from '../workload/child.ts';
+import type { ChildKind } from '../core/workload/child.ts';
 import {
   Annotation,
   DEFAULT_SCHEDULER,
   HOLD_SCHEDULER,
   PREVIEW_TEMPLATE,
   ReloaderAnnotation,
-} from '../workload/names.ts';
-import type { Annotations, KubeObject, WorkloadObject } from '../workload/objects.ts';
+} from '../core/workload/names.ts';
+import type { Annotations, KubeObject, WorkloadObject } from '../core/workload/objects.ts';
 import type { Substitution } from './candidate.ts';
 import { previewLabels, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
-import type { Selector } from '../../lib/label-selector.ts';
+import type { Selector } from '../lib/label-selector.ts';
 
 export interface ServiceObject extends KubeObject {
   spec?: {

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../workload/objects.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
 import { withoutKeys } from './clone.ts';
 import { objectLabel, standInMetadata, standInName } from './identity.ts';
 import { headerInUse, hostsOverlap, type Routing, type SampleRequest } from './routing.ts';

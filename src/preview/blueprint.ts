@@ -1,11 +1,11 @@
-import type { Annotations, KubeObject, WorkloadObject } from '../workload/objects.ts';
+import type { Annotations, KubeObject, WorkloadObject } from '../core/workload/objects.ts';
 import type { Substitution } from './candidate.ts';
 import { cloneDeployment, cloneService, ownTemplate, type CloneObject, type ServiceObject } from './clone.ts';
 import { grantsFor, overtakes, servicesBehind, siblingOf, type HttpRoute } from './gateway.ts';
 import { hostsOfRoute, hostsOfVirtualService, unroutedHosts, type Gateway, type Host, type Ingress } from './hosts.ts';
 import { nameOf, objectLabel, previewId, previewLabels, type Header, type PreviewName } from './identity.ts';
 import { cloneDestinationRules, mayPrecede, servicesBehindMesh, type Mesh, type VirtualService } from './istio.ts';
-import { selects } from '../../lib/label-selector.ts';
+import { selects } from '../lib/label-selector.ts';
 import { escapeSelectors, type Selecting } from './labels.ts';
 import {
   escapedPolicies,
