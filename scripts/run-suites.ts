@@ -1,45 +1,110 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync, statSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
+import { parseArgs } from 'node:util';
+import pLimit from 'p-limit';
+import manifest from '../package.json' with { type: 'json' };
+import { bundleSuites } from './bundle-suites.ts';
 import { ROOT } from './control-plane/programs.ts';
 
 type Tier = 'unit' | 'control-plane';
 
+export interface Run {
+  /** How many suites run at once. */
+  jobs: number;
+  /** The suites whose paths match start before the others, so that none of them is left to run alone at the end. */
+  longest?: RegExp;
+  nodeFlags?: readonly string[];
+  env?: NodeJS.ProcessEnv;
+}
+
+interface Result {
+  passed: number;
+  failed: number;
+}
+
 /** test/node has a runner of its own. */
 function tierOf(suite: string): Tier | 'node' {
-  if (suite.startsWith('unit/')) return 'unit';
-  return suite.startsWith('node/') ? 'node' : 'control-plane';
+  const path = relative(ROOT, suite);
+  if (path.startsWith('test/unit/')) return 'unit';
+  return path.startsWith('test/node/') ? 'node' : 'control-plane';
 }
 
-function suitesOf(tier: Tier): string[] {
-  return readdirSync(join(ROOT, 'test'), { recursive: true, encoding: 'utf8' })
-    .filter((file) => file.endsWith('.test.ts') && tierOf(file) === tier)
+function suitesAt(path: string): string[] {
+  if (!statSync(path).isDirectory()) return [path];
+  return readdirSync(path, { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.test.ts'))
     .sort()
-    .map((file) => join('test', file));
+    .map((file) => join(path, file));
 }
 
-/** Runs the suites that the command line names, or else all of the tier's, and gives the exit status. */
-export async function runSuites(tier: Tier, jobs: number, env: NodeJS.ProcessEnv = {}): Promise<number> {
-  const args = process.argv.slice(2);
-  const suites = args.every((arg) => arg.startsWith('-')) ? suitesOf(tier) : [];
-  const tap = spawn(process.execPath, [join(ROOT, 'node_modules/.bin/tap'), `--jobs=${jobs}`, ...args, ...suites], {
-    stdio: ['ignore', 'pipe', 'inherit'],
-    env: { ...process.env, ...env },
-  });
-  process.on('exit', () => tap.kill());
+/** Prints the suite's result once it has ended, after each of its failures in full. */
+async function runSuite(name: string, args: readonly string[], env: NodeJS.ProcessEnv): Promise<Result> {
+  const began = performance.now();
+  const suite = spawn(process.execPath, args, { cwd: ROOT, stdio: ['ignore', 'pipe', 'inherit'], env });
+  const closed = once(suite, 'close');
+  const stop = (): boolean => suite.kill();
+  process.on('exit', stop);
 
-  // Each suite's result, each failure in full, and a count of the assertions.
-  let totals: string[] | undefined;
+  const report: string[] = [];
+  let totals: Result | undefined;
   let inFailure = false;
-  for await (const line of createInterface({ input: tap.stdout })) {
+  let lingering: NodeJS.Timeout | undefined;
+  for await (const line of createInterface({ input: suite.stdout })) {
     if (/^\s*(not )?ok /.test(line)) inFailure = line.trimStart().startsWith('not');
-    if (inFailure || line.startsWith('ok ') || line.includes('# figures:')) console.log(line);
+    if (inFailure || line.includes('# figures:')) report.push(line);
     if (line.trim() === '...') inFailure = false;
-    totals = /^# \{ total: \d+, pass: (\d+)(?:, fail: (\d+))?/.exec(line)?.slice(1) ?? totals;
+    const [, passed, failed = 0] = /^# \{ total: \d+, pass: (\d+)(?:, fail: (\d+))?/.exec(line) ?? [];
+    if (passed === undefined) continue;
+    totals = { passed: Number(passed), failed: Number(failed) };
+    // tap's time limit ends with the last test. On this signal it lists what keeps the process alive, and ends it.
+    lingering ??= setTimeout(() => suite.kill('SIGALRM'), 60_000);
   }
-  if (tap.exitCode === null) await once(tap, 'exit');
-  console.log(`\n${totals?.[0] ?? 0} passed, ${totals?.[1] ?? 0} failed`);
-  return tap.exitCode ?? 1;
+  const [status, signal] = await closed;
+  clearTimeout(lingering);
+  process.off('exit', stop);
+
+  const isOk = status === 0 && totals?.failed === 0;
+  const ending = isOk ? '' : `, ended with ${String(status ?? signal)}`;
+  const seconds = ((performance.now() - began) / 1000).toFixed(1);
+  console.log([...report, `${isOk ? 'ok' : 'not ok'} - ${name} # ${seconds} s${ending}`].join('\n'));
+  return { passed: totals?.passed ?? 0, failed: isOk ? 0 : Math.max(1, totals?.failed ?? 0) };
+}
+
+/**
+ * Runs the suites that the command line names, or else all of the tier's, and gives the exit status.
+ * It takes files and folders, `--grep=PATTERN` to choose tests by name, `--jobs=N` and `--timeout=SECONDS`.
+ */
+export async function runSuites(tier: Tier, { jobs, longest, nodeFlags = [], env }: Run): Promise<number> {
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: {
+      grep: { type: 'string', short: 'g', multiple: true },
+      jobs: { type: 'string', short: 'j', default: String(jobs) },
+      timeout: { type: 'string', short: 't', default: String(manifest.tap.timeout) },
+    },
+  });
+  const named = positionals.flatMap((path) => suitesAt(resolve(path)));
+  const suites = positionals.length > 0 ? named : suitesAt(join(ROOT, 'test')).filter((one) => tierOf(one) === tier);
+  const isLong = (suite: string): number => Number(longest?.test(suite) ?? false);
+  suites.sort((a, b) => isLong(b) - isLong(a));
+  const bundleOf = await bundleSuites(suites);
+
+  const environment = {
+    ...process.env,
+    ...env,
+    TAP_TIMEOUT: values.timeout,
+    TAP_GREP: values.grep?.join('\n'),
+    // With this set, each start of Node parses all of its root certificates. The suites trust only their own.
+    NODE_EXTRA_CA_CERTS: undefined,
+  };
+  process.setMaxListeners(0);
+  const results = await pLimit(Number(values.jobs)).map(suites, (suite) =>
+    runSuite(relative(ROOT, suite), ['--enable-source-maps', ...nodeFlags, bundleOf(suite)], environment),
+  );
+  const sum = (count: keyof Result): number => results.reduce((total, result) => total + result[count], 0);
+  console.log(`\n${sum('passed')} passed, ${sum('failed')} failed`);
+  return sum('failed') === 0 && sum('passed') > 0 ? 0 : 1;
 }

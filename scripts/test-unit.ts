@@ -2,4 +2,4 @@
 import { availableParallelism } from 'node:os';
 import { runSuites } from './run-suites.ts';
 
-process.exit(await runSuites('unit', availableParallelism()));
+process.exit(await runSuites('unit', { jobs: availableParallelism() }));

@@ -10,6 +10,9 @@ promtoolPath();
 const plane = await startControlPlane();
 
 // The suites mostly wait for the cluster, so more of them run at once than there are cores.
-const status = await runSuites('control-plane', 4, { SWELL_TEST_PLANE: JSON.stringify({ ...plane, api: undefined }) });
+const status = await runSuites('control-plane', {
+  jobs: 4,
+  env: { SWELL_TEST_PLANE: JSON.stringify({ ...plane, api: undefined }) },
+});
 await plane.stop();
 process.exit(status);
