@@ -17,7 +17,7 @@ export function stamped(place: Place, reads: readonly Child[], annotations = {})
       return [childId(name), digestChild(name.kind, childObject(child))];
     }),
   );
-  const policy = readPolicy(workload, defaultOptions, () => []);
-  const { change } = decide({ workload, policy, children, options: defaultOptions, now: 0, carriedBy: 'create' });
+  const policy = readPolicy(workload, defaultOptions, { namesIn: () => [] });
+  const { change } = decide({ workload, policy, children, options: defaultOptions, now: 0, write: { is: 'create' } });
   return withOwnedFields(object, change?.owned ?? workload.owned);
 }

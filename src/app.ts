@@ -48,6 +48,7 @@ function readout(cluster: WatchedCluster, { session }: LeaderElection): Readout 
     standings: session?.standings() ?? [],
     queueDepth: session?.queueDepth ?? 0,
     activeReconciles: session?.activeReconciles ?? 0,
+    judged: session?.judged ?? 0,
     inFlight: cluster.inFlight.size,
     watches: cluster.reflectors
       .filter(({ isDoneWithout }) => !isDoneWithout)

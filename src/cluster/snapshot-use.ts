@@ -6,7 +6,7 @@ import type { ChildObject, PodObject, WorkloadObject } from '../core/workload/ob
 import { podReferencesOf } from '../core/workload/pod-references.ts';
 import { slimWorkload, type Workload } from '../core/workload/workload.ts';
 import { isGenuineSnapshot, parsePins } from '../core/content/pins.ts';
-import { readRollout } from '../core/state/rollout.ts';
+import { readState } from '../core/stored/codec.ts';
 import type { Call, Client } from '../kube/client.ts';
 import { listEach } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';
@@ -20,9 +20,9 @@ function namedBy({ metadata, spec }: Pick<PodObject, 'metadata' | 'spec'>): stri
 }
 
 /** The snapshots that the workload's template names, or that it keeps as its last good ones. */
-function snapshotsKeptBy({ owned, podReferences }: Workload): string[] {
-  const pinned = [owned.pins, readRollout(owned)?.good?.pins].flatMap((pins) => [...parsePins(pins).values()]);
-  return [...pinned, ...podReferences.map(({ name }) => name)];
+function snapshotsKeptBy(workload: Workload): string[] {
+  const { current, stable = current } = readState(workload);
+  return [...current.pins.values(), ...stable.pins.values(), ...workload.podReferences.map(({ name }) => name)];
 }
 
 export async function unusedByPods(client: Client, scope: Scope, names: Iterable<string>): Promise<Set<string>> {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Wait } from '../core/decide/decision.ts';
-import type { StagedReaders, StagePeer, StageStanding } from '../core/decide/stages.ts';
+import type { Wait } from '../core/rollout/wait.ts';
+import type { StagedReaders, StagePeer, StageStanding } from '../core/rollout/stages.ts';
 import type { ChildId } from '../core/workload/child.ts';
 import type { Phase } from '../core/workload/names.ts';
 import { namespaceOfKey } from '../core/workload/workload.ts';

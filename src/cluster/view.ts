@@ -1,15 +1,18 @@
-import type { AdmissionContext } from '../core/admission/review.ts';
-import { isHeld } from '../core/decide/hold.ts';
+import type { AdmissionContext } from '../core/admission/admit.ts';
+import { isHeld } from '../core/workload/hold.ts';
 import type { ChildId } from '../core/workload/child.ts';
 import { enabledKinds, type KindRow } from '../core/workload/kinds.ts';
 import { isActive } from '../core/workload/pod.ts';
 import { hasPods } from '../core/workload/progress.ts';
 import { namespaceOfKey, workloadLabel, type Workload } from '../core/workload/workload.ts';
 import type { Options } from '../core/policy/options.ts';
-import { isManageable, readPolicy, type Policy } from '../core/policy/policy.ts';
-import { readRecord } from '../core/state/record.ts';
-import { isInFlight } from '../core/state/rollout.ts';
-import { readWaiting } from '../core/state/waiting.ts';
+import type { Sightings } from '../core/content/situation.ts';
+import { isManageable, policyOf } from '../core/decide/policy-of.ts';
+import type { Policy } from '../core/policy/policy.ts';
+import { verdictsThatAre } from '../core/rollout/state.ts';
+import { replacedChildren } from '../core/stored/record.ts';
+import { readRollout } from '../core/stored/rollout.ts';
+import { readWaiting } from '../core/stored/waiting.ts';
 import { Multimap } from '../lib/multimap.ts';
 import { ChildCatalog, type CatalogListener } from './child-catalog.ts';
 import { CsiMounts } from './csi-mounts.ts';
@@ -70,7 +73,7 @@ export class ClusterView {
   }
 
   policyOf(workload: Workload): Policy {
-    return readPolicy(workload, this.options, this.catalog.namesIn);
+    return policyOf(workload, this.options, this.catalog.namesIn);
   }
 
   admissionContext(): AdmissionContext {
@@ -80,7 +83,8 @@ export class ClusterView {
     const rejectionsOf: AdmissionContext['rejectionsOf'] = (id, label) =>
       [...this.rejecting].flatMap((key) => {
         const workload = this.index.readersOf(id).has(key) ? workloads.get(key)?.workload : undefined;
-        const rejection = workload && readWaiting(workload.owned).rejected?.get(label);
+        const rejection =
+          workload && verdictsThatAre('rejected', readWaiting(workload)).find((one) => one.label === label);
         return rejection ? { ...rejection, workload: workloadLabel(workload) } : [];
       });
     return {
@@ -94,13 +98,12 @@ export class ClusterView {
     };
   }
 
-  readonly isCachedByKubelets = (id: ChildId): boolean => this.cachers.get(id).size > 0;
-
-  missedPodsOf(key: string): string[] {
-    return this.missedPods
-      .of(key)
-      .filter(isActive)
-      .map(({ metadata }) => metadata?.name ?? '');
+  sightingsOf(key: string): Sightings {
+    const missed = this.missedPods.of(key).filter(isActive);
+    return {
+      missedPods: missed.map(({ metadata }) => metadata?.name ?? ''),
+      isCachedByKubelets: (id) => this.cachers.get(id).size > 0,
+    };
   }
 
   /** Indexing waits until all is listed, since a workload's policy depends on the other objects. */
@@ -138,12 +141,7 @@ export class ClusterView {
       this.cachers.delete(id, key);
       this.cachedFor.delete(key, id);
     }
-    const record =
-      workload && hasPods(workload.progress) && workload.owned.record?.includes('"replaced"')
-        ? readRecord(workload.owned)
-        : undefined;
-    for (const [label, { notes }] of typeof record === 'object' ? record.children : []) {
-      if (!notes?.replaced) continue;
+    for (const label of workload && hasPods(workload.progress) ? replacedChildren(workload.owned) : []) {
       const id = label.replace('/', `/${namespaceOfKey(key)}/`);
       this.cachers.add(id, key);
       this.cachedFor.add(key, id);
@@ -158,7 +156,8 @@ export class ClusterView {
     for (const id of this.index.set(key, read)) this.onUnread?.(id);
 
     if (!read?.policy.optedIn) this.workloads.forgetPast(key);
-    this.rejecting[read?.workload.owned.waiting?.includes('"rejected":') ? 'add' : 'delete'](key);
+    const rejects = read && verdictsThatAre('rejected', readWaiting(read.workload)).length > 0;
+    this.rejecting[rejects ? 'add' : 'delete'](key);
     this.noteCached(key, read?.workload);
     const wasManaged = this.managed.has(key);
     const isManaged =
@@ -170,6 +169,12 @@ export class ClusterView {
     if (isManaged || wasManaged) this.listener?.touched(key);
     if (this.heldPods.of(key).length > 0) this.listener?.heldPodsChanged(key);
   };
+}
+
+/** Whether it takes up one of the places that `--max-in-flight` allows. */
+function isInFlight(workload: Workload): boolean {
+  const is = workload.progress.state === 'stale' ? undefined : readRollout(workload)?.rollout.status.is;
+  return is === 'Admitted' || is === 'Progressing';
 }
 
 function hasOwnedFields({ owned, schedulerOwnership }: Workload): boolean {

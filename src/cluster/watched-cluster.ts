@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { AdmissionContext } from '../core/admission/review.ts';
+import type { AdmissionContext } from '../core/admission/admit.ts';
 import { childId, childKinds, PROVIDER_CLASS, type ChildId, type ChildKind } from '../core/workload/child.ts';
 import { enabledKinds, type KindRow } from '../core/workload/kinds.ts';
 import { Label } from '../core/workload/names.ts';

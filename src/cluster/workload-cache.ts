@@ -1,5 +1,5 @@
 import { link, referredKey } from '../core/policy/compat/argo.ts';
-import { isHeld, originalScheduler } from '../core/decide/hold.ts';
+import { isHeld, originalScheduler } from '../core/workload/hold.ts';
 import type { WorkloadKind } from '../core/workload/kinds.ts';
 import type { WorkloadObject } from '../core/workload/objects.ts';
 import type { OwnedFields } from '../core/workload/owned-fields.ts';

@@ -1,27 +1,27 @@
 import { decideWithEvidence, type Decided } from '../cluster/evidence.ts';
+import type { JudgedPods } from '../cluster/judged-pods.ts';
 import type { StageTracker } from '../cluster/stage-tracker.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import type { CachedWorkload } from '../cluster/workload-cache.ts';
-import type { History } from '../core/decide/back-off.ts';
 import { decide } from '../core/decide/decide.ts';
-import type { Decision, Situation } from '../core/decide/decision.ts';
-import type { Children } from '../core/workload/child.ts';
+import type { Decision, Evidence, Question } from '../core/decide/decision.ts';
 import type { Options } from '../core/policy/options.ts';
 import { childrenToRead } from '../core/policy/policy.ts';
+import type { Memory } from '../core/rollout/memory.ts';
+import type { Children } from '../core/workload/child.ts';
 import type { RolloutLimiter } from './rollout-limiter.ts';
 
 /** What a leader keeps of a workload from one decision to the next. */
-export interface LoaderMemory {
-  history?: History;
-  earlier?: Children;
+export interface Kept {
+  memory?: Memory;
+  lastMatched?: Children;
   /** Wave's hash as last made, and from what. A workload that waits is decided again and again. */
   wave?: { inputs: string; hash: string };
-  /** Snapshots that the last try could not make. */
-  unavailable?: ReadonlySet<string>;
 }
 
 export interface LoaderParts {
   cluster: WatchedCluster;
+  judgedPods: JudgedPods;
   stages: StageTracker;
   limiter: RolloutLimiter;
   options: Options;
@@ -29,6 +29,9 @@ export interface LoaderParts {
   now: () => number;
   uptime: () => number;
 }
+
+/** What a write that has just failed tells the next decision. */
+export type Setbacks = Pick<Question, 'refused' | 'unavailable'>;
 
 /** How old a read may be when a write rests on it. A watch that has gone silent cannot say that a child is gone. */
 const FRESH = 2000;
@@ -41,8 +44,13 @@ export class DecisionLoader {
     this.parts = parts;
   }
 
-  async load(key: string, { workload, recordSeenAt }: CachedWorkload, memory: LoaderMemory): Promise<Decided> {
-    const { cluster, options, signal } = this.parts;
+  async load(
+    key: string,
+    { workload, recordSeenAt }: CachedWorkload,
+    kept: Kept,
+    setbacks: Setbacks,
+  ): Promise<Decided> {
+    const { cluster, judgedPods, options, signal } = this.parts;
     const policy = cluster.policyOf(workload);
     const wanted = childrenToRead(policy);
     const inputsOf = (children: Children): string =>
@@ -51,70 +59,79 @@ export class DecisionLoader {
         workload.annotations,
         [...children.values()].map((child) => (typeof child === 'string' ? child : child.version)),
       ]);
+    const hooks = { decide: (question: Question) => this.decideInTurn(key, question), listPods: judgedPods.list };
     const justNow = performance.now() - FRESH;
+    const watchedPods = judgedPods.of(workload);
+    let pods: Evidence['pods'] = watchedPods;
 
     for (let notBefore = -Infinity; ;) {
       const read = await cluster.digests.read(wanted, notBefore, recordSeenAt, signal);
-      const { history, earlier, wave, unavailable } = memory;
-      const evidence = wave ? { waveHash: inputsOf(read.children) === wave.inputs ? wave.hash : undefined } : {};
-      const given = {
+      const { memory, lastMatched, wave } = kept;
+      const given: Question = {
         workload,
         policy,
         children: read.children,
         options,
-        history,
-        earlier,
-        evidence,
-        unavailable,
-        missedPods: cluster.missedPodsOf(key),
-        isCachedByKubelets: cluster.isCachedByKubelets,
-        goneSince: cluster.digests.goneSince,
+        memory,
+        evidence: { pods, waveHash: wave && inputsOf(read.children) === wave.inputs ? wave.hash : undefined },
+        sightings: { ...cluster.sightingsOf(key), lastMatched, goneSince: cluster.digests.goneSince },
+        refused: setbacks.refused,
+        unavailable: setbacks.unavailable,
         now: 0,
       };
-      const { decision, situation } = await decideWithEvidence(cluster.liveSource(signal), given, (one) =>
-        this.decideInTurn(key, one),
-      );
-      const { children } = situation;
-      const hash = situation.evidence?.waveHash;
-      memory.wave = hash && decision.wait ? { inputs: inputsOf(children), hash } : undefined;
+      const { decision, question } = await decideWithEvidence(cluster.liveSource(signal), given, hooks);
+      const hash = question.evidence?.waveHash;
+      kept.wave = hash && decision.wait ? { inputs: inputsOf(question.children), hash } : undefined;
 
-      // The webhook may have seen newer children than the cache has, and acting on the cache would go backwards.
-      const action = decision.change?.action;
-      const disagrees =
-        decision.changes.length > 0 ||
-        decision.notices.length > 0 ||
-        action === 'record' ||
-        Boolean(decision.snapshots?.length) ||
-        decision.history.drift !== undefined;
-      const needed =
-        action === 'roll' || action === 'rollback' || action === 'release'
-          ? Math.max(recordSeenAt, justNow)
-          : disagrees
-            ? recordSeenAt
-            : -Infinity;
-      if (read.readAt >= needed || notBefore >= needed) {
-        memory.history = decision.history;
-        if (decision.changes.length === 0) memory.earlier = withKnown(children, earlier);
-        return { decision, situation };
+      const needed = freshnessFor(decision, recordSeenAt, justNow);
+      const hasFreshChildren = read.readAt >= needed || notBefore >= needed;
+      const hasFreshPods: boolean = pods === undefined || pods !== watchedPods || !needsLivePods(decision);
+      if (hasFreshChildren && hasFreshPods) {
+        kept.memory = decision.memory;
+        if (decision.changes.length === 0) kept.lastMatched = withKnown(question.children, lastMatched);
+        return { decision, question };
       }
-      notBefore = needed;
+      notBefore = Math.max(notBefore, needed);
+      pods = hasFreshPods ? question.evidence?.pods : undefined;
     }
   }
 
-  private decideInTurn(key: string, given: Situation): Decision {
+  private decideInTurn(key: string, given: Question): Decision {
     const { stages, limiter, now, uptime } = this.parts;
-    // Read here, since loading the evidence may have taken a while.
-    const situation = Object.assign(given, { now: now(), uptime: uptime() });
-    const staged = stages.peersOf(situation.workload.namespace, situation.policy);
-    let decision = decide({ ...situation, peers: { staged, turn: 'go' } });
+    // The clocks are read here, since loading the evidence may have taken a while.
+    const staged = stages.peersOf(given.workload.namespace, given.policy);
+    const question = Object.assign(given, { now: now(), uptime: uptime(), staged });
+    let decision = decide(question);
+    // It asks for its turn before its pods are listed for a baseline, which would be old by the time that its turn came.
+    const turn =
+      decision.change?.action === 'roll' && !decision.needs.includes('waveHash') ? limiter.ask(key) : undefined;
+    if (turn && turn !== 'go') decision = decide({ ...question, turn });
     if (decision.needs.length > 0) return decision;
-    if (decision.change?.action === 'roll') {
-      const turn = limiter.ask(key);
-      if (turn !== 'go') decision = decide({ ...situation, peers: { staged, turn } });
-    } else if (!settlesSoon(decision, situation)) limiter.leave(key, false);
+    if (!turn && !settlesSoon(decision, question)) limiter.leave(key, false);
     stages.waitFor(key, decision.wait);
     return decision;
   }
+}
+
+/**
+ * From when the read of the children has to be. The webhook may have seen newer children than the cache has, and acting
+ * on the cache would then go backwards.
+ */
+function freshnessFor(decision: Decision, recordSeenAt: number, justNow: number): number {
+  const action = decision.change?.action;
+  if (action === 'roll' || action === 'rollback' || action === 'release') return Math.max(recordSeenAt, justNow);
+  const disagrees =
+    decision.changes.length > 0 ||
+    decision.notices.length > 0 ||
+    action === 'record' ||
+    Boolean(decision.snapshots?.length) ||
+    decision.memory.exposure !== undefined;
+  return disagrees ? recordSeenAt : -Infinity;
+}
+
+/** A watch that lags, or has gone silent, must neither pass a rollout nor fail it. */
+function needsLivePods({ change, deletions, watchesPods }: Decision): boolean {
+  return !watchesPods || Boolean(deletions?.length) || Boolean(change?.events.length);
 }
 
 /** A child that is gone for now may come back, and then its last digest is what names the keys that differ. */
@@ -125,6 +142,6 @@ function withKnown(children: Children, earlier: Children | undefined): Children 
 }
 
 /** A workload that waits for the limiter keeps its place while a further change settles. */
-function settlesSoon({ wait }: Decision, { now, options }: Situation): boolean {
+function settlesSoon({ wait }: Decision, { now, options }: Question): boolean {
   return wait?.cause === 'settle' && (wait.until ?? Infinity) <= now + options.settleMax;
 }

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
-import { isHeld } from '../core/decide/hold.ts';
+import { isHeld } from '../core/workload/hold.ts';
 import { rowOf } from '../core/workload/kinds.ts';
 import { listSome, printable } from '../lib/text.ts';
 import type { Announcer } from './announcer.ts';

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import { JudgedPods } from '../cluster/judged-pods.ts';
 import type { Warned } from '../cluster/object-warnings.ts';
 import { StageTracker } from '../cluster/stage-tracker.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
@@ -9,7 +10,8 @@ import { FIELD_MANAGER } from '../core/workload/names.ts';
 import { namespaceOfKey } from '../core/workload/workload.ts';
 import type { Options } from '../core/policy/options.ts';
 import { childrenToRead } from '../core/policy/policy.ts';
-import { readRollout } from '../core/state/rollout.ts';
+import { startOf } from '../core/rollout/state.ts';
+import { readRollout } from '../core/stored/rollout.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { EventRecorder } from '../kube/events.ts';
@@ -63,6 +65,7 @@ export class LeaderSession {
   private readonly reconciler: Reconciler;
   private readonly announcer: Announcer;
   private readonly stages: StageTracker;
+  private readonly judgedPods: JudgedPods;
   private readonly limiter: RolloutLimiter;
   private readonly recorder?: EventRecorder;
   private resync?: NodeJS.Timeout;
@@ -86,15 +89,16 @@ export class LeaderSession {
     const writer = settings.dryRun ? undefined : new Writer(client, guard);
     this.recorder = settings.dryRun ? undefined : new EventRecorder(client, FIELD_MANAGER, guard, log);
     this.stages = new StageTracker(cluster.index, wake);
+    this.judgedPods = new JudgedPods(client, log, wake);
     this.limiter = new RolloutLimiter(
       settings,
       { wake, now: uptime, placeTime: settings.options.rolloutDeadline },
       earlierStarts,
     );
-    const { stages, limiter, recorder } = this;
+    const { stages, judgedPods, limiter, recorder } = this;
     const announcer = (this.announcer = new Announcer({ log, metrics, recorder, notifier }));
     const { options } = settings;
-    this.reconciler = new Reconciler({ ...parts, options, stages, limiter, announcer, writer, signal });
+    this.reconciler = new Reconciler({ ...parts, options, stages, judgedPods, limiter, announcer, writer, signal });
     const deleter = writer && new HeldPodDeleter(cluster, writer, announcer, log);
     this.queue = new WorkQueue({
       workers: { shared: () => (isAdmitting() ? WORKERS.whileAdmitting : WORKERS.usual), most: WORKERS.most },
@@ -112,6 +116,11 @@ export class LeaderSession {
 
   get queueDepth(): number {
     return this.queue.depth + this.unqueued;
+  }
+
+  /** How many workloads have their pods watched. */
+  get judged(): number {
+    return this.judgedPods.size;
   }
 
   get activeReconciles(): number {
@@ -169,6 +178,7 @@ export class LeaderSession {
     const drained = Promise.all([this.queue.stop(), this.deletions.stop()]);
     if (graceful) await Promise.race([drained.then(() => this.recorder?.flush()), sleep(DRAIN_TIME)]);
     this.abort.abort();
+    this.judgedPods.stop();
     await Promise.all([drained, graceful && this.parts.publisher?.retire()]);
     this.limiter.stop();
   }
@@ -176,8 +186,8 @@ export class LeaderSession {
   /** When its last rollout began, by `uptime`. */
   private startOf(key: string): number | undefined {
     const { cluster, now, uptime } = this.parts;
-    const owned = cluster.workloads.get(key)?.workload.owned;
-    const started = owned && readRollout(owned)?.started;
+    const workload = cluster.workloads.get(key)?.workload;
+    const started = workload && startOf(readRollout(workload)?.rollout);
     return started === undefined ? undefined : started - now() + uptime();
   }
 

@@ -16,7 +16,7 @@ export const WRITES_RESTART_PODS: Notice = {
 };
 
 function changesTemplate(before: Workload, after: WorkloadObject): boolean {
-  return digestTemplate(after.spec?.template) !== before.templateDigest;
+  return digestTemplate(after.spec?.template).templateDigest !== before.templateDigest;
 }
 
 /** Unless a write has shown that they are safe, a note is tried in a dry run first. */

@@ -1,4 +1,4 @@
-import type { Peers } from '../core/decide/pace.ts';
+import type { Leader } from '../core/rollout/leader.ts';
 import { namespaceOfKey } from '../core/workload/workload.ts';
 import { TokenBucket } from '../lib/token-bucket.ts';
 
@@ -16,8 +16,9 @@ export interface LimiterHost {
   placeTime: number;
 }
 
-/** The workloads of one namespace that wait. Fixes have a place already: in line, they would wait for themselves. */
+/** The workloads of one namespace that wait. */
 interface Line {
+  /** One that is already rolling skips the queue. Otherwise its fix would wait for the place that it holds itself. */
   fixes: Set<string>;
   others: Set<string>;
 }
@@ -57,7 +58,7 @@ export class RolloutLimiter {
   }
 
   /** The limit that keeps workloads waiting now, if one does. */
-  get holdingBack(): Exclude<Peers['turn'], 'go'> | undefined {
+  get holdingBack(): Exclude<Leader['turn'], 'go'> | undefined {
     return this.lines.size === 0 ? undefined : this.isFull() ? 'cap' : 'rate';
   }
 
@@ -74,7 +75,7 @@ export class RolloutLimiter {
   }
 
   /** Joins the line, or keeps the place in it. After `go`, the caller has to `leave`. */
-  ask(key: string): Peers['turn'] {
+  ask(key: string): Leader['turn'] {
     if ((this.grants.get(key)?.givenAt ?? Infinity) + GRANT_TIME <= this.host.now()) this.leave(key, false);
     if (!this.grants.has(key)) {
       const line = this.lines.get(namespaceOfKey(key)) ?? { fixes: new Set(), others: new Set() };

@@ -1,4 +1,4 @@
-import { actionForHeldPod } from '../core/decide/hold.ts';
+import { actionForHeldPod } from '../core/workload/hold.ts';
 import { rowOf } from '../core/workload/kinds.ts';
 import { FIELD_MANAGER } from '../core/workload/names.ts';
 import type { PodObject, WorkloadObject } from '../core/workload/objects.ts';

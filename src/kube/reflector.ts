@@ -14,6 +14,8 @@ export interface ReflectorSettings {
   mayBeUnknown?: boolean;
   /** Set if swell can do without the right to it: what to say, once, if it has never had that. */
   ifForbidden?: string;
+  /** It lists nothing, and hands over only what changes. `prune` then says that changes may have been missed. */
+  startsFromNow?: boolean;
   /** Bookmarks come once a minute, so a longer silence is a dead connection. */
   silence?: number;
 }
@@ -116,21 +118,28 @@ export class Reflector<T extends KubeObject> {
 
   /** After etcd is restored, the API server accepts a watch from a version in its future, and stays silent. */
   private async hasGoneBack(call: Call): Promise<boolean> {
+    return Number(await this.latestVersion(call)) < Number(this.version);
+  }
+
+  private async latestVersion(call: Call): Promise<string> {
     const { metadata } = await this.client.request<KubeObject>('list', {
       ...call,
       metadataOnly: true,
       query: { limit: '1' },
     });
-    return Number(metadata?.resourceVersion) < Number(this.version);
+    return metadata?.resourceVersion ?? '';
   }
 
   private async list(call: Call): Promise<string> {
     // The first list can have left nothing out, and noting all that it has is a large part of its cost.
     const seen = this.hasDelivered ? new Set<string>() : undefined;
-    const version = await listEach<T>(this.client, call, (object) => {
+    const onItem = (object: T): void => {
       seen?.add(`${object.metadata?.namespace ?? ''}/${object.metadata?.name ?? ''}`);
       this.deliver(object, 'LISTED');
-    });
+    };
+    const version = await (this.settings.startsFromNow
+      ? this.latestVersion(call)
+      : listEach(this.client, call, onItem));
     this.sink.prune((namespace, name) => seen?.has(`${namespace}/${name}`) ?? true);
     this.hasListed = true;
     this.markSynced();

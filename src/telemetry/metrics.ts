@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { phases, waitCauses, type Phase, type WaitCause } from '../core/workload/names.ts';
 import { namespaceOfKey, parseWorkloadKey, workloadLabel } from '../core/workload/workload.ts';
-import type { Waiting } from '../core/state/waiting.ts';
+import type { Rejection } from '../core/rollout/state.ts';
 import { listSome } from '../lib/text.ts';
 
 export interface WorkloadStanding {
@@ -11,7 +11,7 @@ export interface WorkloadStanding {
   wait?: { cause: WaitCause; seconds: number };
   /** Seconds for which it has been Failed or RolledBack. */
   failingFor?: number;
-  rejected?: Waiting['rejected'];
+  rejections?: readonly Rejection[];
 }
 
 const MAX_REJECTION_SERIES = 100;
@@ -35,6 +35,7 @@ export interface Readout {
   queueDepth: number;
   activeReconciles: number;
   inFlight: number;
+  judged: number;
   watches: readonly { resource: string; up: boolean }[];
 }
 
@@ -92,6 +93,7 @@ export class Metrics {
     ['workload_namespace', 'workload', 'configmap', 'keys', 'failure'],
   );
   private readonly inFlight = this.gauge('rollouts_in_flight', 'Config rollouts under way');
+  private readonly judged = this.gauge('rollouts_judged', 'Rollouts whose pods the leader is watching');
   private readonly queueDepth = this.gauge('queue_depth', 'Workloads waiting for a worker');
   private readonly active = this.gauge('reconciles_active', 'Workloads that a worker is busy with');
   private readonly watchUp = this.gauge('watch_up', '1 if every watch of the resource is connected', ['resource']);
@@ -109,6 +111,7 @@ export class Metrics {
     const down = new Set(readout.watches.filter(({ up }) => !up).map(({ resource }) => resource));
     for (const { resource } of readout.watches) this.watchUp.set({ resource }, Number(!down.has(resource)));
     this.inFlight.set(readout.inFlight);
+    this.judged.set(readout.judged);
     this.queueDepth.set(readout.queueDepth);
     this.active.set(readout.activeReconciles);
     this.leader.set(Number(readout.leading));
@@ -148,8 +151,8 @@ export class Metrics {
   private setRejections(standings: readonly WorkloadStanding[]): void {
     this.rejected.reset();
     const counts = new Map<string, number>();
-    const series = standings.flatMap(({ key, rejected }) =>
-      [...(rejected ?? [])].map(([label, { keys, reason }]) => {
+    const series = standings.flatMap(({ key, rejections = [] }) =>
+      rejections.map(({ label, keys, reason }) => {
         const workload = parseWorkloadKey(key);
         const rank = counts.get(workload.namespace) ?? 0;
         counts.set(workload.namespace, rank + 1);

@@ -3,13 +3,12 @@ import type { Logger } from 'pino';
 import { readLive } from '../cluster/live-children.ts';
 import { pinnedRevisionsOf } from '../cluster/revisions.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
-import type { Lookup } from '../core/admission/admit.ts';
+import type { AdmissionContext, Lookup } from '../core/admission/admit.ts';
 import { pinPod, pinsOfPod } from '../core/admission/pod.ts';
 import {
   beginReview,
   respond,
   typeOf,
-  type AdmissionContext,
   type AdmissionRequest,
   type AdmissionResponse,
   type Reviewed,

@@ -13,7 +13,7 @@ function withPodStartedAtTheEdit(object: typeof created, a: string) {
   const pods = [
     { name: 'web-1', stamp: stampOf(object), createdAt: 0, containers: [{ name: 'app', startedAt: 1000 }] },
   ];
-  return reconcile(object, config(a), { now: 1000, history: settling.history, evidence: { pods: pods as never } });
+  return reconcile(object, config(a), { now: 1000, memory: settling.memory, evidence: { pods: pods as never } });
 }
 
 t.match(
@@ -32,12 +32,12 @@ t.equal(
 
 const optional = { ...shape, ...envFrom(fromConfigMap('app', true)) };
 const lenient = admit(workloadManifest('Deployment', 'shop', 'web', optional), undefined, config('1'));
-const late = reconcile(lenient, {}, { now: 13_000, goneSince: () => 10_000 });
+const late = reconcile(lenient, {}, { now: 13_000, sightings: { goneSince: () => 10_000 } });
 const pods = [
   { name: 'web-1', stamp: stampOf(lenient), createdAt: 11_000, containers: [{ name: 'app', startedAt: 11_000 }] },
 ];
 t.match(
-  reconcile(lenient, config('1'), { now: 14_000, history: late.history, evidence: { pods: pods as never } }),
+  reconcile(lenient, config('1'), { now: 14_000, memory: late.memory, evidence: { pods: pods as never } }),
   { phase: 'Pending', reason: /since been reverted/ },
   'one that started without an optional child has to go when that is back, even if swell came late to its going',
 );

@@ -6,7 +6,7 @@ import type { Json } from '../../scripts/control-plane/api.ts';
 import { pinPod } from '../../src/core/admission/pod.ts';
 import { ownedFieldsOf } from '../../src/core/workload/owned-fields.ts';
 import { podReferencesOf } from '../../src/core/workload/pod-references.ts';
-import type { History } from '../../src/core/decide/back-off.ts';
+import type { Memory } from '../../src/core/rollout/memory.ts';
 import { envFrom, fromConfigMap, PINNED, pinsOf, workloadManifest } from '../fixtures/manifests.ts';
 import { admit, data, reconcile, SEEDED, UNPACED, uses, workloadUsing, type Data } from './world.ts';
 
@@ -27,7 +27,7 @@ class World {
     }),
     status: DONE,
   };
-  private history?: History;
+  private memory?: Memory;
 
   constructor() {
     this.decide(0, DONE, [{}]);
@@ -52,13 +52,13 @@ class World {
     const decision = reconcile({ ...this.object, status }, this.data, {
       options,
       now: seconds * 1000,
-      history: this.history,
+      memory: this.memory,
       evidence: { pods: pods as never },
     });
     for (const { source, name } of decision.snapshots ?? [])
       this.data[`configmap/${name}`] = this.data[`configmap/${source}`];
     this.object = decision.object;
-    this.history = decision.change?.history ?? decision.history;
+    this.memory = decision.change?.memory ?? decision.memory;
     return decision;
   }
 }
@@ -92,10 +92,10 @@ t.test('pods that never stay up for a whole bake fail at the deadline plus the b
   t.end();
 });
 
-t.test('30 s in CreateContainerConfigError fails it, and an image that cannot be pulled waits', (t) => {
+t.test('a minute in CreateContainerConfigError fails it, and an image that cannot be pulled waits', (t) => {
   const phases = (waitingReason: string) => {
     const world = rolling();
-    return [10, 39, 40].map((seconds) => world.decide(seconds, STUCK, [{ waitingReason }]).phase);
+    return [10, 59, 60].map((seconds) => world.decide(seconds, STUCK, [{ waitingReason }]).phase);
   };
   t.same(phases('CreateContainerConfigError'), ['Rolling', 'Rolling', 'Failed']);
   t.same(phases('ImagePullBackOff'), ['Rolling', 'Rolling', 'Rolling']);

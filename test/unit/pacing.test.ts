@@ -1,5 +1,5 @@
 import t from 'tap';
-import type { History } from '../../src/core/decide/back-off.ts';
+import type { Memory } from '../../src/core/rollout/memory.ts';
 import { defaultOptions } from '../../src/core/policy/options.ts';
 import { envFrom, fromConfigMap, RECORD, recordOf, stampOf, workloadManifest } from '../fixtures/manifests.ts';
 import { admit, reconcile } from './world.ts';
@@ -15,17 +15,17 @@ const deployed = (annotations = {}, kind = 'Deployment') =>
 /** Decides every 100 ms, with the ConfigMap edited at the given seconds, and gives the seconds at which it rolled. */
 function play(edits: number[], seconds: number, annotations = {}, options = {}, start = 0) {
   let object = deployed(annotations);
-  let history: History | undefined;
+  let memory: Memory | undefined;
   const [rolled, warned] = [[] as number[], new Set<string>()];
   for (let tick = 0; tick <= seconds * 10; tick++) {
     const edit = edits.findLastIndex((at) => at * 10 <= tick);
     const decision = reconcile(object, config(edit < 0 ? 'first' : edit), {
       now: start + tick * 100,
-      history,
+      memory,
       options: { ...defaultOptions, ...options },
     });
     ({ object } = decision);
-    history = decision.change?.history ?? decision.history;
+    memory = decision.change?.memory ?? decision.memory;
     if (decision.change?.action === 'roll') rolled.push(tick / 10);
     for (const { reason } of decision.notices) warned.add(reason);
   }

@@ -5,7 +5,7 @@ import type { Json } from '../../scripts/control-plane/api.ts';
 import { podReferencesOf } from '../../src/core/workload/pod-references.ts';
 import { slimWorkload } from '../../src/core/workload/workload.ts';
 import { defaultOptions } from '../../src/core/policy/options.ts';
-import { readPolicy } from '../../src/core/policy/policy.ts';
+import { policyOf } from '../../src/core/decide/policy-of.ts';
 import { cloneDeployment } from '../../src/preview/clone.ts';
 import { overtakes, siblingOf } from '../../src/preview/gateway.ts';
 import { parseHeader, standInName } from '../../src/preview/identity.ts';
@@ -277,7 +277,7 @@ t.test("--auto-reload-all leaves the clone alone, whatever Reloader's annotation
   const reloaderKeys = { ...defaultOptions.reloaderKeys, auto: 'my.example/auto' };
   const options = { ...defaultOptions, reloader: true, autoReloadAll: true, reloaderKeys };
   const isOptedIn = (object: Json) =>
-    readPolicy(slimWorkload('Deployment', object, reloaderKeys), options, () => []).optedIn;
+    policyOf(slimWorkload('Deployment', object, reloaderKeys), options, () => []).optedIn;
   t.same([original, clone].map(isOptedIn), [true, false]);
   t.end();
 });

@@ -2,7 +2,7 @@ import t from 'tap';
 import { ChildCatalog } from '../../src/cluster/child-catalog.ts';
 import { CsiMounts } from '../../src/cluster/csi-mounts.ts';
 import { ClusterView } from '../../src/cluster/view.ts';
-import { afterRotation } from '../../src/core/decide/rotation.ts';
+import { afterRotation } from '../../src/core/content/rotation.ts';
 import { defaultOptions } from '../../src/core/policy/options.ts';
 import { warningsForObject } from '../../src/core/warnings/on-others.ts';
 
@@ -20,9 +20,9 @@ function judge(startedAt: number) {
   const status = { podName: 'db-0', secretProviderClassName: 'c', objects: [{ id: 'o', version: '1' }] };
   mounts.sink().put({ metadata, status }, 'LISTED');
   const workload = { owned: {}, progress: { desired: 1, updated: 1, old: 0 } };
-  const inputs = { workload, policy: {}, ask: () => [{ name: 'db-0', containers: [{ startedAt }] }] };
+  const situation = { workload, policy: {}, pods: () => [{ name: 'db-0', containers: [{ startedAt }] }] };
   return afterRotation(
-    inputs as never,
+    situation as never,
     mounts.digestOf({ kind: 'SecretProviderClass', namespace: 'a', name: 'c' }),
     false,
   );

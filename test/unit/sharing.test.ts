@@ -6,7 +6,7 @@ import { DigestBudget } from '../../src/cluster/digest-budget.ts';
 import { byFirst } from '../../src/core/workload/child.ts';
 import { KeyDigests } from '../../src/core/workload/key-digests.ts';
 import { slimWorkload } from '../../src/core/workload/workload.ts';
-import { readPolicy } from '../../src/core/policy/policy.ts';
+import { policyOf } from '../../src/core/decide/policy-of.ts';
 import { parseSelector, selects } from '../../src/lib/label-selector.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 import { fromConfigMap, workloadManifest } from '../fixtures/manifests.ts';
@@ -62,7 +62,7 @@ t.test('a workload past a limit is left alone', (t) => {
     workloadManifest('Deployment', 'shop', 'web', { optIn: false, annotations }),
   );
   t.match(
-    readPolicy(workload, { ...UNPACED, reloader: true }, () => Array<string>(1001).fill('name')).pastLimit,
+    policyOf(workload, { ...UNPACED, reloader: true }, () => Array<string>(1001).fill('name')).pastLimit,
     /over the limit of 100000/,
   );
   t.end();
@@ -80,7 +80,7 @@ t.test('the metrics by namespace have a bounded number of series, which keep the
     standings,
     queueDepth: 0,
     activeReconciles: 0,
-    inFlight: 0,
+    inFlight: 0, judged: 0,
     watches: [],
   });
   t.equal(text.match(/^swell_namespace_/gm)?.length, 150);

@@ -1,7 +1,8 @@
 import { Writer } from '../../controller/writer.ts';
-import { describeChanges } from '../../core/decide/compare.ts';
+import { describeChanges } from '../../core/content/compare.ts';
 import { workloadLabel } from '../../core/workload/workload.ts';
-import { readWaiting, writeWaiting } from '../../core/state/waiting.ts';
+import { updateWaiting } from '../../core/stored/codec.ts';
+import { readWaiting } from '../../core/stored/waiting.ts';
 import { evaluateWorkloads, type Evaluation } from '../shared/evaluate.ts';
 import type { Invocation } from '../shared/flags/flag.ts';
 import { print } from '../shared/output.ts';
@@ -10,11 +11,10 @@ import { updateFields } from '../shared/update.ts';
 import type { approveCommand } from './command.ts';
 
 /** Without the hash key or the right to read a child, only the controller can name the content. */
-function contentToApprove({ situation: { workload }, decision, keyUnknown }: Evaluation): string {
+function contentToApprove({ question: { workload }, decision, keyUnknown }: Evaluation): string {
   const isKnown = !keyUnknown && decision.resolved.every(({ entry }) => entry);
-  const written = readWaiting(workload.owned);
   const isDue = decision.wait !== undefined || decision.change?.action === 'roll';
-  const content = isKnown && isDue ? decision.waiting?.content : written.content;
+  const content = isKnown && isDue ? decision.contentId : readWaiting(workload).wait?.contentId;
   if (decision.wait?.cause === 'child' || !decision.phase)
     throw new Error(`an approval cannot help ${workloadLabel(workload)}: ${decision.reason}`);
   if (content === undefined || (isKnown && !isDue))
@@ -27,12 +27,14 @@ export async function run(invocation: Invocation<typeof approveCommand.flags>): 
   const { cluster, workload } = await loadWorkload(invocation, operands);
   const [evaluation] = await evaluateWorkloads(cluster, [workload]);
   if (!evaluation) return 1;
-  const approved = contentToApprove(evaluation);
+  const contentId = contentToApprove(evaluation);
   // It writes as the field manager `swell`, whose annotations the webhook lets pass and a GitOps sync leaves alone.
-  const isWritten = await updateFields(new Writer(cluster.client), workload, ({ owned }) => ({
-    ...owned,
-    waiting: writeWaiting({ ...readWaiting(owned), approved }, owned.waiting),
-  }));
+  const isWritten = await updateFields(new Writer(cluster.client), workload, (latest) =>
+    updateWaiting(latest, (waiting) => ({
+      ...waiting,
+      verdicts: [...waiting.verdicts, { is: 'approved', contentId }],
+    })),
+  );
   if (!isWritten) throw new Error(`${workloadLabel(workload)} has been deleted meanwhile`);
   const what = describeChanges(evaluation.decision.changes) || 'the change that is waiting';
   print([`${workloadLabel(workload)}: approved: ${what}`]);

@@ -1,6 +1,6 @@
 import type { Decision } from '../../core/decide/decision.ts';
-import { isBefore, startedDuring } from '../../core/decide/evidence.ts';
-import { isPinned } from '../../core/decide/pinning.ts';
+import { isBefore, startedDuring } from '../../core/content/moment.ts';
+import { isPinned } from '../../core/content/pins.ts';
 import type { ChildId, ChildName } from '../../core/workload/child.ts';
 import { rowOf } from '../../core/workload/kinds.ts';
 import { isMount, isUpdatedInPlace, type PodReference } from '../../core/workload/pod-references.ts';
@@ -9,8 +9,8 @@ import { workloadLabel, type Workload, type WorkloadName } from '../../core/work
 import type { Reference } from '../../core/policy/references.ts';
 import type { ResolvedReference } from '../../core/content/resolved-references.ts';
 import { parsePins } from '../../core/content/pins.ts';
-import { readRecord } from '../../core/state/record.ts';
-import { readRollout } from '../../core/state/rollout.ts';
+import { goesBack } from '../../core/rollout/state.ts';
+import { readState } from '../../core/stored/codec.ts';
 import { shellWord } from '../../lib/text.ts';
 import { formatTime } from '../../lib/time.ts';
 import type { AuditedPod } from './pods.ts';
@@ -57,18 +57,21 @@ export interface AuditSubject {
 
 /** What swell's record says of one child for one pod. Nothing if it does not know. */
 function byRecord(
-  { workload: { owned }, decision }: AuditSubject,
+  { workload, decision }: AuditSubject,
   { label }: Reference,
   pod: Pod,
 ): 'same' | 'differs' | undefined {
-  const record = decision && readRecord(owned);
-  const entry = typeof record === 'object' ? record.children.get(label) : undefined;
-  if (!decision || !entry) return undefined;
-  if (pod.stamp !== owned.stamp)
-    return readRollout(owned)?.from[label] && !readRollout(owned)?.goesBack ? 'differs' : undefined;
+  if (!decision) return undefined;
+  const { current, rollout } = readState(workload);
+  const entry = current.content?.get(label);
+  if (!entry) return undefined;
+  if (pod.stamp !== current.stamp) {
+    const isReplaced = rollout && !goesBack(rollout) && rollout.changes.some((one) => one.label === label && one.from);
+    return isReplaced ? 'differs' : undefined;
+  }
   if (decision.changes.some((change) => change.label === label && change.how !== 'added')) return 'differs';
-  const { drift } = decision.history;
-  if (drift?.children.includes(label) && !pod.pinned && startedDuring(pod, drift)) return 'differs';
+  const { exposure } = decision.memory;
+  if (exposure?.children.includes(label) && !pod.pinned && startedDuring(pod, exposure)) return 'differs';
   // The entry leaves out what is excluded, and the notes say whether that has changed.
   if (entry.notes?.differsSince !== undefined) return 'differs';
   const isWhole = entry.state !== 'ignored' && !entry.notes?.unfiltered;
@@ -95,7 +98,7 @@ function staleChildOf(subject: AuditSubject, { reference, child }: ResolvedRefer
       ? []
       : pod.references.filter((one) => one.kind === kind && one.name === (pin ?? name))) {
       const write = typeof child === 'object' ? lastWriteTo(child, subject.writesOf(id), use.keys) : undefined;
-      const isDrifted = subject.decision?.history.drift?.until !== undefined && verdict === 'differs';
+      const isDrifted = subject.decision?.memory.exposure?.until !== undefined && verdict === 'differs';
       for (const { startedAt } of pod.containers.filter((container) => use.containers.includes(container.name))) {
         if (startedAt === undefined) continue;
         // A container that started after the write has the live content, unless it reads a snapshot.
@@ -163,7 +166,7 @@ export function audit(subject: AuditSubject): AuditItem {
   const pins = parsePins(workload.owned.pins);
   // A pinned pod starts from its snapshot, whatever has become of the source.
   const missing = resolved
-    .filter((one) => (one.missing ?? one.emptyMounts) && !isPinned({ pins }, one.reference.label))
+    .filter((one) => (one.missing ?? one.emptyMounts) && !isPinned(pins, one.reference.label))
     .map((one) => ({ ...nameOf(one), keys: one.missing?.keys ?? one.emptyMounts ?? [] }));
   const unknown = [
     ...(pods || resolved.length === 0 ? [] : ['its pods']),

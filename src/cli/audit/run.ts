@@ -1,10 +1,10 @@
 import { setFlagsFromString } from 'node:v8';
 import { childId, digestChild, type ChildId } from '../../core/workload/child.ts';
 import { isPreviewClone, workloadKey, type Workload } from '../../core/workload/workload.ts';
-import { readPolicy } from '../../core/policy/policy.ts';
+import { policyOf } from '../../core/decide/policy-of.ts';
 import type { Reference } from '../../core/policy/references.ts';
 import { resolveReferences } from '../../core/content/resolved-references.ts';
-import { readRecord } from '../../core/state/record.ts';
+import { readRecord } from '../../core/stored/record.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import { resources } from '../../kube/resources.ts';
 import { messageOf } from '../../lib/text.ts';
@@ -55,7 +55,7 @@ async function auditNamespace(
     const decisions = new Map(
       evaluations
         .filter(({ keyUnknown, phase }) => phase && !keyUnknown)
-        .map(({ situation, decision }) => [workloadKey(situation.workload), decision]),
+        .map(({ question, decision }) => [workloadKey(question.workload), decision]),
     );
     for (const workload of batch) {
       items.push(
@@ -63,7 +63,7 @@ async function auditNamespace(
           workload,
           resolved: resolveReferences(namespace, referencesOfPods(workload), cluster.children, options),
           decision: decisions.get(workloadKey(workload)),
-          asksForRestarts: readPolicy(workload, { ...options, reloader: true }, () => []).optedIn,
+          asksForRestarts: policyOf(workload, { ...options, reloader: true }, () => []).optedIn,
           pods: podsOf(workload),
           writesOf: (id) => writes.get(id),
         }),

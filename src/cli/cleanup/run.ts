@@ -1,4 +1,4 @@
-import { isHeld } from '../../core/decide/hold.ts';
+import { isHeld } from '../../core/workload/hold.ts';
 import { LEASE_LABELS } from '../../core/workload/names.ts';
 import { workloadLabel } from '../../core/workload/workload.ts';
 import { tolerate } from '../../kube/api-error.ts';

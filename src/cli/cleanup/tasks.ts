@@ -1,13 +1,13 @@
 import { snapshotDeletion, unusedByPods } from '../../cluster/snapshot-use.ts';
 import { forget } from '../../core/decide/decide.ts';
-import { isHeld, released } from '../../core/decide/hold.ts';
+import { isHeld, released } from '../../core/workload/hold.ts';
 import { childLabel } from '../../core/workload/child.ts';
 import { rowOf } from '../../core/workload/kinds.ts';
 import { Label } from '../../core/workload/names.ts';
 import type { KubeObject } from '../../core/workload/objects.ts';
 import { sameOwnedFields, type OwnedFields } from '../../core/workload/owned-fields.ts';
 import { workloadKey, workloadLabel, type Workload } from '../../core/workload/workload.ts';
-import { writeWaiting } from '../../core/state/waiting.ts';
+import { writeWaiting } from '../../core/stored/waiting.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { listAll } from '../../kube/list.ts';
@@ -32,7 +32,11 @@ function whoIs(workload: Workload): string {
 }
 
 function withoutHold(owned: OwnedFields): OwnedFields {
-  return { ...released(owned), waiting: isHeld(owned) ? writeWaiting({}, owned.waiting) : owned.waiting };
+  return {
+    ...released(owned),
+    rollingUpdate: undefined,
+    waiting: isHeld(owned) ? writeWaiting({ verdicts: [] }, owned.waiting) : owned.waiting,
+  };
 }
 
 export async function fieldTasks(

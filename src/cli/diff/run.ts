@@ -1,7 +1,6 @@
-import { describeChanges } from '../../core/decide/compare.ts';
-import { isPinned } from '../../core/decide/pinning.ts';
+import { describeChanges } from '../../core/content/compare.ts';
 import { workloadLabel } from '../../core/workload/workload.ts';
-import { parsePins } from '../../core/content/pins.ts';
+import { isPinned, parsePins } from '../../core/content/pins.ts';
 import { diffConfigMaps, liveSide, pinsAt, snapshotSide, type Side } from '../shared/content-diff.ts';
 import { evaluateWorkloads } from '../shared/evaluate.ts';
 import { UsageError, type Invocation } from '../shared/flags/flag.ts';
@@ -41,7 +40,7 @@ export async function run(invocation: Invocation<typeof diffCommand.flags>): Pro
   }
   if (!differs) remark('The pinned ConfigMaps do not differ.');
   const [evaluation] = from === undefined ? await evaluateWorkloads(cluster, [workload]) : [];
-  const others = evaluation?.decision.changes.filter(({ label }) => !isPinned({ pins: before }, label)) ?? [];
+  const others = evaluation?.decision.changes.filter(({ label }) => !isPinned(before, label)) ?? [];
   if (others.length > 0) remark(`Not pinned, and so not shown: ${describeChanges(others)}.`);
   return Number(values['exit-code'] && differs);
 }

@@ -1,7 +1,9 @@
 import { workloadLabel } from '../../core/workload/workload.ts';
 import { describeKeys } from '../../core/content/resolved-references.ts';
 import { parsePins } from '../../core/content/pins.ts';
-import { readRevisions, type ConfigRevision } from '../../core/state/revisions.ts';
+import { fullHistory } from '../../core/rollout/history.ts';
+import type { PastRollout } from '../../core/rollout/state.ts';
+import { readState } from '../../core/stored/codec.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { formatTime, wholeSecond } from '../../lib/time.ts';
 import type { Invocation } from '../shared/flags/flag.ts';
@@ -15,19 +17,19 @@ interface Item {
   started: string | null;
   cause: 'change' | 'rollback' | 'undo' | 'template';
   /** `keys` is empty, and `manager` null, if they are not known. */
-  changes: { child: string; keys: string[]; manager: string | null }[];
+  changes: { child: string; keys: readonly string[]; manager: string | null }[];
   outcome: string | null;
   failure: string | null;
   pins: Record<string, string>;
 }
 
-function itemOf({ number, started, changes, outcome, failure, goesBack, pins }: ConfigRevision): Item {
-  const isRollout = started !== undefined || Object.keys(changes).length > 0;
+function itemOf({ number, started, changes, outcome, failure, goesBack, pins }: PastRollout): Item {
+  const isRollout = started !== undefined || changes.length > 0;
   return {
     revision: number,
     started: started === undefined ? null : formatTime(wholeSecond(started)),
     cause: goesBack === 'rollback' || goesBack === 'undo' ? goesBack : isRollout ? 'change' : 'template',
-    changes: Object.entries(changes).map(([child, { keys = [], by }]) => ({
+    changes: changes.map(({ label: child, keys, by }) => ({
       child,
       keys,
       manager: goesBack ? null : (by ?? null),
@@ -57,7 +59,7 @@ function cellsOf({ revision, started, cause, changes, outcome, failure }: Item):
 export async function run(invocation: Invocation<typeof historyCommand.flags>): Promise<number> {
   const { values, operands } = invocation;
   const { workload } = await loadWorkload(invocation, operands);
-  const items = readRevisions(workload.owned).map(itemOf);
+  const items = fullHistory(readState(workload)).map(itemOf);
   if (values.output) printItems(items);
   else if (items.length === 0) remark(`${workloadLabel(workload)} has had no config rollout.`);
   else print(table([['REVISION', 'STARTED', 'CHANGE', 'BY', 'OUTCOME'], ...items.map(cellsOf)]));

@@ -14,7 +14,7 @@ import { rowOf } from '../../core/workload/kinds.ts';
 import type { ChildObject, KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
 import { ownedFieldsOf, withOwnedFields } from '../../core/workload/owned-fields.ts';
 import { podReferencesOf, type PodReference } from '../../core/workload/pod-references.ts';
-import { isWithinTemplate } from '../../core/workload/template.ts';
+import { hasNewChecksum, isWithinTemplate, type Template } from '../../core/workload/template.ts';
 import {
   namespaceOfKey,
   parseWorkloadKey,
@@ -85,7 +85,7 @@ async function applyWorkload(
   cluster: ListedCluster,
   key: string,
   given: WorkloadObject,
-): Promise<Pick<PlanCase, 'workload' | 'changesTemplate'>> {
+): Promise<Pick<PlanCase, 'workload' | 'changesTemplate' | 'hasNewChecksum'>> {
   const { kind, namespace, name } = parseWorkloadKey(key);
   const live =
     cluster.workloads.get(key) &&
@@ -98,16 +98,20 @@ async function applyWorkload(
   const last: WorkloadObject | undefined = parseJsonObject(live.metadata?.annotations?.[LAST_APPLIED]);
   const { template } = given.spec ?? {};
   // The cluster's has defaults besides. What the last apply set, and this one does not, is removed.
-  const changesTemplate =
-    !isWithinTemplate(template, live.spec?.template) ||
-    !isWithinTemplate(last?.spec?.template, template) ||
-    namesOtherChildren(given, live);
+  const differsIn = (part: (whole: Template) => Template): boolean =>
+    !isWithinTemplate(part(template), part(live.spec?.template)) ||
+    !isWithinTemplate(part(last?.spec?.template), part(template));
+  const changesSpec = differsIn((whole) => ({ spec: whole?.spec })) || namesOtherChildren(given, live);
+  const changesTemplate = changesSpec || differsIn((whole) => ({ metadata: whole?.metadata }));
   const annotations = mergeFields(live.metadata?.annotations, last?.metadata?.annotations, given.metadata?.annotations);
-  const spec = changesTemplate ? { ...live.spec, template } : live.spec;
+  const spec = changesTemplate
+    ? { ...live.spec, template: changesSpec ? template : { ...live.spec?.template, metadata: template?.metadata } }
+    : live.spec;
   const applied = withOwnedFields({ ...live, metadata: { ...live.metadata, annotations }, spec }, ownedFieldsOf(live));
   return {
     workload: cluster.workloads.linked(slimWorkload(kind, applied, cluster.options.reloaderKeys)),
     changesTemplate,
+    hasNewChecksum: hasNewChecksum(live.spec?.template, template),
   };
 }
 
@@ -165,22 +169,23 @@ export async function casesAgainst(
   const after: ChildLookup = (child) => elsewhere.stateOf(child, edited.get(child.id) ?? before(child), before(child));
   const common = { before, after, namesIn: cluster.catalog.namesIn };
 
-  const existing = (await evaluateWorkloads(cluster, formers)).flatMap(({ situation, decision }): PlanCase[] => {
+  const existing = (await evaluateWorkloads(cluster, formers)).flatMap(({ question, decision }): PlanCase[] => {
     // A record that the controller is about to write, or one rewritten here under a key that this command has.
-    const owned = decision.change?.action === 'record' ? decision.change.owned : situation.workload.owned;
-    const former = { ...situation.workload, owned };
-    const { workload = former, changesTemplate = false } = applied.get(workloadKey(former)) ?? {};
+    const owned = decision.change?.action === 'record' ? decision.change.owned : question.workload.owned;
+    const former = { ...question.workload, owned };
+    const { workload = former, changesTemplate = false, ...rest } = applied.get(workloadKey(former)) ?? {};
     if (!changesTemplate && !readsEdit(former) && isDeepStrictEqual(workload.annotations, former.annotations))
       return [];
     return [
       {
         ...common,
+        ...rest,
         former,
         workload: { ...workload, owned },
         changesTemplate,
-        options: situation.options,
+        options: question.options,
         notices: decision.notices,
-        pods: situation.evidence?.pods,
+        pods: question.evidence?.pods,
       },
     ];
   });

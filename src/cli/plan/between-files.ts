@@ -4,7 +4,7 @@ import { childId, digestChild, type ChildDigest, type ChildId, type ChildState }
 import { kindOf } from '../../core/workload/kinds.ts';
 import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
 import { ownedFieldsOf } from '../../core/workload/owned-fields.ts';
-import { canonicalTemplate } from '../../core/workload/template.ts';
+import { canonicalTemplate, hasNewChecksum } from '../../core/workload/template.ts';
 import { parseWorkloadKey, workloadKey, workloadLabel, type Workload } from '../../core/workload/workload.ts';
 import { childrenToRead } from '../../core/policy/policy.ts';
 import type { Reference } from '../../core/policy/references.ts';
@@ -169,6 +169,10 @@ export function casesBetween(
         former,
         workload: { ...workload, owned: former?.owned ?? workload.owned },
         changesTemplate,
+        hasNewChecksum: hasNewChecksum(
+          base.manifests.get(key)?.spec?.template,
+          next.manifests.get(key)?.spec?.template,
+        ),
         options,
         namesIn: next.catalog.namesIn,
         before,

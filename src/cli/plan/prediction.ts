@@ -1,18 +1,17 @@
-import { describeChanges, type ChildChange } from '../../core/decide/compare.ts';
+import { describeChanges, type ChildChange } from '../../core/content/compare.ts';
 import { decide } from '../../core/decide/decide.ts';
-import type { Decision, Situation } from '../../core/decide/decision.ts';
-import type { Evidence } from '../../core/decide/evidence.ts';
-import { isHeld } from '../../core/decide/hold.ts';
-import { isPinned } from '../../core/decide/pinning.ts';
+import type { Decision, Evidence, Question } from '../../core/decide/decision.ts';
+import { policyOf } from '../../core/decide/policy-of.ts';
+import { isHeld } from '../../core/workload/hold.ts';
 import { childId, type ChildName, type Children, type ChildState, type NamesIn } from '../../core/workload/child.ts';
 import { eventTypes, type Notice } from '../../core/workload/names.ts';
 import { hasPods } from '../../core/workload/progress.ts';
 import type { Workload, WorkloadName } from '../../core/workload/workload.ts';
 import type { Options } from '../../core/policy/options.ts';
-import { childrenToRead, readPolicy, type Policy } from '../../core/policy/policy.ts';
+import { childrenToRead, type Policy } from '../../core/policy/policy.ts';
 import type { Reference } from '../../core/policy/references.ts';
 import { describeKeys, resolveReferences, type ResolvedReference } from '../../core/content/resolved-references.ts';
-import { parsePins } from '../../core/content/pins.ts';
+import { isPinned, parsePins } from '../../core/content/pins.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { policyIfOptedIn } from '../shared/evaluate.ts';
 
@@ -38,6 +37,7 @@ export interface PlanCase {
   /** With swell's fields as they are before. */
   workload: Workload;
   changesTemplate: boolean;
+  hasNewChecksum?: boolean;
   options: Options;
   namesIn: NamesIn;
   before: ChildLookup;
@@ -56,13 +56,13 @@ export function childrenBy(lookup: ChildLookup, references: readonly Reference[]
 }
 
 /** The workload with the fields that swell would have given it on these children. */
-export function settledOn(situation: Situation): { workload: Workload; decision: Decision } {
-  const bare = { ...situation.workload, owned: { scheduler: situation.workload.owned.scheduler } };
+export function settledOn(question: Question): { workload: Workload; decision: Decision } {
+  const bare = { ...question.workload, owned: { scheduler: question.workload.owned.scheduler } };
   const decision = decide({
-    ...situation,
+    ...question,
     workload: bare,
-    policy: { ...situation.policy, mayHold: false },
-    carriedBy: 'create',
+    policy: { ...question.policy, mayHold: false },
+    write: { is: 'create' },
   });
   return { workload: { ...bare, owned: decision.change?.owned ?? bare.owned }, decision };
 }
@@ -81,8 +81,13 @@ function effectOnPods({ former, workload, options, before, after }: PlanCase): {
 } {
   const policy = policyIfOptedIn(workload, options);
   const [earlier, children] = [childrenBy(before, policy.references), childrenBy(after, policy.references)];
-  const situation = { workload, policy, options, children: earlier, now: 0, evidence: { pods: null } };
-  const { changes, resolved } = decide({ ...situation, workload: settledOn(situation).workload, children, earlier });
+  const question = { workload, policy, options, children: earlier, now: 0, evidence: { pods: null } };
+  const { changes, resolved } = decide({
+    ...question,
+    workload: settledOn(question).workload,
+    children,
+    sightings: { lastMatched: earlier },
+  });
   const formerly = former ? policyIfOptedIn(former, options).references : [];
   const lacked = missingIn(resolveReferences(workload.namespace, formerly, childrenBy(before, formerly), options));
   return { changes, lacking: missingIn(resolved).filter((one) => !lacked.includes(one)) };
@@ -135,23 +140,35 @@ function ifItFails({ workload }: PlanCase, { pinned, rollsBack }: Policy, change
   if (!pinned || !rollsBack || changes.length === 0) return '';
   const unpinned = changes
     .map(({ label }) => label)
-    .filter((label) => !isPinned({ pins: parsePins(workload.owned.pins) }, label));
+    .filter((label) => !isPinned(parsePins(workload.owned.pins), label));
   return unpinned.length > 0
     ? `; no rollback, since ${printable(listSome(unpinned))} is not pinned`
     : '; pinned, so it is rolled back if it fails';
 }
 
+function writeOf(
+  { former, changesTemplate, hasNewChecksum }: PlanCase,
+  formerPolicy: Policy | undefined,
+): Question['write'] {
+  if (!former || !formerPolicy) return { is: 'create' };
+  const referencesBefore = formerPolicy.references;
+  return changesTemplate
+    ? { is: 'update', specBefore: former.specDigest, referencesBefore, hasNewChecksum }
+    : undefined;
+}
+
 export function predict(plan: PlanCase): PlanItem {
   const { former, workload, options, namesIn, changesTemplate, pods } = plan;
-  const policy = readPolicy(workload, options, namesIn);
+  const policy = policyOf(workload, options, namesIn);
+  const formerPolicy = former && policyOf(former, options, namesIn);
   const references = [...childrenToRead(policy), ...policyIfOptedIn(workload, options).references];
   const decision = decide({
     workload,
     policy,
     options,
     children: childrenBy(plan.after, references),
-    earlier: childrenBy(plan.before, references),
-    carriedBy: !former ? 'create' : changesTemplate ? 'update' : undefined,
+    sightings: { lastMatched: childrenBy(plan.before, references) },
+    write: writeOf(plan, formerPolicy),
     evidence: { pods },
     now: Date.now(),
   });
@@ -161,7 +178,7 @@ export function predict(plan: PlanCase): PlanItem {
     eventTypes[notice.reason] === 'Warning' &&
     (notice.reason !== 'ChildMissing' || !['block', 'hold', 'none'].includes(action)) &&
     !plan.notices.some(({ message }) => message === notice.message);
-  const dropsOptIn = former && !policy.optedIn && readPolicy(former, options, namesIn).optedIn;
+  const dropsOptIn = formerPolicy?.optedIn === true && !formerPolicy.isLeaving && (!policy.optedIn || policy.isLeaving);
   return {
     kind: workload.kind,
     namespace: workload.namespace,

@@ -1,13 +1,13 @@
-import { keysRead } from '../../core/decide/stages.ts';
 import { digestChild } from '../../core/workload/child.ts';
 import { Annotation } from '../../core/workload/names.ts';
 import type { ChildObject } from '../../core/workload/objects.ts';
 import { workloadLabel, type Workload } from '../../core/workload/workload.ts';
-import type { Reference } from '../../core/policy/references.ts';
+import { keysRead, type Reference } from '../../core/policy/references.ts';
 import { selectKeys } from '../../core/content/resolved-references.ts';
-import { parsePins } from '../../core/content/pins.ts';
-import { readRevisions } from '../../core/state/revisions.ts';
-import { isUnfinished, readRollout } from '../../core/state/rollout.ts';
+import { parsePins, type Pins } from '../../core/content/pins.ts';
+import { ranWell } from '../../core/rollout/history.ts';
+import { hasSucceeded } from '../../core/rollout/state.ts';
+import { readState } from '../../core/stored/codec.ts';
 import { listSome } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
 import { snapshotSide, type Side } from '../shared/content-diff.ts';
@@ -21,18 +21,15 @@ interface Opinion {
   snapshot: string;
 }
 
-/** A rollout that has not passed has no claim to be good, even if a change of template left it nothing to go back to. */
-function goodPinsOf({ owned }: Workload): string | undefined {
-  const rollout = readRollout(owned);
-  if (rollout?.good || !isUnfinished(rollout)) return rollout?.good?.pins ?? owned.pins;
-  return readRevisions(owned)
-    .slice(0, -1)
-    .findLast(({ outcome }) => (outcome ?? 'complete') === 'complete')?.pins;
+/** A rollout that has not passed has no claim to be good, even if nothing is known to be stable. */
+function goodPinsOf(workload: Workload): Pins {
+  const { current, stable, rollout, history } = readState(workload);
+  return hasSucceeded(rollout) ? current.pins : (stable?.pins ?? parsePins(history.findLast(ranWell)?.pins));
 }
 
 function opinionsOn(cluster: ListedCluster, source: string): Opinion[] {
   return cluster.all().flatMap((workload) => {
-    const snapshot = parsePins(goodPinsOf(workload)).get(source);
+    const snapshot = goodPinsOf(workload).get(source);
     const reference = cluster.policyOf(workload).references.find(({ label }) => label === `configmap/${source}`);
     return snapshot !== undefined && reference ? { workload, reference, snapshot } : [];
   });

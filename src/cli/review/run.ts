@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import { respond } from '../../core/admission/review.ts';
-import { isHeld } from '../../core/decide/hold.ts';
+import { isHeld } from '../../core/workload/hold.ts';
 import { childLabel } from '../../core/workload/child.ts';
 import { printable } from '../../lib/text.ts';
 import { childCells, reportChildren, type ChildReport } from '../shared/child-report.ts';

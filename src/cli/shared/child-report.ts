@@ -1,9 +1,9 @@
 import type { Decision } from '../../core/decide/decision.ts';
-import { liveSnapshotName, pinOf } from '../../core/decide/pinning.ts';
+import { liveSnapshotName } from '../../core/content/snapshots.ts';
 import type { ChildName } from '../../core/workload/child.ts';
 import type { OwnedFields } from '../../core/workload/owned-fields.ts';
 import type { ResolvedReference } from '../../core/content/resolved-references.ts';
-import { isAbsentPin, parsePins } from '../../core/content/pins.ts';
+import { isAbsentPin, parsePins, pinOf } from '../../core/content/pins.ts';
 import { listSome, printable } from '../../lib/text.ts';
 import { tone } from './output.ts';
 
@@ -18,7 +18,7 @@ export interface ChildReport extends ChildName {
   pin?: string;
   live?: string;
   /** Set if the live content was rejected. */
-  rejected?: { keys: string[]; reason: string };
+  rejected?: { keys: readonly string[]; reason: string };
 }
 
 function stateOf(
@@ -42,8 +42,8 @@ export function reportChildren(decision: Decision | undefined, owned?: OwnedFiel
       const keys = podReferences.every((use) => use.keys)
         ? [...new Set(podReferences.flatMap((use) => use.keys ?? []))].sort()
         : null;
-      const pin = pinOf({ pins }, one.reference.label);
-      const rejection = decision.waiting?.approved ? undefined : decision.waiting?.rejected?.get(one.reference.label);
+      const pin = pinOf(pins, one.reference.label);
+      const rejection = decision.rejections.find(({ label }) => label === one.reference.label);
       const state = stateOf(one, decision, keyUnknown);
       return {
         kind,

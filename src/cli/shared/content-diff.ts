@@ -4,7 +4,8 @@ import { digestChild, valuesOf } from '../../core/workload/child.ts';
 import type { ChildObject } from '../../core/workload/objects.ts';
 import { workloadLabel, type Workload } from '../../core/workload/workload.ts';
 import { isAbsentPin, isSnapshotOf, parsePins, type Pins, type WantedSnapshot } from '../../core/content/pins.ts';
-import { readRevisions } from '../../core/state/revisions.ts';
+import { fullHistory } from '../../core/rollout/history.ts';
+import { readState } from '../../core/stored/codec.ts';
 import type { Client } from '../../kube/client.ts';
 import { resources } from '../../kube/resources.ts';
 import { printable, quote } from '../../lib/text.ts';
@@ -73,7 +74,7 @@ export async function snapshotSide(client: Client, { namespace, source, name }: 
 
 /** The pins that the workload had at a revision of `swell history`. */
 export function pinsAt(workload: Workload, revision: string): Pins {
-  const found = readRevisions(workload.owned).find(({ number }) => String(number) === revision.trim());
+  const found = fullHistory(readState(workload)).find(({ number }) => String(number) === revision.trim());
   const history = `swell history ${workloadLabel(workload)} -n ${workload.namespace}`;
   if (!found) throw new Error(`${workloadLabel(workload)} has no revision ${quote(revision)}. See: ${history}`);
   if (found.pins === undefined) throw new Error(`revision ${found.number} was not pinned, so its content was not kept`);

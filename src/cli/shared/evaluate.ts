@@ -1,10 +1,10 @@
 import { decideWithEvidence } from '../../cluster/evidence.ts';
 import { StageTracker } from '../../cluster/stage-tracker.ts';
 import type { ClusterView } from '../../cluster/view.ts';
-import { decide } from '../../core/decide/decide.ts';
-import type { Decision, Situation } from '../../core/decide/decision.ts';
-import { lastChange, type Evidence } from '../../core/decide/evidence.ts';
-import { isHeld } from '../../core/decide/hold.ts';
+import type { Decision, Evidence, Question } from '../../core/decide/decision.ts';
+import { lastChange } from '../../core/content/moment.ts';
+import { isApproved } from '../../core/rollout/verdicts.ts';
+import { isHeld } from '../../core/workload/hold.ts';
 import type { ChildState } from '../../core/workload/child.ts';
 import { Annotation, type Phase } from '../../core/workload/names.ts';
 import { workloadKey, type Workload } from '../../core/workload/workload.ts';
@@ -12,8 +12,8 @@ import type { Options } from '../../core/policy/options.ts';
 import { childrenToRead, readPolicy, type Policy } from '../../core/policy/policy.ts';
 import type { Reference } from '../../core/policy/references.ts';
 import { findKey } from '../../core/policy/hash-keys.ts';
-import { readRecord } from '../../core/state/record.ts';
-import { readWaiting } from '../../core/state/waiting.ts';
+import { readRecord } from '../../core/stored/record.ts';
+import { readWaiting } from '../../core/stored/waiting.ts';
 import { hasStatus } from '../../kube/api-error.ts';
 import { messageOf } from '../../lib/text.ts';
 import { formatTime } from '../../lib/time.ts';
@@ -22,7 +22,7 @@ import { inferOptions } from './infer-options.ts';
 import type { ListedCluster } from './listed-cluster.ts';
 
 export interface Evaluation {
-  situation: Situation;
+  question: Question;
   decision: Decision;
   phase: Phase | undefined;
   reason: string;
@@ -35,7 +35,7 @@ export function policyIfOptedIn(workload: Workload, options: Options): Policy {
   return readPolicy(
     { ...workload, annotations: { [Annotation.optIn]: 'true' }, inNamespace: undefined },
     { ...options, reloader: false },
-    () => [],
+    { namesIn: () => [] },
   );
 }
 
@@ -58,17 +58,19 @@ function whyNotYet({ changes, resolved }: Decision, controller: Controller | und
 
 /** A decision says where the controller takes the workload next. This is where it stands until then. */
 function untilWritten(
-  { owned }: Workload,
+  workload: Workload,
   decision: Decision,
   controller: Controller | undefined,
   keyUnknown: boolean,
 ): Pick<Evaluation, 'phase' | 'reason'> {
   const { phase, reason, change, wait } = decision;
-  const written = readWaiting(owned);
-  const since = written.since === undefined ? '' : `, since ${formatTime(written.since)}`;
+  const { owned } = workload;
+  const waiting = readWaiting(workload);
+  const written = waiting.wait;
+  const since = written?.since === undefined ? '' : `, since ${formatTime(written.since)}`;
   // The controller knows its own flags and failures, and has written down what it waits for.
   const told =
-    written.reason !== undefined && written.for !== 'child' && written.approved === undefined
+    written?.reason !== undefined && written.cause !== 'child' && !isApproved(waiting)
       ? `the controller says: ${written.reason}${since}`
       : undefined;
   if (isHeld(owned) && change?.action === 'release')
@@ -81,10 +83,10 @@ function untilWritten(
       phase: 'Pending',
       reason: `${reason}; ${(controller?.isRunning === false ? undefined : told) ?? whyNotYet(decision, controller)}`,
     };
-  if (wait) return { phase, reason: reason + (wait.cause === written.for ? since : '') };
+  if (wait) return { phase, reason: reason + (wait.cause === written?.cause ? since : '') };
   // The controller may be waiting with a change that this command cannot see.
   const isBlind = keyUnknown || decision.resolved.some(({ child, entry }) => child === 'unreadable' && !entry);
-  if (told && phase === 'Current' && (isBlind || written.for === 'read' || written.for === 'limit'))
+  if (told && phase === 'Current' && (isBlind || written?.cause === 'read' || written?.cause === 'limit'))
     return { phase: 'Pending', reason: told };
   const isUnseen = phase === 'Current' && owned.record === undefined;
   return {
@@ -124,27 +126,26 @@ export async function evaluateWorkloads(
     const stateOf = ({ id, namespace }: Reference): ChildState =>
       controller?.watches(namespace) === false ? 'unwatched' : (cluster.children.get(id) ?? 'unreadable');
     const children = new Map(childrenToRead(policy).map((reference) => [reference.id, stateOf(reference)]));
-    const peers = { turn: 'go' as const, staged: stages.peersOf(workload.namespace, policy) };
-    const { decision, situation } = await decideWithEvidence(
+    const { decision, question } = await decideWithEvidence(
       cluster.liveSource(),
       {
         workload,
         policy,
         options,
         children,
-        peers,
-        missedPods: cluster.missedPodsOf(key),
-        isCachedByKubelets: cluster.isCachedByKubelets,
+        staged: stages.peersOf(workload.namespace, policy),
+        sightings: cluster.sightingsOf(key),
         evidence: { pods: podsOf?.(workload) },
         now: Date.now(),
         explain: explain && keys.has(key),
       },
-      decide,
-      (error) => {
-        if (!hasStatus(error, 403)) throw error;
-        notes.push(
-          `Some of this is decided without all the evidence, since you ${messageOf(error).split(':')[0] ?? ''}.`,
-        );
+      {
+        onError: (error) => {
+          if (!hasStatus(error, 403)) throw error;
+          notes.push(
+            `Some of this is decided without all the evidence, since you ${messageOf(error).split(':')[0] ?? ''}.`,
+          );
+        },
       },
     );
     const record = readRecord(workload.owned);
@@ -155,7 +156,7 @@ export async function evaluateWorkloads(
       );
     for (const note of notes) cluster.notes.add(note);
     const evaluation = {
-      situation: { ...situation, peers: undefined },
+      question: { ...question, staged: undefined },
       decision,
       keyUnknown,
       ...untilWritten(workload, decision, controller, keyUnknown),

@@ -1,11 +1,11 @@
 import { Annotation } from '../../core/workload/names.ts';
 import type { Workload } from '../../core/workload/workload.ts';
 import type { Options } from '../../core/policy/options.ts';
-import { readPolicy, type Policy } from '../../core/policy/policy.ts';
+import { policyOf } from '../../core/decide/policy-of.ts';
+import type { Policy } from '../../core/policy/policy.ts';
 import { needsGrant } from '../../core/content/resolved-references.ts';
 import { SALTED } from '../../core/policy/hash-keys.ts';
-import { readRecord } from '../../core/state/record.ts';
-import { readRollout } from '../../core/state/rollout.ts';
+import { readRecord } from '../../core/stored/record.ts';
 import type { ListedCluster } from './listed-cluster.ts';
 
 /** The controller's options. If it has published none, a record gives some away, and `notes` says what was assumed. */
@@ -17,12 +17,12 @@ export function inferOptions(cluster: ListedCluster, workload: Workload): { opti
   const options = {
     ...cluster.ownOptions,
     settle: 0,
-    bake: readRollout(owned)?.bake?.length ?? bake,
+    bake: bake,
     pinning: pinning || owned.pins !== undefined,
     saltSecrets: saltSecrets || owned.record?.includes(SALTED) === true,
   };
   const notes: string[] = [];
-  const policyWith = (more?: Partial<Options>): Policy => readPolicy(workload, { ...options, ...more }, () => []);
+  const policyWith = (more?: Partial<Options>): Policy => policyOf(workload, { ...options, ...more }, () => []);
   const { optedIn, references } = policyWith();
   const needsReloader = !optedIn && policyWith({ reloader: true }).optedIn;
   const record = readRecord(workload.owned);
@@ -37,7 +37,7 @@ export function inferOptions(cluster: ListedCluster, workload: Workload): { opti
     );
   } else if (
     references.some(
-      (one) => needsGrant(workload.namespace, one, options) && record.children.get(one.label)?.state === 'content',
+      (one) => needsGrant(workload.namespace, one, options) && record.content.get(one.label)?.state === 'content',
     )
   ) {
     notes.push(

@@ -17,7 +17,8 @@ import { OPTIONS_LEASE } from '../../core/workload/names.ts';
 import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
 import { keyOfObject, namespaceOfKey, workloadKey, type Workload } from '../../core/workload/workload.ts';
 import type { Options } from '../../core/policy/options.ts';
-import { readPolicy, type Policy } from '../../core/policy/policy.ts';
+import { policyOf } from '../../core/decide/policy-of.ts';
+import type { Policy } from '../../core/policy/policy.ts';
 import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { listEach, listInto } from '../../kube/list.ts';
@@ -90,7 +91,7 @@ export class ListedCluster extends ClusterView {
   }
 
   override policyOf(workload: Workload): Policy {
-    return readPolicy(workload, inferOptions(this, workload).options, this.catalog.namesIn);
+    return policyOf(workload, inferOptions(this, workload).options, this.catalog.namesIn);
   }
 
   liveSource(): LiveSource {

@@ -1,9 +1,9 @@
-import { isPinned } from '../../core/decide/pinning.ts';
 import { rowOf } from '../../core/workload/kinds.ts';
 import { Annotation } from '../../core/workload/names.ts';
 import { parseWorkloadKey, workloadLabel } from '../../core/workload/workload.ts';
-import { parsePins } from '../../core/content/pins.ts';
-import { readRollout } from '../../core/state/rollout.ts';
+import { isPinned } from '../../core/content/pins.ts';
+import { labelsOf } from '../../core/rollout/state.ts';
+import { readState } from '../../core/stored/codec.ts';
 import type { Evaluation } from '../shared/evaluate.ts';
 
 export interface NextStep {
@@ -12,15 +12,14 @@ export interface NextStep {
 }
 
 /** What the person on call can do about a workload that will not get further by itself. */
-export function nextSteps({ situation: { workload, policy }, decision, phase }: Evaluation): NextStep[] {
-  const { wait, waiting, changes } = decision;
+export function nextSteps({ question: { workload, policy }, decision, phase }: Evaluation): NextStep[] {
+  const { wait, rejections, changes } = decision;
   const step = (command: string, why: string): NextStep => ({ command: `${command} -n ${workload.namespace}`, why });
   const self = workloadLabel(workload);
   const approve = step(`swell approve ${self}`, 'let the waiting content go out to this workload anyway');
-  const pins = parsePins(workload.owned.pins);
-  const rollout = readRollout(workload.owned);
-  const suspects = wait ? changes.map(({ label }) => label) : Object.keys(rollout?.from ?? {});
-  const pinned = suspects.filter((label) => isPinned({ pins }, label));
+  const { current, stable, rollout } = readState(workload);
+  const suspects = labelsOf(wait || !rollout ? { changes } : rollout);
+  const pinned = suspects.filter((label) => isPinned(current.pins, label));
   const reverts = pinned
     .slice(0, 3)
     .map((label) => step(`swell revert ${label}`, 'put the last good content back into the source'));
@@ -35,7 +34,7 @@ export function nextSteps({ situation: { workload, policy }, decision, phase }: 
     return [step(`kubectl argo rollouts promote ${name}`, 'let Argo replace the old pods')];
   if (phase === 'Stale' && workload.paused)
     return [step(`kubectl rollout resume ${self}`, 'let Kubernetes replace the old pods')];
-  if (waiting?.rejected?.size || wait?.cause === 'halted') return [...peer, ...diff, ...reverts, approve];
+  if (rejections.length > 0 || wait?.cause === 'halted') return [...peer, ...diff, ...reverts, approve];
   if (wait?.cause === 'stage') return [...peer, approve];
   const resumes = policy.settings
     .filter(({ name }) => name === Annotation.paused)
@@ -50,8 +49,8 @@ export function nextSteps({ situation: { workload, policy }, decision, phase }: 
   return [
     step(`kubectl describe ${self}`, 'see its Events'),
     step(`swell history ${self}`, 'see what changed'),
-    ...reverts,
-    ...(pinned.length > 0 && !rollout?.good
+    ...(wait?.cause === 'failed' ? [approve] : reverts),
+    ...(pinned.length > 0 && (!stable || rollout?.cause === 'template')
       ? [step(`kubectl rollout undo ${self}`, 'go back to its last template, content and all')]
       : []),
   ];

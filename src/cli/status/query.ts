@@ -1,7 +1,8 @@
 import { childLabel, type ChildId, type ChildName } from '../../core/workload/child.ts';
 import { eventTypes } from '../../core/workload/names.ts';
 import { workloadKey, workloadLabel, type Workload, type WorkloadName } from '../../core/workload/workload.ts';
-import { readRollout } from '../../core/state/rollout.ts';
+import { startOf } from '../../core/rollout/state.ts';
+import { readRollout } from '../../core/stored/rollout.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import { listSome } from '../../lib/text.ts';
 import { reportChildren } from '../shared/child-report.ts';
@@ -39,8 +40,8 @@ function isAskedFor(cluster: ListedCluster, workload: Workload, query: Query): b
 }
 
 /** The children of which it cannot be told whether their last change has gone out. */
-function unconfirmedOf({ situation: { workload }, decision, keyUnknown }: Evaluation): ChildName[] {
-  const stampedAt = readRollout(workload.owned)?.started ?? workload.createdAt;
+function unconfirmedOf({ question: { workload }, decision, keyUnknown }: Evaluation): ChildName[] {
+  const stampedAt = startOf(readRollout(workload)?.rollout) ?? workload.createdAt;
   return decision.resolved
     .filter(({ child, entry }) => {
       if (entry?.state === 'ignored') return false;
@@ -57,7 +58,7 @@ function unconfirmedOf({ situation: { workload }, decision, keyUnknown }: Evalua
 
 function itemOf(evaluation: Evaluation): StatusItem {
   const {
-    situation: { workload },
+    question: { workload },
     decision,
     phase,
     reason,
@@ -85,7 +86,7 @@ function itemOf(evaluation: Evaluation): StatusItem {
     warnings: notices.map(({ message }) => message),
     unconfirmed: unconfirmedOf(evaluation),
     waitingFor: decision.wait?.cause ?? null,
-    settings: evaluation.situation.policy.settings,
+    settings: evaluation.question.policy.settings,
     next: nextSteps(evaluation),
   };
 }

@@ -1,27 +1,37 @@
 import { isDeepStrictEqual } from 'node:util';
-import { NOTHING_TO_FOLLOW, readsNothing } from '../decide/adoption.ts';
-import { decide } from '../decide/decide.ts';
-import type { Decision, Situation } from '../decide/decision.ts';
-import { held, isHeld, originalScheduler, released } from '../decide/hold.ts';
-import { liveSnapshotName } from '../decide/pinning.ts';
+import { parsePins, withPins } from '../content/pins.ts';
+import { liveSnapshotName, snapshotsNamedBy } from '../content/snapshots.ts';
+import { decide, NOTHING_TO_FOLLOW } from '../decide/decide.ts';
+import type { Decision, Question } from '../decide/decision.ts';
+import { isManageable, policyOf } from '../decide/policy-of.ts';
+import type { Options } from '../policy/options.ts';
+import { childrenToRead, readsNothing, type Policy } from '../policy/policy.ts';
+import type { Reference } from '../policy/references.ts';
+import type { Write } from '../rollout/admit.ts';
+import type { StagedReaders } from '../rollout/stages.ts';
+import type { Rejection } from '../rollout/state.ts';
+import { isFromNewerRelease, readState, updateWaiting } from '../stored/codec.ts';
+import { readRecord } from '../stored/record.ts';
+import type { Surroundings } from '../warnings/on-others.ts';
+import type { ChildId, NamesIn } from '../workload/child.ts';
+import { held, isHeld, originalScheduler, released } from '../workload/hold.ts';
+import type { KindRow } from '../workload/kinds.ts';
 import { Annotation, eventTypes, Label } from '../workload/names.ts';
 import type { WorkloadObject } from '../workload/objects.ts';
 import { fits, withoutAnnotations, type OwnedFields } from '../workload/owned-fields.ts';
-import { canonicalTemplate } from '../workload/template.ts';
+import { canonicalTemplate, hasNewChecksum } from '../workload/template.ts';
 import type { Workload } from '../workload/workload.ts';
-import type { Options } from '../policy/options.ts';
-import { childrenToRead, isManageable, readPolicy, snapshotsNamedBy, type Policy } from '../policy/policy.ts';
-import type { Reference } from '../policy/references.ts';
-import { parsePins, withPins } from '../content/pins.ts';
-import { readRecord } from '../state/record.ts';
-import { readWaiting, writeWaiting } from '../state/waiting.ts';
-import type { AdmissionContext } from './review.ts';
-import { isRevision, mayBeUndo, undoRefusal } from './undo.ts';
+import { isRevision, mayBeUndo, undoRefusal, type Submitted } from './undo.ts';
 
-/** A workload as it is in a request: whole, and as swell reads it. */
-export interface Submitted {
-  object: WorkloadObject;
-  workload: Workload;
+/** What a review needs to know beyond the request. */
+export interface AdmissionContext extends Surroundings {
+  kinds: readonly KindRow[];
+  namesIn: NamesIn;
+  /** Joins a workload to the other half of its `workloadRef` pair, if it has one. */
+  linked: (workload: Workload) => Workload;
+  /** The rejections that the readers of a ConfigMap have. */
+  rejectionsOf: (id: ChildId, label: string) => (Rejection & { workload: string })[];
+  peersOf: (workload: Workload, policy: Policy) => StagedReaders;
 }
 
 export interface Admitted {
@@ -39,7 +49,7 @@ export interface Admission {
   finish: (lookup?: Lookup) => Admitted;
 }
 
-export interface Lookup extends Pick<Situation, 'children' | 'unavailable'> {
+export interface Lookup extends Pick<Question, 'children' | 'unavailable'> {
   revisions?: readonly WorkloadObject[];
 }
 
@@ -51,18 +61,18 @@ export function sameTemplate(incoming: Submitted, old: Submitted, owned: OwnedFi
 }
 
 /** swell's fields as the stored object has them. The request's own are ignored, so a second pass changes nothing. */
-function inheritedFields(incoming: OwnedFields, old: OwnedFields | undefined, policy: Policy): OwnedFields {
+function inheritedFields(workload: Workload, old: OwnedFields | undefined, policy: Policy): OwnedFields {
+  const incoming = workload.owned;
   // A copy of a live workload keeps its stamp if the record that comes with it still holds: it may find its pods again.
-  const source =
-    old ??
-    (readRecord(incoming)
-      ? {
-          ...incoming,
-          rollout: undefined,
-          waiting: writeWaiting({ drift: readWaiting(incoming).drift }, undefined),
-          revisions: undefined,
-        }
-      : undefined);
+  const copied = (): OwnedFields => {
+    const { waiting } = updateWaiting(workload, ({ exposure }) => ({ exposure, verdicts: [] }));
+    return {
+      ...withoutAnnotations(incoming),
+      record: incoming.record,
+      waiting: waiting === '{}' ? undefined : waiting,
+    };
+  };
+  const source = old ?? (readRecord(incoming) ? copied() : undefined);
   const ownsStamp = policy.needsStamp || old?.stamp !== undefined;
   const owned: OwnedFields = {
     stamp: ownsStamp ? source?.stamp : incoming.stamp,
@@ -72,6 +82,7 @@ function inheritedFields(incoming: OwnedFields, old: OwnedFields | undefined, po
     revisions: source?.revisions,
     scheduler: originalScheduler(incoming, old),
     restartAt: incoming.restartAt,
+    rollingUpdate: incoming.rollingUpdate,
   };
   const pinned = withPins(owned, (old ?? policy.pinned) ? source?.pins : undefined);
   return old && isHeld(old) ? held(pinned) : pinned;
@@ -84,7 +95,8 @@ function optInWarnings(
   free: boolean,
   options: Options,
 ): string[] {
-  if (oldPolicy?.optedIn && !policy.optedIn && !oldPolicy.inherited.includes(Label.enabled)) {
+  const asks = (one: Policy): boolean => one.optedIn && !one.isLeaving;
+  if (oldPolicy && asks(oldPolicy) && !asks(policy) && !oldPolicy.inherited.includes(Label.enabled)) {
     return [
       'this update drops the opt-in, so swell will no longer restart the workload when its configuration changes',
     ];
@@ -143,6 +155,22 @@ function stampWarnings(
   return [`swell sets ${Annotation.stamp} itself: remove it from the manifest`];
 }
 
+function writeFor(
+  incoming: Submitted,
+  old: Submitted | undefined,
+  oldPolicy: Policy | undefined,
+  isUndo: boolean,
+): Write {
+  if (!old) return { is: 'create' };
+  return {
+    is: 'update',
+    specBefore: old.workload.specDigest,
+    referencesBefore: oldPolicy?.references ?? [],
+    hasNewChecksum: hasNewChecksum(old.object.spec?.template, incoming.object.spec?.template),
+    undo: isUndo ? readState(incoming.workload).current : undefined,
+  };
+}
+
 export function beginAdmission(
   incoming: Submitted,
   old: Submitted | undefined,
@@ -151,41 +179,37 @@ export function beginAdmission(
   const given = incoming.workload.owned;
   const before = old?.workload.owned;
   // The snapshots to look up are those of the stored template, whatever the request has.
-  const policy = readPolicy({ ...incoming.workload, owned: before ?? given }, options, namesIn);
-  const oldPolicy = old && readPolicy(old.workload, options, namesIn);
+  const policy = policyOf({ ...incoming.workload, owned: before ?? withPins(given, undefined) }, options, namesIn);
+  const oldPolicy = old && policyOf(old.workload, options, namesIn);
   const concerned =
     policy.optedIn ||
     oldPolicy?.optedIn === true ||
     before?.record !== undefined ||
     [given, before].some((owned) => owned && (isHeld(owned) || owned.pins !== undefined));
-  const owned = concerned && readRecord(given) !== 'newer' ? inheritedFields(given, before, policy) : given;
+  const owned = concerned && !isFromNewerRelease(given) ? inheritedFields(incoming.workload, before, policy) : given;
   const newTemplate = !old || !sameTemplate(incoming, old, owned);
-  // Opt-outs and workloads over the limit need no children, so they are decided on any update that leaves no pins behind.
+  // Opt-outs and workloads over the limit need no children, so they are decided on any update.
   const needsChildren = isManageable(policy, owned);
-  const isDecidedAnyway = !needsChildren && (newTemplate || policy.optedIn || owned.pins === undefined);
-  const carriedBy = old ? 'update' : 'create';
   const checksUndo = needsChildren && policy.pinned && mayBeUndo(incoming, old, newTemplate);
 
   const finish = (lookup?: Lookup): Admitted => {
     const workload = { ...incoming.workload, owned };
-    const situation: Situation = {
+    const question: Question = {
       workload,
       policy,
       children: lookup?.children ?? new Map(),
       unavailable: lookup?.unavailable,
       options,
       now: 0,
-      carriedBy,
-      referencesBefore: oldPolicy?.references,
       evidence: { pods: null },
-      peers: { staged: peersOf(workload, policy), turn: 'go' },
+      staged: peersOf(workload, policy),
     };
     const isUndo = checksUndo && isRevision(incoming, lookup?.revisions ?? []);
-    const refusal = isUndo ? undoRefusal(situation, given) : undefined;
-    const undo = isUndo && refusal === undefined ? given : undefined;
+    const refusal = isUndo ? undoRefusal(question, given) : undefined;
+    const goesBack = isUndo && refusal === undefined;
     const decision =
-      isDecidedAnyway || (needsChildren && lookup && (newTemplate || undo))
-        ? decide({ ...situation, undo })
+      !needsChildren || (lookup && (newTemplate || goesBack))
+        ? decide({ ...question, write: writeFor(incoming, old, oldPolicy, goesBack) })
         : undefined;
     const wanted = decision?.change?.owned ?? owned;
     // swell never rejects a write, and the API server would if what is carried over made the annotations too large.
@@ -210,9 +234,10 @@ export function beginAdmission(
     }
     return { owned: final, warnings, decision };
   };
-  const undone = checksUndo ? snapshotsNamedBy(incoming.workload.namespace, given.pins) : [];
+  const namesOwnSnapshots = checksUndo || (!old && policy.pinned);
+  const brought = namesOwnSnapshots ? snapshotsNamedBy(incoming.workload.namespace, parsePins(given.pins)) : [];
   return {
-    wanted: needsChildren && (newTemplate || checksUndo) ? [...childrenToRead(policy), ...undone] : [],
+    wanted: needsChildren && (newTemplate || checksUndo) ? [...childrenToRead(policy), ...brought] : [],
     revisionsOf: checksUndo ? old?.workload : undefined,
     finish,
   };

@@ -1,17 +1,21 @@
 import { createPatch } from 'rfc6902';
 import { asObject } from '../../lib/json.ts';
 import { printable } from '../../lib/text.ts';
-import type { StagedReaders } from '../decide/stages.ts';
-import type { ChildId, NamesIn } from '../workload/child.ts';
-import { kindOf, type KindRow } from '../workload/kinds.ts';
+import { kindOf } from '../workload/kinds.ts';
 import { FIELD_MANAGER } from '../workload/names.ts';
 import type { KubeObject, WorkloadObject } from '../workload/objects.ts';
 import { withOwnedFields } from '../workload/owned-fields.ts';
-import { slimWorkload, type Workload } from '../workload/workload.ts';
-import type { Policy } from '../policy/policy.ts';
-import type { Rejection } from '../state/waiting.ts';
-import { warningsForObject, type Surroundings } from '../warnings/on-others.ts';
-import { beginAdmission, sameTemplate, type Admission, type Admitted, type Lookup, type Submitted } from './admit.ts';
+import { slimWorkload } from '../workload/workload.ts';
+import { warningsForObject } from '../warnings/on-others.ts';
+import {
+  beginAdmission,
+  sameTemplate,
+  type Admission,
+  type AdmissionContext,
+  type Admitted,
+  type Lookup,
+} from './admit.ts';
+import type { Submitted } from './undo.ts';
 
 export interface AdmissionRequest {
   uid: string;
@@ -30,17 +34,6 @@ export interface AdmissionResponse {
   apiVersion: 'admission.k8s.io/v1';
   kind: 'AdmissionReview';
   response: { uid: string; allowed: true; patchType?: 'JSONPatch'; patch?: string; warnings?: string[] };
-}
-
-/** What a review needs to know beyond the request. */
-export interface AdmissionContext extends Surroundings {
-  kinds: readonly KindRow[];
-  namesIn: NamesIn;
-  /** Joins a workload to the other half of its `workloadRef` pair, if it has one. */
-  linked: (workload: Workload) => Workload;
-  /** The rejections that the readers of a ConfigMap have. */
-  rejectionsOf: (id: ChildId, label: string) => (Rejection & { workload: string })[];
-  peersOf: (workload: Workload, policy: Policy) => StagedReaders;
 }
 
 export interface Reviewed extends Partial<Admitted> {
@@ -86,9 +79,13 @@ export function beginReview(request: AdmissionRequest, around: AdmissionContext)
       ),
     );
 
+  // The API server keeps the stored status, whatever the request has.
+  const status = (oldObject ?? object).status;
   const submit = (one: WorkloadObject): Submitted => ({
     object: one,
-    workload: around.linked(slimWorkload(row.kind, one, around.options.reloaderKeys, request.namespace ?? 'default')),
+    workload: around.linked(
+      slimWorkload(row.kind, { ...one, status }, around.options.reloaderKeys, request.namespace ?? 'default'),
+    ),
   });
   const incoming = submit(object);
   const { namespace } = incoming.workload;

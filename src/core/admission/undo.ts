@@ -1,12 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Situation } from '../decide/decision.ts';
-import { frozenContent } from '../decide/pinning.ts';
+import { labelOfSource, parsePins } from '../content/pins.ts';
+import { readSnapshot } from '../content/snapshots.ts';
+import type { Question } from '../decide/decision.ts';
+import { rejectedSnapshots } from '../rollout/state.ts';
+import { readWaiting } from '../stored/waiting.ts';
 import type { WorkloadObject } from '../workload/objects.ts';
 import { ownedFieldsOf, undoneFields, type OwnedFields } from '../workload/owned-fields.ts';
 import { canonicalTemplate } from '../workload/template.ts';
-import { parsePins } from '../content/pins.ts';
-import { readWaiting } from '../state/waiting.ts';
-import type { Submitted } from './admit.ts';
+import type { Workload } from '../workload/workload.ts';
+
+/** A workload as it is in a request: whole, and as swell reads it. */
+export interface Submitted {
+  object: WorkloadObject;
+  workload: Workload;
+}
 
 // `kubectl rollout undo` sends the template of an earlier revision, pins and all.
 
@@ -36,17 +43,15 @@ export function isRevision({ object, workload }: Submitted, revisions: readonly 
 }
 
 /** Why the stored pins stay although the write is an undo. */
-export function undoRefusal(situation: Situation, incoming: OwnedFields): string | undefined {
-  const { owned } = situation.workload;
-  const { failed = [], rejected } = readWaiting(owned);
-  const [stored, pins] = [parsePins(owned.pins), parsePins(incoming.pins)];
-  const frozen = frozenContent(situation, pins);
-  for (const [source, name] of pins) {
-    const label = `configmap/${source}`;
+export function undoRefusal(question: Question, incoming: OwnedFields): string | undefined {
+  const { workload } = question;
+  const [stored, rejected] = [parsePins(workload.owned.pins), rejectedSnapshots(readWaiting(workload))];
+  for (const [source, name] of parsePins(incoming.pins)) {
+    const label = labelOfSource(source);
     if (name === stored.get(source)) continue;
-    if (failed.includes(name) || rejected?.get(label)?.snapshot === name)
-      return `that revision has rejected content of ${label}, so the pins stay as they are`;
-    if (!frozen.has(label)) return `that revision's snapshot of ${label} is gone, so the pins stay as they are`;
+    if (rejected.includes(name)) return `that revision has rejected content of ${label}, so the pins stay as they are`;
+    if (!readSnapshot(question, source, name))
+      return `that revision's snapshot of ${label} is gone, so the pins stay as they are`;
   }
   return undefined;
 }

@@ -16,11 +16,6 @@ export function fingerprint({ kind, namespace, name }: ChildName, keys: KeyDiges
   );
 }
 
-export function shorten(hex: string): string {
-  // A slice would keep the whole string alive.
-  return Buffer.from(hex.slice(0, 16), 'latin1').toString('latin1');
-}
-
 export function stampOf(fingerprints: readonly string[]): string {
   return objectHash(fingerprints.toSorted(), { algorithm: 'sha256', respectType: false });
 }

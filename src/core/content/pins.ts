@@ -19,6 +19,7 @@ export interface WantedSnapshot {
 }
 
 const MAX_PINS = 1000;
+const LABEL_PREFIX = 'configmap/';
 
 /** Named after its source and its content. An optional ConfigMap that is absent gets a name too, which is never made. */
 export function snapshotName(source: string, content: Pick<ChildDigest, 'keys'> | 'absent'): string {
@@ -52,6 +53,29 @@ export function parsePins(text: string | undefined): Pins {
 
 export function writePins(pins: Pins): string | undefined {
   return pins.size === 0 ? undefined : JSON.stringify(Object.fromEntries([...pins].sort(byFirst)));
+}
+
+export function samePins(a: Pins, b: Pins): boolean {
+  return a.size === b.size && [...a].every(([source, name]) => b.get(source) === name);
+}
+
+/** The pin of the child with this label. */
+export function pinOf(pins: Pins, label: string): string | undefined {
+  return label.startsWith(LABEL_PREFIX) ? pins.get(label.slice(LABEL_PREFIX.length)) : undefined;
+}
+
+export function isPinned(pins: Pins, label: string): boolean {
+  return pinOf(pins, label) !== undefined;
+}
+
+export function labelOfSource(source: string): string {
+  return LABEL_PREFIX + source;
+}
+
+/** The labels of the ConfigMaps that only one of the two pins, or that they pin to different snapshots. */
+export function differingPins(a: Pins, b: Pins): string[] {
+  const sources = [...new Set([...a.keys(), ...b.keys()])].filter((source) => a.get(source) !== b.get(source));
+  return sources.sort().map(labelOfSource);
 }
 
 export function withPins(owned: OwnedFields, pins: string | undefined): OwnedFields {

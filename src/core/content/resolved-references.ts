@@ -4,8 +4,8 @@ import type { KeyDigests } from '../workload/key-digests.ts';
 import { Annotation, type Notice } from '../workload/names.ts';
 import { isMount } from '../workload/pod-references.ts';
 import { fingerprint, stampOf } from './fingerprint.ts';
-import { keyFor } from '../policy/hash-keys.ts';
-import { ABSENT, contentEntry, IGNORED, type RecordEntry } from '../state/record.ts';
+import { keyFor, type Keying } from '../policy/hash-keys.ts';
+import { ABSENT, contentEntry, IGNORED, type Entry } from './entry.ts';
 import { isOutsideSelector, type Options } from '../policy/options.ts';
 import type { Reference, Trigger } from '../policy/references.ts';
 
@@ -20,7 +20,7 @@ export interface ResolvedReference {
   /** The keys read, unless the child is absent or restarts nothing. */
   keys?: KeyDigests;
   /** What a record written now would say; nothing if that cannot be known. */
-  entry?: RecordEntry;
+  entry?: Entry;
   /** Set if pods cannot start. `keys` is empty if the whole child is missing. */
   missing?: { keys: string[]; mounted: boolean };
   /** Keys that a `subPath` names and the volume lacks. A pod starts, with an empty folder in place of the file. */
@@ -141,11 +141,7 @@ export function resolveReferences(
   return resolved;
 }
 
-export function stampFor(
-  resolved: readonly ResolvedReference[],
-  keying: Pick<Options, 'hashKeys' | 'saltSecrets'>,
-  selection?: Selection,
-): string {
+export function stampFor(resolved: readonly ResolvedReference[], keying: Keying, selection?: Selection): string {
   return stampOf(
     resolved.flatMap(({ reference, child, keys }) =>
       keys && typeof child === 'object'

@@ -1,115 +1,159 @@
+// The one decision: the webhook, the reconciler and the commands all come here. It reads the state off the workload,
+// has rollout/ work out the next one, and gives that back as fields to write.
+import { contentId } from '../content/entry.ts';
+import { unavailableNotices } from '../content/resolved-references.ts';
+import type { Situation } from '../content/situation.ts';
+import { currentKey } from '../policy/hash-keys.ts';
+import { readsNothing } from '../policy/policy.ts';
+import { admit } from '../rollout/admit.ts';
+import type { Leader } from '../rollout/leader.ts';
+import type { Outcome } from '../rollout/outcome.ts';
+import { reconcile } from '../rollout/reconcile.ts';
+import { NO_STAGES } from '../rollout/stages.ts';
+import { isUnfinished, verdictsThatAre, type State } from '../rollout/state.ts';
+import { isApproved } from '../rollout/verdicts.ts';
+import { isFromNewerRelease, readState, writeState } from '../stored/codec.ts';
+import { held, isHeld, released, releaseNotices } from '../workload/hold.ts';
 import { Annotation, type Notice } from '../workload/names.ts';
-import { fits, sameOwnedFields, withoutAnnotations } from '../workload/owned-fields.ts';
+import { fits, sameOwnedFields, withoutAnnotations, type OwnedFields } from '../workload/owned-fields.ts';
 import type { Workload } from '../workload/workload.ts';
-import { resolveReferences, unavailableNotices } from '../content/resolved-references.ts';
-import { parsePins } from '../content/pins.ts';
-import { contentId } from '../state/record.ts';
-import { readWaiting } from '../state/waiting.ts';
-import { NOTHING_TO_FOLLOW, readsNothing } from './adoption.ts';
-import { compare, type Comparison } from './compare.ts';
-import { describeMissing, type DecisionContext, type Inputs, type PartialDecision } from './context.ts';
-import type { Change, Decision, Situation } from './decision.ts';
-import type { Evidence } from './evidence.ts';
-import { isHeld, released, shouldHold } from './hold.ts';
-import { hold, release, stampWithTemplateChange } from './new-pods.ts';
-import { trustedRecord, withOtherWriters } from './other-writers.ts';
-import { frozenContent, recordByPins, snapshotsToMake, standIn } from './pinning.ts';
-import { decideForRunningPods } from './running-pods.ts';
-import { standingOf } from './stages.ts';
-import { reviewWithheld } from './withhold.ts';
+import type { Change, Decision, Evidence, Question } from './decision.ts';
+import { lostRecordOf, withKnownRecord, withOtherWriters } from './other-writers.ts';
 
-/** The one decision: the webhook, the reconciler and the CLI all come here. */
-export function decide(situation: Situation): Decision {
-  const { workload, policy, children, options, evidence = {} } = situation;
-  const needs = new Set<keyof Evidence>();
-  const conclude = (
-    { phaseButForWithheld, hasFailed, ...outcome }: PartialDecision,
-    context?: DecisionContext,
-  ): Decision => ({
-    resolved: context?.live.resolved ?? [],
-    changes: context?.live.changes ?? [],
-    snapshots: context && snapshotsToMake(context, (outcome.change?.owned ?? workload.owned).pins),
-    standing: context && policy.stage !== undefined ? standingOf(context, phaseButForWithheld, hasFailed) : undefined,
-    waiting: context && { ...context.waiting, content: contentId(context.live.next) },
-    history: {},
-    ...outcome,
-    needs: [...needs],
-    notices: [
-      ...(outcome.notices ?? []),
-      ...policy.problems.map((message): Notice => ({ reason: 'InvalidAnnotation', message })),
-      ...(context && policy.needsStamp && readsNothing(policy) ? [NOTHING_TO_FOLLOW] : []),
-      ...unavailableNotices(workload.namespace, context?.resolved ?? [], options),
-    ],
-    change: outcome.change && !sameOwnedFields(outcome.change.owned, workload.owned) ? outcome.change : undefined,
-  });
+export const NOTHING_TO_FOLLOW: Notice = {
+  reason: 'NothingToFollow',
+  message: `It has opted in, but reads no ConfigMap or Secret, so there is nothing to follow: ${Annotation.optIn} has no effect`,
+};
 
-  const record = trustedRecord(situation);
-  if (record === 'newer') return conclude(leaveAlone(`its ${Annotation.record} comes from a newer release of swell`));
-  // Pins that nobody kept up would freeze its configuration, so taking them off comes first.
-  if (!policy.optedIn && workload.owned.pins === undefined)
-    return conclude({ reason: policy.whyNot ?? 'it has not opted in', change: forget(workload) });
-  if (policy.pastLimit !== undefined) return conclude(leaveAlone(policy.pastLimit, workload));
-
-  const pins = parsePins((situation.undo ?? workload.owned).pins);
-  const inputs: Inputs = {
-    ...situation,
-    uptime: situation.uptime ?? situation.now,
-    history: situation.history ?? {},
-    record,
-    waiting: readWaiting(workload.owned),
-    resolved: resolveReferences(workload.namespace, policy.references, children, options),
-    pins,
-    frozen: frozenContent(situation, pins),
-    ask: (name) => {
-      if (evidence[name] === undefined) needs.add(name);
-      return evidence[name] ?? undefined;
-    },
-  };
-  const context = examine({ ...inputs, record: recordByPins(inputs) });
-  const outcome = decideForPods(context);
-  if (outcome.change && !fits(outcome.change.owned, workload.room)) {
-    return conclude(leaveAlone('its record would not fit in the 256 KiB that annotations may take', workload));
-  }
-  return withOtherWriters(inputs, conclude(outcome, context), outcome.change?.owned);
+function annotationNotices({ policy }: Question): Notice[] {
+  return policy.problems.map((message) => ({ reason: 'InvalidAnnotation', message }));
 }
 
-/** Compares the record with the live content, and then again with a snapshot in place of all that is withheld. */
-function examine(given: Inputs): DecisionContext {
-  const { workload, policy, options, frozen } = given;
-  const live = { resolved: given.resolved, ...compare(given) };
-  const reviewed = reviewWithheld({ ...given, ...live });
-  let [inputs, comparison]: [Inputs, Comparison] = [given, live];
-  if (reviewed.withheld.size > 0) {
-    const children = new Map(given.children);
-    for (const one of given.resolved.filter(({ reference }) => reviewed.withheld.has(reference.label)))
-      children.set(one.reference.id, standIn(one, frozen.get(one.reference.label) ?? 'unreadable', options));
-    inputs = { ...given, resolved: resolveReferences(workload.namespace, policy.references, children, options) };
-    comparison = compare(inputs);
-  }
-  // The spreads come last: on Node 20, adding a key to a copy is slow.
-  return { live, missing: describeMissing(inputs, comparison), ...inputs, ...comparison, ...reviewed };
-}
-
-function decideForPods(context: DecisionContext): PartialDecision {
-  const { workload, policy, resolved, carriedBy } = context;
-  const wasHeld = isHeld(workload.owned);
-  if ((wasHeld || carriedBy === 'create') && shouldHold(workload, policy, resolved)) return hold(context);
-  return wasHeld || carriedBy ? stampWithTemplateChange(context) : decideForRunningPods(context);
-}
-
-function leaveAlone(why: string, workload?: Workload): PartialDecision {
-  const reason = `left alone, because ${why}`;
-  return {
-    reason,
-    wait: { cause: 'limit', reason },
-    notices: [{ reason: 'LeftAlone', message: `swell leaves this workload alone, because ${why}` }],
-    // Nobody else would ever release it.
-    change: workload && isHeld(workload.owned) ? release(workload, released(workload.owned)) : undefined,
-  };
+function release(workload: Workload, owned: OwnedFields, events: Notice[] = []): Change {
+  return { action: 'release', owned, events: [...releaseNotices(workload), ...events] };
 }
 
 /** Takes off all of swell's fields but the stamp, whose removal would restart the pods. */
 export function forget(workload: Workload): Change {
-  const owned = withoutAnnotations(released(workload.owned));
+  const owned = { ...withoutAnnotations(released(workload.owned)), rollingUpdate: undefined };
   return isHeld(workload.owned) ? release(workload, owned) : { action: 'forget', owned, events: [] };
+}
+
+function unmanaged(question: Question, reason: string, change?: Change): Decision {
+  const isChange = change && !sameOwnedFields(change.owned, question.workload.owned);
+  const notices = annotationNotices(question);
+  return {
+    reason,
+    notices,
+    resolved: [],
+    changes: [],
+    rejections: [],
+    memory: {},
+    needs: [],
+    change: isChange ? change : undefined,
+  };
+}
+
+function leaveAlone(question: Question, why: string, mayRelease = true): Decision {
+  const { workload } = question;
+  const reason = `left alone, because ${why}`;
+  // Nobody else would ever release it.
+  const change = mayRelease && isHeld(workload.owned) ? release(workload, released(workload.owned)) : undefined;
+  const decision = unmanaged(question, reason, change);
+  const notice: Notice = { reason: 'LeftAlone', message: `swell leaves this workload alone, because ${why}` };
+  return { ...decision, wait: { cause: 'limit', reason }, notices: [notice, ...decision.notices] };
+}
+
+/** Go leaves a count of zero out. So a custom kind that has lost its counts during a rollout has no pod updated yet. */
+function withLostCounts(workload: Workload, { rollout }: State): Workload {
+  const { isUntold, desired } = workload.progress;
+  if (!isUntold || desired === 0 || !rollout?.counted || !isUnfinished(rollout)) return workload;
+  return { ...workload, progress: { state: 'rolling', desired, updated: 0, available: 0, old: desired } };
+}
+
+function changeFor({ workload, policy, options, write }: Question, stored: State, outcome: Outcome): Change {
+  const { action, effects } = outcome;
+  const state = action === 'hold' ? outcome.state : { ...outcome.state, inherited: policy.inherited };
+  const fields = writeState(state, stored, workload.owned, currentKey(options.hashKeys).id);
+  if (action === 'hold')
+    return write ? { action, owned: held(fields), events: [] } : { action: 'track', owned: fields, events: [] };
+  const owned = released(fields);
+  if (action === 'release') return release(workload, owned, effects.events);
+  const note = owned.record === workload.owned.record ? 'track' : 'record';
+  return {
+    action: action === 'note' ? note : action,
+    owned,
+    events: effects.events,
+    memory: outcome.memoryOnceWritten,
+  };
+}
+
+export function decide(question: Question): Decision {
+  const { workload, policy, options, children, now, memory = {}, staged = NO_STAGES, evidence = {} } = question;
+  if (isFromNewerRelease(workload.owned))
+    return leaveAlone(question, `its ${Annotation.record} comes from a newer release of swell`, false);
+  if (!policy.optedIn) return unmanaged(question, policy.whyNot ?? 'it has not opted in', forget(workload));
+  if (policy.pastLimit !== undefined) return leaveAlone(question, policy.pastLimit);
+
+  const needs = new Set<keyof Evidence>();
+  const ask = <Name extends keyof Evidence>(name: Name): NonNullable<Evidence[Name]> | undefined => {
+    if (evidence[name] === undefined) needs.add(name);
+    return evidence[name] ?? undefined;
+  };
+  const write = question.write ?? (isHeld(workload.owned) ? { is: 'release' } : undefined);
+  const stored = readState(write?.is === 'update' ? { ...workload, specDigest: write.specBefore } : workload);
+  const state = withKnownRecord(workload, stored, memory);
+  const sightings = question.sightings ?? {};
+  const situation: Situation = {
+    workload: withLostCounts(workload, state),
+    policy,
+    options,
+    children,
+    sightings,
+    now,
+    pods: () => ask('pods'),
+  };
+  const leader: Leader = {
+    memory,
+    uptime: question.uptime ?? now,
+    staged,
+    turn: question.turn ?? 'go',
+    refused: question.refused ?? {},
+    lostRecord: state.current.content ? undefined : lostRecordOf(workload, memory),
+    waveHash: () => ask('waveHash'),
+    explain: question.explain ?? false,
+  };
+  const outcome = write
+    ? admit(situation, state, write, staged, question.unavailable)
+    : reconcile(situation, state, leader);
+
+  const change = changeFor(question, stored, outcome);
+  if (!fits(change.owned, workload.room))
+    return leaveAlone(question, 'its record would not fit in the 256 KiB that annotations may take');
+  const { report, effects, live } = outcome;
+  const decision: Decision = {
+    phase: report.phase,
+    reason: report.reason,
+    wait: report.wait,
+    notices: [
+      ...report.notices,
+      ...annotationNotices(question),
+      ...(policy.needsStamp && readsNothing(policy) ? [NOTHING_TO_FOLLOW] : []),
+      ...unavailableNotices(workload.namespace, live.resolved, options),
+    ],
+    resolved: live.resolved,
+    changes: live.changes,
+    contentId: live.changes.length > 0 || report.wait || outcome.action === 'roll' ? contentId(live.next) : undefined,
+    rejections: isApproved(outcome.state) ? [] : verdictsThatAre('rejected', outcome.state),
+    standing: outcome.standing,
+    memory: outcome.memory ?? {},
+    needs: [...needs],
+    change: sameOwnedFields(change.owned, workload.owned) ? undefined : change,
+    snapshots: effects.snapshots,
+    deletions: effects.deletions,
+    warnings: effects.warnings,
+    watchesPods: effects.watchesPods,
+    recheckAt: effects.recheckAt,
+  };
+  return withOtherWriters(situation, leader.uptime, decision, change.owned);
 }

@@ -1,11 +1,16 @@
 import { createHmac } from 'node:crypto';
 import type { ChildDigest } from '../workload/child.ts';
-import type { Options } from './options.ts';
 
 export interface HashKey {
   /** What a record names; it gives nothing of the key away. */
   id: string;
   secret?: string;
+}
+
+export interface Keying {
+  /** The current key first, then earlier ones. */
+  hashKeys: readonly HashKey[];
+  saltSecrets: boolean;
 }
 
 export const NO_KEY: HashKey = { id: 'none' };
@@ -46,10 +51,7 @@ function salted({ id, secret = '' }: HashKey, salt: string): HashKey {
 }
 
 /** The key for a new fingerprint of this child. */
-export function keyFor(
-  { hashKeys, saltSecrets }: Pick<Options, 'hashKeys' | 'saltSecrets'>,
-  { salts }: ChildDigest,
-): HashKey {
+export function keyFor({ hashKeys, saltSecrets }: Keying, { salts }: ChildDigest): HashKey {
   const salt = saltSecrets ? salts?.[0] : undefined;
   return salt === undefined ? currentKey(hashKeys) : salted(currentKey(hashKeys), salt);
 }

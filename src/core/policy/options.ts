@@ -2,10 +2,10 @@ import { selects, type Selector } from '../../lib/label-selector.ts';
 import type { ChildKind } from '../workload/child.ts';
 import { ReloaderAnnotation, type ReloaderKeys } from '../workload/names.ts';
 import type { Annotations } from '../workload/objects.ts';
-import type { HashKey } from './hash-keys.ts';
+import type { Keying } from './hash-keys.ts';
 
 /** The flags that bear on a decision. Times are in milliseconds. */
-export interface Options {
+export interface Options extends Keying {
   adoptExisting: boolean;
   allowCrossNamespaceSecrets: boolean;
   reloader: boolean;
@@ -16,8 +16,6 @@ export interface Options {
   ignoredKinds: readonly ChildKind[];
   /** A child outside it restarts nothing. It is still read, so that it is never taken for missing. */
   childSelector?: Selector;
-  /** The current key first, then earlier ones. */
-  hashKeys: readonly HashKey[];
   settle: number;
   settleMax: number;
   flapQuiet: number;
@@ -27,7 +25,6 @@ export interface Options {
   pinning: boolean;
   /** Follow the rotations of the Secrets Store CSI driver. */
   csi: boolean;
-  saltSecrets: boolean;
 }
 
 export const defaultOptions: Options = {

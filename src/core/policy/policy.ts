@@ -2,26 +2,22 @@ import { parseWindow, type Window } from '../../lib/cron-window.ts';
 import { parseDuration } from '../../lib/duration.ts';
 import { isObjectName, listSome, parseBoolean, printable, quote, splitList } from '../../lib/text.ts';
 import { restartsInPlace } from './compat/argo.ts';
-import { lingeringOptIn, readOptIn, type OptIn } from './compat/opt-in.ts';
+import { readOptIn, untilUnpinned } from './compat/opt-in.ts';
 import { parseChildKind, PROVIDER_CLASS, type NamesIn } from '../workload/child.ts';
 import { rowOf } from '../workload/kinds.ts';
 import { Annotation, Label } from '../workload/names.ts';
-import type { OwnedFields } from '../workload/owned-fields.ts';
+import type { NamespaceSettings } from '../workload/namespace.ts';
 import { isUpdatedInPlace, MAX_POD_REFERENCES } from '../workload/pod-references.ts';
 import type { Workload } from '../workload/workload.ts';
-import { isAbsentPin, parsePins } from '../content/pins.ts';
-import { readRecord } from '../state/record.ts';
-import { readRollout } from '../state/rollout.ts';
-import { readWaiting } from '../state/waiting.ts';
-import { warningsForWorkload } from '../warnings/on-workloads.ts';
-import { checkPlaces } from '../warnings/places.ts';
 import type { Options } from './options.ts';
-import { bareReference, mergeReferences, type Exclusion, type Reference } from './references.ts';
-import { describeSetting, namespaceSettingsOf, SettingsReader, type Setting } from './settings.ts';
+import { mergeReferences, type Exclusion, type OptIn, type Reference } from './references.ts';
+import { describeSetting, SettingsReader, type Setting } from './settings.ts';
 
 /** What a workload's annotations ask of swell, whichever controller they were written for. */
 export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp' | 'adoptsPods' | 'pastLimit'> {
   optedIn: boolean;
+  /** It has opted out, and counts as opted in only until its pins are off. */
+  isLeaving: boolean;
   /** Why the label on its Namespace does not opt it in. */
   whyNot?: string;
   settings: Setting[];
@@ -30,11 +26,13 @@ export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp
   /** Rollouts stop if its own pods seem to cause them. */
   stopsLoops: boolean;
   references: Reference[];
-  /** The snapshots that its pins name, and those of its last good template. */
-  snapshots: Reference[];
+  /** Those of its own `swell/exclude`. A Namespace's are for whichever of its workloads read the child. */
+  exclusions: Exclusion[];
+  /** The snapshots that have to be read along with its references. */
+  snapshots: readonly Reference[];
   pinned: boolean;
-  /** It is pinned, or pins what it excludes, only for as long as live content is withheld. */
-  lingers: boolean;
+  /** The labels of the ConfigMaps that stay pinned for now, although it no longer asks for that. */
+  keptPins: string[];
   rollsBack: boolean;
   bake: number;
   problems: string[];
@@ -48,6 +46,15 @@ export interface Policy extends Pick<OptIn, 'patterns' | 'mayHold' | 'needsStamp
   window?: Window;
   /** An annotation that is meant to restrain rollouts cannot be read, so none may start. */
   unreadableGate?: string;
+}
+
+/** What a policy depends on besides the workload's own annotations. */
+export interface Circumstances {
+  namesIn: NamesIn;
+  namespace?: NamespaceSettings;
+  /** The labels of the pinned ConfigMaps whose live content is not safe to give to every pod. */
+  unsafeToUnpin?: readonly string[];
+  snapshots?: readonly Reference[];
 }
 
 export const MAX_CHILDREN = 1000;
@@ -130,15 +137,6 @@ function readPinned(
   return !refusal;
 }
 
-/** Taking these pins off would put every pod on content that has failed. */
-function withheldPins(owned: OwnedFields): string[] {
-  if (owned.pins === undefined || !/"(rejected|halted)":/.test(owned.waiting ?? '')) return [];
-  const { rejected = new Map(), halted = new Map() } = readWaiting(owned);
-  return [...parsePins(owned.pins).keys()]
-    .map((name) => `configmap/${name}`)
-    .filter((label) => rejected.has(label) || halted.has(label));
-}
-
 function limitPassed({ isOversized, lacksTemplate }: Workload, references: readonly Reference[]): string | undefined {
   if (lacksTemplate) return 'it has no pod template at spec.template';
   if (isOversized) return `its pod template has over ${MAX_POD_REFERENCES} volumes, items, mounts and references`;
@@ -147,15 +145,13 @@ function limitPassed({ isOversized, lacksTemplate }: Workload, references: reado
     : undefined;
 }
 
-export function readPolicy(workload: Workload, options: Options, namesIn: NamesIn): Policy {
+export function readPolicy(workload: Workload, options: Options, circumstances: Circumstances): Policy {
+  const { namesIn, namespace, unsafeToUnpin = [], snapshots = [] } = circumstances;
   const problems: string[] = [];
-  const namespace = namespaceSettingsOf(workload);
   const asked = readOptIn(workload, options, namesIn, problems, namespace?.enabled === true);
-  const keptPins = options.pinning ? withheldPins(workload.owned) : [];
   const own = typeof asked === 'object' ? asked : undefined;
-  const optIn = own ?? (keptPins.length > 0 ? lingeringOptIn(workload, options) : undefined);
+  const optIn = own ?? (workload.owned.pins === undefined ? undefined : untilUnpinned(workload, options));
   const defaults = (optIn && namespace?.annotations) ?? {};
-  problems.push(...checkPlaces(defaults, 'namespace', options).problems);
   const reader = new SettingsReader(workload.annotations, defaults, problems);
   if (optIn?.byNamespace) reader.inForce.push({ name: Label.enabled, value: 'true', from: 'namespace' });
 
@@ -163,34 +159,32 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
   const exclusions = readExclusions(reader, problems);
   if (optIn) problems.push(...pointlessExclusions(workload, exclusions));
   const inPlace = restartsInPlace(workload, options);
-  const asksForPins = readPinned(workload, options, reader, optIn, problems) && own !== undefined;
-  const pinned = asksForPins || keptPins.length > 0;
-  const lingers = keptPins.some(
+  const asksForPins = readPinned(workload, options, reader, own, problems);
+  const pinned = asksForPins || unsafeToUnpin.length > 0;
+  const keptPins = unsafeToUnpin.filter(
     (label) => !asksForPins || exclusions.some(({ kind, name }) => `${kind.toLowerCase()}/${name}` === label),
   );
-  if (lingers)
+  if (keptPins.length > 0)
     problems.push(
-      `${listSome(keptPins)} stays pinned for now, because its live content is rejected or halted. Revert or fix that first, or run swell approve`,
+      `${listSome(keptPins)} stays pinned for now, because its live content is being tried, rejected or halted. To unpin it, revert or fix that content, or run swell approve`,
     );
-  const { pins } = workload.owned;
   const references = optIn
-    ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds, pinned, keptPins)
+    ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds, pinned, unsafeToUnpin)
     : [];
   const inherited = reader.inForce.filter(
     ({ name, from }) => from === 'namespace' && (name === Label.enabled || (name === Annotation.pin && pinned)),
   );
 
-  const policy: Policy = {
+  return {
     optedIn: optIn !== undefined,
+    isLeaving: optIn !== own,
     whyNot: typeof asked === 'string' ? printable(asked) : undefined,
     references,
     pastLimit: optIn && (optIn.pastLimit ?? limitPassed(workload, references)),
-    snapshots:
-      pinned && pins !== undefined
-        ? snapshotsNamedBy(workload.namespace, pins, readRollout(workload.owned)?.good?.pins)
-        : [],
+    exclusions: exclusions.filter(({ from }) => from === 'workload'),
+    snapshots,
     pinned,
-    lingers,
+    keptPins,
     rollsBack: reader.read(Annotation.rollback, parseBoolean, BOOLEAN) !== false,
     bake: reader.read(Annotation.bake, parseDuration, DURATION) ?? options.bake,
     patterns: optIn?.patterns ?? {},
@@ -209,16 +203,6 @@ export function readPolicy(workload: Workload, options: Options, namesIn: NamesI
     inherited: inherited.map(({ name }) => name),
     problems,
   };
-  const reading = { workload, options, policy, exclusions: exclusions.filter(({ from }) => from === 'workload') };
-  policy.problems = [...new Set([...problems, ...warningsForWorkload(reading)])];
-  return policy;
-}
-
-export function snapshotsNamedBy(namespace: string, ...pins: (string | undefined)[]): Reference[] {
-  const names = pins.flatMap((text) =>
-    [...parsePins(text)].filter(([source, name]) => !isAbsentPin(source, name)).map(([, name]) => name),
-  );
-  return [...new Set(names)].map((name) => bareReference({ kind: 'ConfigMap', namespace, name }, namespace));
 }
 
 /** The children that have to be looked up before a decision. */
@@ -228,7 +212,6 @@ export function childrenToRead(policy: Policy): Reference[] {
     : [...policy.references.filter(({ unread }) => !unread), ...policy.snapshots];
 }
 
-/** It passes the checks that `decide` makes before it looks at any child. */
-export function isManageable({ optedIn, pastLimit }: Policy, owned: OwnedFields): boolean {
-  return optedIn && pastLimit === undefined && readRecord(owned) !== 'newer';
+export function readsNothing({ references, patterns }: Policy): boolean {
+  return references.length === 0 && Object.keys(patterns).length === 0;
 }

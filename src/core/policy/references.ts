@@ -1,3 +1,4 @@
+import type { NameMatcher } from '../../lib/name-patterns.ts';
 import {
   childId,
   childLabel,
@@ -29,6 +30,21 @@ export interface Trigger extends ChildName {
   byPattern?: boolean;
 }
 
+/** What a workload's opt-in asks for, whichever controller it was written for. */
+export interface OptIn {
+  triggers: Trigger[];
+  /** For each kind, the names that count without being listed. */
+  patterns: Partial<Record<ChildKind, NameMatcher>>;
+  mayHold: boolean;
+  /** A template that makes new pods anyway is stamped. Otherwise it gets a stamp with its first change. */
+  needsStamp: boolean;
+  /** Opting in restarts no running pod. */
+  adoptsPods: boolean;
+  /** The workload did not ask: its Namespace did. */
+  byNamespace?: boolean;
+  pastLimit?: string;
+}
+
 /** All the ways in which one workload refers to one child. */
 export interface Reference extends ChildName {
   id: ChildId;
@@ -43,7 +59,7 @@ export interface Reference extends ChildName {
   unread: boolean;
   /** The workload asks for pins, and this is a ConfigMap that its pods read and that it does not exclude. */
   pinnable: boolean;
-  /** Its live content is withheld, so nothing that would make it live again counts for now. */
+  /** Its live content may be bad, so nothing that would unpin it counts for now. */
   keepsPin?: boolean;
 }
 
@@ -89,7 +105,7 @@ export function mergeReferences(
   exclusions: readonly Exclusion[],
   ignoredKinds: readonly ChildKind[],
   pinned: boolean,
-  keptPins: readonly string[],
+  unsafeToUnpin: readonly string[],
 ): Reference[] {
   const home = workload.namespace;
   const references = new Map<ChildId, Reference>();
@@ -107,7 +123,7 @@ export function mergeReferences(
   for (const use of workload.podReferences) {
     if (use.required) referenceTo({ kind: use.kind, namespace: home, name: use.name }).needs.push(use);
   }
-  for (const reference of references.values()) if (keptPins.includes(reference.label)) reference.keepsPin = true;
+  for (const reference of references.values()) if (unsafeToUnpin.includes(reference.label)) reference.keepsPin = true;
   for (const { kind, name, key } of exclusions) {
     const reference = references.get(childId({ kind, namespace: home, name }));
     if (!reference || reference.keepsPin) continue;
@@ -124,4 +140,9 @@ export function mergeReferences(
 /** Whether a change to the child can restart the workload, as far as the workload's own annotations say. */
 export function isFollowed({ excluded, triggers }: Reference): boolean {
   return !excluded && triggers.some((trigger) => !trigger.excluded);
+}
+
+/** The keys that can restart the workload. Unset for all of them. */
+export function keysRead({ triggers }: Reference): string[] | undefined {
+  return triggers.every(({ keys }) => keys) ? [...new Set(triggers.flatMap(({ keys }) => keys ?? []))] : undefined;
 }

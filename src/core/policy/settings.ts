@@ -1,11 +1,8 @@
 // A workload's annotations, with those of its Namespace as defaults.
 
 import { quote } from '../../lib/text.ts';
-import { Annotation, Label } from '../workload/names.ts';
-import type { NamespaceSettings } from '../workload/namespace.ts';
+import { Annotation } from '../workload/names.ts';
 import type { Annotations } from '../workload/objects.ts';
-import type { Workload } from '../workload/workload.ts';
-import { parseRecord } from '../state/record.ts';
 
 /** An annotation that is in force, and where it stands. */
 export interface Setting {
@@ -23,19 +20,6 @@ export const inheritable: readonly string[] = [
   Annotation.pin,
   Annotation.exclude,
 ];
-
-/** If Namespaces cannot be read, the record says what this one gave the workload. An error is never an opt-out. */
-export function namespaceSettingsOf({ inNamespace, owned }: Workload): NamespaceSettings | undefined {
-  if (inNamespace !== 'unknown') return inNamespace;
-  const record = owned.record?.includes('"inherited"') ? parseRecord(owned.record) : undefined;
-  const inherited = typeof record === 'object' ? record.inherited : undefined;
-  return (
-    inherited && {
-      enabled: inherited.includes(Label.enabled),
-      annotations: inherited.includes(Annotation.pin) ? { [Annotation.pin]: 'true' } : {},
-    }
-  );
-}
 
 export function describeSetting({ name, from }: Setting): string {
   return from === 'namespace' ? `${name} on its Namespace` : name;

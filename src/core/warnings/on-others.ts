@@ -95,7 +95,8 @@ function onNamespace(object: KubeObject, { options, readsNamespaces, whyNoReceiv
   const anyWorkload = slimWorkload('Deployment', { metadata: { annotations: { [A.optIn]: 'true' } } });
   return [
     ...problems,
-    ...readPolicy({ ...anyWorkload, inNamespace }, options, () => []).problems,
+    ...checkPlaces(inNamespace.annotations, 'namespace', options).problems,
+    ...readPolicy(anyWorkload, options, { namesIn: () => [], namespace: inNamespace }).problems,
     ...receivers.flatMap((name, index) => {
       if (!isReceiverName(name))
         return `${A.notify} takes the names of receivers that the administrator has set up, and never a URL`;

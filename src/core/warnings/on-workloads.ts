@@ -18,12 +18,10 @@ import type { Policy } from '../policy/policy.ts';
 import { isFollowed, podTriggers, type Exclusion } from '../policy/references.ts';
 import { asksForSomething, checkPlaces, describeIdle, describeStrays } from './places.ts';
 
-export interface Reading {
+interface Reading {
   workload: Workload;
   options: Options;
-  policy: Omit<Policy, 'problems'>;
-  /** Those of its own `swell/exclude`. A Namespace's are for whichever of its workloads read the child. */
-  exclusions: readonly Exclusion[];
+  policy: Policy;
 }
 
 type Rule = [key: string, isIdle: boolean, because: string];
@@ -34,13 +32,13 @@ function describeBroken(rules: readonly Rule[]): string[] {
   return rules.flatMap(([key, isIdle, because]) => (isIdle ? describeIdle([key], because) : []));
 }
 
-function mayFollow({ references, patterns }: Reading['policy'], { kind, name, key }: Exclusion): boolean {
+function mayFollow({ references, patterns }: Policy, { kind, name, key }: Exclusion): boolean {
   const triggers = references.find((one) => one.kind === kind && one.name === name)?.triggers;
   if (!triggers) return kind in patterns;
   return key === undefined || triggers.some(({ keys }) => keys?.includes(key) ?? true);
 }
 
-function idleSettings({ workload, options, policy, exclusions }: Reading): string[] {
+function idleSettings({ workload, options, policy }: Reading): string[] {
   const { annotations, keepsFirstTemplate } = workload;
   const says = (key: string): boolean | undefined => parseBoolean(annotations[key]);
   const has = (key: string): boolean => Boolean(annotations[key]?.trim());
@@ -55,7 +53,7 @@ function idleSettings({ workload, options, policy, exclusions }: Reading): strin
       [key, has(key) && !policy.needsStamp, `it goes with ${A.optIn}, and not with Reloader's annotations`],
     ]),
   ];
-  const unread = exclusions.filter((exclusion) => !mayFollow(policy, exclusion));
+  const unread = policy.exclusions.filter((exclusion) => !mayFollow(policy, exclusion));
   return [
     ...describeBroken(rules),
     ...unread.flatMap(({ kind, name, key }) =>
@@ -182,7 +180,7 @@ function withoutOptIn({ workload, options, policy }: Reading, heeded: readonly [
 }
 
 /** What to say of each annotation on a workload that has no effect there. */
-export function warningsForWorkload(reading: Reading): string[] {
+function idleAnnotations(reading: Reading): string[] {
   const { workload, options, policy } = reading;
   const { annotations, templateAnnotations, workloadRef } = workload;
   if (isPreviewClone(workload)) return [];
@@ -212,4 +210,16 @@ export function warningsForWorkload(reading: Reading): string[] {
     ...(policy.optedIn ? idleSettings(reading) : withoutOptIn(reading, own.heeded)),
     ...(options.reloader ? idleOfReloader(reading) : []),
   ].map(printable);
+}
+
+/** The policy, with every annotation that has no effect among its problems. */
+export function withWarnings(workload: Workload, options: Options, policy: Policy): Policy {
+  const { inNamespace } = workload;
+  const defaults = policy.optedIn && typeof inNamespace === 'object' ? inNamespace.annotations : {};
+  const problems = [
+    ...checkPlaces(defaults, 'namespace', options).problems,
+    ...policy.problems,
+    ...idleAnnotations({ workload, options, policy }),
+  ];
+  return problems.length > 0 ? { ...policy, problems: [...new Set(problems)] } : policy;
 }

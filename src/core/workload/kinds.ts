@@ -11,6 +11,16 @@ import {
 /** Such as `Deployment`. A custom kind whose name is taken is `Kind.group`. */
 export type WorkloadKind = string;
 
+/** How a StatefulSet goes through its pods. */
+export interface Ordinals {
+  /** A parallel one waits for an unready pod only if the cluster has the feature MaxUnavailableStatefulSet. */
+  isParallel: boolean;
+  /** The lowest ordinal that gets the new template. Unset if it has no `rollingUpdate` block. */
+  firstUpdated?: number;
+  currentRevision?: string;
+  updateRevision?: string;
+}
+
 /** All that differs between kinds of workload. */
 export interface KindRow {
   kind: WorkloadKind;
@@ -23,8 +33,8 @@ export interface KindRow {
   ownsPods?: boolean;
   /** Its own controller declares a rollout failed; the others need swell's deadline. */
   failsItself?: boolean;
-  /** Whether it may wait for ever on an unready pod that its new template would fix. */
-  waitsForReady?: (object: WorkloadObject) => 'always' | 'maybe' | undefined;
+  ordinals?: (object: WorkloadObject) => Ordinals | undefined;
+  startsWithOnePod?: (object: WorkloadObject) => boolean;
   /** Whether old and new pods run side by side, and so may share a node. */
   overlaps?: (object: WorkloadObject) => boolean;
   /** Whether pods would go on being made from its first template, so that a hold could never be released. */
@@ -45,6 +55,15 @@ function kindRow(apiVersion: string, kind: WorkloadKind, short: string, progress
   return { kind, apiVersion, plural: `${word}s`, short, webhookPath, progress };
 }
 
+/** A number of pods, or a percentage of them, which Kubernetes rounds up or down depending on the field. */
+function podsIn(amount: number | string, desired: number, round: (pods: number) => number): number {
+  return typeof amount === 'number' ? amount : round((parseInt(amount) * desired) / 100);
+}
+
+function isOneAtATime(desired: number, surge: number, unavailable: number): boolean {
+  return surge + unavailable <= 1 && desired + surge > 1;
+}
+
 export const CUSTOM_PATH = '/mutate-workload';
 
 export const builtInKinds: readonly KindRow[] = [
@@ -53,24 +72,45 @@ export const builtInKinds: readonly KindRow[] = [
     revisionKind: 'ReplicaSet',
     failsItself: true,
     overlaps: ({ spec }) => spec?.strategy?.type !== 'Recreate',
+    startsWithOnePod: ({ spec: { replicas = 1, strategy } = {} }) => {
+      const { maxSurge = '25%', maxUnavailable = '25%' } = strategy?.rollingUpdate ?? {};
+      const [surge, unavailable] = [
+        podsIn(maxSurge, replicas, Math.ceil),
+        podsIn(maxUnavailable, replicas, Math.floor),
+      ];
+      return strategy?.type !== 'Recreate' && isOneAtATime(replicas, surge, unavailable);
+    },
   },
   {
     ...kindRow('apps/v1', 'StatefulSet', 'sts', statefulSetProgress),
     revisionKind: 'ControllerRevision',
     ownsPods: true,
-    // A parallel one waits too, if the cluster has the feature MaxUnavailableStatefulSet.
-    waitsForReady: ({ spec }) =>
-      spec?.updateStrategy?.type === 'OnDelete'
-        ? undefined
-        : spec?.podManagementPolicy === 'Parallel'
-          ? 'maybe'
-          : 'always',
+    ordinals: ({ spec, status }) => {
+      const { type, rollingUpdate } = spec?.updateStrategy ?? {};
+      if (type === 'OnDelete') return undefined;
+      return {
+        isParallel: spec?.podManagementPolicy === 'Parallel',
+        firstUpdated: rollingUpdate && (spec?.ordinals?.start ?? 0) + (rollingUpdate.partition ?? 0),
+        currentRevision: status?.currentRevision,
+        updateRevision: status?.updateRevision,
+      };
+    },
+    startsWithOnePod: ({ spec: { replicas = 1, updateStrategy } = {} }) => {
+      const unavailable = podsIn(updateStrategy?.rollingUpdate?.maxUnavailable ?? 1, replicas, Math.floor);
+      return updateStrategy?.type !== 'OnDelete' && isOneAtATime(replicas, 0, unavailable);
+    },
     keepsFirstTemplate: ({ spec }) => (spec?.updateStrategy?.rollingUpdate?.partition ?? 0) > 0,
   },
   {
     ...kindRow('apps/v1', 'DaemonSet', 'ds', daemonSetProgress),
     revisionKind: 'ControllerRevision',
     ownsPods: true,
+    startsWithOnePod: ({ spec, status }) => {
+      const { type, rollingUpdate: { maxSurge = 0, maxUnavailable = 1 } = {} } = spec?.updateStrategy ?? {};
+      const nodes = status?.desiredNumberScheduled ?? 0;
+      const [surge, unavailable] = [podsIn(maxSurge, nodes, Math.ceil), podsIn(maxUnavailable, nodes, Math.ceil)];
+      return type !== 'OnDelete' && isOneAtATime(nodes, surge, unavailable);
+    },
   },
   {
     ...kindRow('argoproj.io/v1alpha1', 'Rollout', 'ro', argoRolloutProgress),

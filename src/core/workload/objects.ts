@@ -38,6 +38,12 @@ export interface ChildObject extends KubeObject {
   stringData?: Record<string, string | null>;
 }
 
+export interface RollingUpdate {
+  partition?: number;
+  maxSurge?: number | string;
+  maxUnavailable?: number | string;
+}
+
 export interface WorkloadObject extends KubeObject {
   spec?: {
     replicas?: number;
@@ -47,9 +53,10 @@ export interface WorkloadObject extends KubeObject {
     progressDeadlineSeconds?: number;
     podManagementPolicy?: string;
     ordinals?: { start?: number };
-    updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
+    updateStrategy?: { type?: string; rollingUpdate?: RollingUpdate };
     strategy?: {
       type?: string;
+      rollingUpdate?: RollingUpdate;
       canary?: { steps?: { pause?: { duration?: number | string } }[] };
       blueGreen?: { autoPromotionEnabled?: boolean };
     };
@@ -96,11 +103,18 @@ interface ContainerState {
   waiting?: { reason?: string };
 }
 
+export interface PodCondition {
+  type?: string;
+  status?: string;
+  lastTransitionTime?: string;
+}
+
 export interface PodObject extends KubeObject {
   spec?: Partial<V1PodSpec>;
   status?: {
     phase?: string;
-    conditions?: { type?: string; status?: string; lastTransitionTime?: string }[];
+    startTime?: string;
+    conditions?: PodCondition[];
     initContainerStatuses?: ContainerStatus[];
     containerStatuses?: ContainerStatus[];
   };

@@ -1,6 +1,6 @@
 import { parseTime } from '../../lib/time.ts';
 import { Annotation, DEFAULT_SCHEDULER, FIELD_MANAGER, Label } from './names.ts';
-import type { FieldSet, WorkloadObject } from './objects.ts';
+import type { FieldSet, RollingUpdate, WorkloadObject } from './objects.ts';
 
 /** Every field of a workload that swell may write. */
 export interface OwnedFields {
@@ -15,7 +15,11 @@ export interface OwnedFields {
   scheduler: string;
   savedScheduler?: string;
   restartAt?: string;
+  /** Set only while a StatefulSet has the block that swell has lent it. It is always `NO_PARTITION`. */
+  rollingUpdate?: RollingUpdate;
 }
+
+export const NO_PARTITION: RollingUpdate = Object.freeze({ partition: 0 });
 
 const paths: Readonly<Record<keyof OwnedFields, readonly string[]>> = {
   stamp: ['spec', 'template', 'metadata', 'annotations', Annotation.stamp],
@@ -28,10 +32,20 @@ const paths: Readonly<Record<keyof OwnedFields, readonly string[]>> = {
   scheduler: ['spec', 'template', 'spec', 'schedulerName'],
   savedScheduler: ['metadata', 'annotations', Annotation.savedScheduler],
   restartAt: ['spec', 'restartAt'],
+  rollingUpdate: ['spec', 'updateStrategy', 'rollingUpdate'],
 };
 const fields = Object.keys(paths) as (keyof OwnedFields)[];
 
+function hasField(fieldSet: FieldSet | undefined, path: readonly string[]): boolean {
+  return path.reduce((node, step) => node?.[`f:${step}`], fieldSet) !== undefined;
+}
+
 export function ownedFieldsOf({ metadata, spec }: WorkloadObject): OwnedFields {
+  const ownsPartition =
+    spec?.updateStrategy?.rollingUpdate?.partition === 0 &&
+    metadata?.managedFields?.some(
+      ({ manager, fieldsV1 }) => manager === FIELD_MANAGER && hasField(fieldsV1, [...paths.rollingUpdate, 'partition']),
+    );
   return {
     stamp: spec?.template?.metadata?.annotations?.[Annotation.stamp],
     pins: spec?.template?.metadata?.annotations?.[Annotation.pins],
@@ -44,6 +58,7 @@ export function ownedFieldsOf({ metadata, spec }: WorkloadObject): OwnedFields {
     scheduler: spec?.template?.spec?.schedulerName || DEFAULT_SCHEDULER,
     savedScheduler: metadata?.annotations?.[Annotation.savedScheduler],
     restartAt: spec?.restartAt,
+    rollingUpdate: ownsPartition ? NO_PARTITION : undefined,
   };
 }
 
@@ -102,8 +117,7 @@ export function undoneFields({ metadata }: WorkloadObject): { time?: string; fie
 
 export function pinsUndoneAt(object: WorkloadObject): number | undefined {
   const entry = undoneFields(object);
-  const owns = paths.pins.reduce((node, step) => node?.[`f:${step}`], entry?.fieldsV1);
-  return owns && parseTime(entry?.time);
+  return hasField(entry?.fieldsV1, paths.pins) ? parseTime(entry?.time) : undefined;
 }
 
 /** The JSON pointer to remove so that swell no longer owns `schedulerName`, if it does. */

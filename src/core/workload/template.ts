@@ -1,6 +1,5 @@
-import { hash } from 'node:crypto';
 import { asObject } from '../../lib/json.ts';
-import { shorten } from '../content/fingerprint.ts';
+import { shortHash } from '../../lib/short-hash.ts';
 import { Annotation, Label } from './names.ts';
 import type { WorkloadObject } from './objects.ts';
 
@@ -19,7 +18,7 @@ const units: Record<string, number> = {
 };
 
 /** The pod template without what swell writes into it, or the label that a Deployment adds to each revision. */
-function authoredPart(template: Template): unknown[] {
+function authoredPart(template: Template): [annotations: object, labels: object, spec: object] {
   const { annotations, labels } = template?.metadata ?? {};
   const spec: object | undefined = template?.spec;
   return [
@@ -29,15 +28,32 @@ function authoredPart(template: Template): unknown[] {
   ];
 }
 
-/** Tells whether the API server's template has changed, other than by swell, without keeping it. */
-export function digestTemplate(template: Template): string {
-  return shorten(hash('sha256', JSON.stringify(authoredPart(template))));
+/** They tell how the API server's template has changed, other than by swell, without keeping it. */
+export interface TemplateDigests {
+  templateDigest: string;
+  /** Without its labels and annotations. A write that leaves this as it is changes configuration only. */
+  specDigest: string;
 }
 
-/** The same, except that `kubectl rollout restart` is no change. */
-export function digestAsAuthored(template: Template): string {
-  const annotations = { ...template?.metadata?.annotations, 'kubectl.kubernetes.io/restartedAt': undefined };
-  return digestTemplate({ ...template, metadata: { ...template?.metadata, annotations } });
+export function digestTemplate(template: Template): TemplateDigests {
+  const [annotations, labels, spec] = authoredPart(template);
+  const specDigest = shortHash(JSON.stringify(spec));
+  return { templateDigest: shortHash(JSON.stringify([annotations, labels, specDigest])), specDigest };
+}
+
+/** Charts spell it in many ways: `checksum/config`, `config-hash`, `configChecksum`. */
+const CHECKSUM = /checksum|hash|digest|(?<![a-z])(sha\d*|md5)(?![a-z])/i;
+
+/** Whether the new template has a checksum that the old one lacks. Its author then sent content along with it. */
+export function hasNewChecksum(before: Template, after: Template): boolean {
+  const checksumsOf = (template: Template): string[] => {
+    const [annotations, labels] = authoredPart(template);
+    return Object.entries<unknown>({ ...labels, ...annotations })
+      .filter(([key, value]) => value !== undefined && CHECKSUM.test(key))
+      .map((pair) => pair.join('='));
+  };
+  const known = new Set(checksumsOf(before));
+  return checksumsOf(after).some((checksum) => !known.has(checksum));
 }
 
 function normalize(value: unknown, isQuantity = false): unknown {

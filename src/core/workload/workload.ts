@@ -1,14 +1,15 @@
+import type { V1PodSpec } from '@kubernetes/client-node';
 import { selectorFor } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
 import { isWrittenBySwell, settingsAmong, straysIn, type Stray } from './annotations.ts';
-import { rowOf, type WorkloadKind } from './kinds.ts';
+import { rowOf, type Ordinals, type WorkloadKind } from './kinds.ts';
 import { Annotation, PREVIEW_TEMPLATE, ReloaderAnnotation, WAVE_FINALIZER, type ReloaderKeys } from './names.ts';
 import type { NamespaceSettings } from './namespace.ts';
 import type { Annotations, KubeObject, WorkloadObject } from './objects.ts';
 import { ownedFieldsOf, pinsUndoneAt, schedulerOwnership, type OwnedFields } from './owned-fields.ts';
 import { countPodReferences, MAX_POD_REFERENCES, podReferencesOf, type PodReference } from './pod-references.ts';
 import type { Progress } from './progress.ts';
-import { digestAsAuthored, digestTemplate } from './template.ts';
+import { digestTemplate, type TemplateDigests } from './template.ts';
 
 export interface WorkloadName {
   kind: WorkloadKind;
@@ -17,7 +18,7 @@ export interface WorkloadName {
 }
 
 /** What a decision needs of a workload. It holds no environment value and no foreign annotation. */
-export interface Workload extends WorkloadName {
+export interface Workload extends WorkloadName, TemplateDigests {
   uid: string;
   resourceVersion: string;
   generation: number;
@@ -40,9 +41,8 @@ export interface Workload extends WorkloadName {
   isOversized?: boolean;
   /** It is of a custom kind, and has no containers at `spec.template.spec`. */
   lacksTemplate?: boolean;
-  templateDigest: string;
-  /** Set if it has pins. */
-  authoredDigest?: string;
+  /** How long after a container's start a liveness probe that always fails has had it restarted. */
+  firstKill: number;
   /** The labels of its selector. Expressions are left out: pods are told apart by their owner. */
   selector: string;
   createdAt: number;
@@ -58,8 +58,10 @@ export interface Workload extends WorkloadName {
   /** Its update strategy is `OnDelete`. */
   replacesNoPods?: boolean;
   overlaps: boolean;
-  waitsForReady?: 'always' | 'maybe';
-  updateRevision?: string;
+  /** A new template starts in one pod, and the others serve until that one is available. */
+  startsWithOnePod: boolean;
+  /** Set if its controller may wait for ever on an unready pod that a new template would fix. */
+  ordinals?: Ordinals;
   schedulerOwnership?: string;
   pinsUndoneAt?: number;
   /** Set on a Rollout that takes its pod template from a Deployment. */
@@ -69,6 +71,7 @@ export interface Workload extends WorkloadName {
 }
 
 const ANNOTATION_LIMIT = 256 * 1024;
+const DEFAULT_GRACE = 30;
 const STAMP_BYTES = Annotation.stamp.length + 64;
 
 function roomLeftBy(annotations: Annotations | undefined): number {
@@ -76,6 +79,19 @@ function roomLeftBy(annotations: Annotations | undefined): number {
   for (const [key, value] of Object.entries(annotations ?? {}))
     if (!isWrittenBySwell(key) && typeof value === 'string') room -= key.length + Buffer.byteLength(value);
   return room;
+}
+
+/** A container that hangs ignores the signal, and the restart shows only once its grace period is over. */
+function firstKillOf(pod: V1PodSpec | undefined): number {
+  let longest = 0;
+  for (const { livenessProbe: probe } of [pod?.containers ?? [], pod?.initContainers ?? []].flat()) {
+    if (!probe) continue;
+    const { initialDelaySeconds = 0, periodSeconds = 10, timeoutSeconds = 1, failureThreshold = 3 } = probe;
+    const grace = probe.terminationGracePeriodSeconds ?? pod?.terminationGracePeriodSeconds ?? DEFAULT_GRACE;
+    const failing = failureThreshold * Math.max(periodSeconds, timeoutSeconds);
+    longest = Math.max(longest, initialDelaySeconds + failing + Math.min(grace, DEFAULT_GRACE));
+  }
+  return longest * 1000;
 }
 
 /** An object that is being created may have only the start of its name. */
@@ -96,6 +112,7 @@ export function slimWorkload(
   const hasCsiVolume = (pod?.volumes ?? []).some(({ csi }) => csi);
   const owned = ownedFieldsOf(object);
   const ofTemplate = spec?.template?.metadata?.annotations;
+  const { templateDigest, specDigest } = digestTemplate(spec?.template);
   const strays = straysIn(object, reloaderKeys);
   const statusTime = metadata?.managedFields?.findLast(({ subresource }) => subresource === 'status')?.time;
   return {
@@ -116,8 +133,9 @@ export function slimWorkload(
     podReferences: isOversized ? [] : podReferencesOf(pod),
     isOversized,
     lacksTemplate: (row.custom !== undefined && !Array.isArray(pod?.containers)) || undefined,
-    templateDigest: digestTemplate(spec?.template),
-    authoredDigest: owned.pins && digestAsAuthored(spec?.template),
+    templateDigest,
+    specDigest,
+    firstKill: firstKillOf(pod),
     selector: selectorFor(spec?.selector?.matchLabels),
     createdAt: parseTime(metadata?.creationTimestamp) ?? 0,
     hasInitContainers: Boolean(pod?.initContainers?.length),
@@ -132,8 +150,8 @@ export function slimWorkload(
     keepsFirstTemplate: row.keepsFirstTemplate?.(object) ?? false,
     replacesNoPods: spec?.updateStrategy?.type === 'OnDelete' || undefined,
     overlaps: row.overlaps?.(object) ?? false,
-    waitsForReady: row.waitsForReady?.(object),
-    updateRevision: status?.updateRevision,
+    startsWithOnePod: row.startsWithOnePod?.(object) ?? false,
+    ordinals: row.ordinals?.(object),
     schedulerOwnership: schedulerOwnership(object),
     pinsUndoneAt: pinsUndoneAt(object),
     workloadRef: spec?.workloadRef && {
@@ -167,4 +185,9 @@ export function workloadLabel({ kind, name }: WorkloadName): string {
 /** A clone has the annotations of its original's template, and is meant to be left alone. */
 export function isPreviewClone({ templateAnnotations }: Workload): boolean {
   return PREVIEW_TEMPLATE in templateAnnotations;
+}
+
+/** Set for a custom kind whose status says how far it has rolled out. */
+export function hasOwnCounts({ kind, progress }: Workload): true | undefined {
+  return (rowOf(kind).custom !== undefined && !progress.isUntold) || undefined;
 }

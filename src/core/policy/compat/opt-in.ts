@@ -1,27 +1,11 @@
-import type { NameMatcher } from '../../../lib/name-patterns.ts';
 import { parseBoolean } from '../../../lib/text.ts';
-import type { ChildKind, NamesIn } from '../../workload/child.ts';
+import type { NamesIn } from '../../workload/child.ts';
 import { Annotation } from '../../workload/names.ts';
 import { isPreviewClone, type Workload } from '../../workload/workload.ts';
 import type { Options } from '../options.ts';
-import type { Trigger } from '../references.ts';
+import type { OptIn } from '../references.ts';
 import { declinesReloader, readReloader } from './reloader.ts';
 import { allTriggers, readWave } from './wave.ts';
-
-/** What a workload's opt-in asks for, whichever controller it was written for. */
-export interface OptIn {
-  triggers: Trigger[];
-  /** For each kind, the names that count without being listed. */
-  patterns: Partial<Record<ChildKind, NameMatcher>>;
-  mayHold: boolean;
-  /** A template that makes new pods anyway is stamped. Otherwise it gets a stamp with its first change. */
-  needsStamp: boolean;
-  /** Opting in restarts no running pod. */
-  adoptsPods: boolean;
-  /** The workload did not ask: its Namespace did. */
-  byNamespace?: boolean;
-  pastLimit?: string;
-}
 
 /** These workloads did not ask, so they are held only if they say so. A text says why this one is left out. */
 function readNamespaceOptIn(workload: Workload, options: Options, problems: string[]): OptIn | string {
@@ -41,8 +25,8 @@ function readNamespaceOptIn(workload: Workload, options: Options, problems: stri
   };
 }
 
-/** For a workload that has opted out, and has to stay pinned a while longer. */
-export function lingeringOptIn(workload: Workload, options: Options): OptIn {
+/** A workload that opts out is followed until its pins are off, so that taking them off is as safe as any rollout. */
+export function untilUnpinned(workload: Workload, options: Options): OptIn {
   return {
     triggers: allTriggers(workload, options, []),
     patterns: {},

@@ -3,8 +3,7 @@ import { isObjectName, quote, splitList } from '../../../lib/text.ts';
 import { childKinds, PROVIDER_CLASS, type ChildDigest, type ChildKind, type NamesIn } from '../../workload/child.ts';
 import type { Workload } from '../../workload/workload.ts';
 import type { Options } from '../options.ts';
-import { podTriggers, type Trigger } from '../references.ts';
-import type { OptIn } from './opt-in.ts';
+import { podTriggers, type OptIn, type Trigger } from '../references.ts';
 
 const MAX_PATTERNS = 100;
 const MAX_MATCHES = 100_000;

@@ -3,8 +3,7 @@ import type { ChildKind } from '../../workload/child.ts';
 import { Annotation } from '../../workload/names.ts';
 import type { Workload } from '../../workload/workload.ts';
 import type { Options } from '../options.ts';
-import { podTriggers, type Trigger } from '../references.ts';
-import type { OptIn } from './opt-in.ts';
+import { podTriggers, type OptIn, type Trigger } from '../references.ts';
 
 export const extraLists: readonly (readonly [ChildKind, string])[] = [
   ['ConfigMap', Annotation.extraConfigMaps],
