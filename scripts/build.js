@@ -1,5 +1,6 @@
 // Bundles src/ into dist/. A bundle starts in a quarter of the time of the same modules, and in half the memory.
-import { rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
@@ -20,8 +21,7 @@ const dropGeneratedClient = {
   },
 };
 
-rmSync(`${root}/dist`, { recursive: true, force: true });
-await build({
+const { outputFiles } = await build({
   absWorkingDir: root,
   entryPoints: ['src/swell.ts', 'src/kubectl-swell.ts', 'src/kubectl_complete-swell.ts'],
   outdir: 'dist',
@@ -42,4 +42,18 @@ await build({
   },
   plugins: [dropGeneratedClient],
   logLevel: 'warning',
+  write: false,
 });
+
+// A file that has not changed is left in place, since tests that another command started may be running from it.
+for (const { path, contents, text } of outputFiles) {
+  if (existsSync(path) && readFileSync(path).equals(contents)) continue;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, contents, { mode: text.startsWith('#!') ? 0o777 : 0o666 });
+}
+const built = new Set(outputFiles.map(({ path }) => path));
+const dist = join(root, 'dist');
+for (const name of readdirSync(dist, { recursive: true })) {
+  const path = join(dist, name);
+  if (name !== 'chunks' && !built.has(path)) rmSync(path, { recursive: true, force: true });
+}
