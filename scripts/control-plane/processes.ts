@@ -1,7 +1,8 @@
 import { execFile, spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
+import { createServer } from 'node:net';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -85,12 +86,19 @@ export async function succeed(run: Promise<Finished>): Promise<string> {
   return stdout;
 }
 
-/** From below the range that the kernel hands out, where no outgoing connection can take it before it is used. */
+/**
+ * From below the range that the kernel hands out, where no outgoing connection can take it before it is used.
+ * This process keeps the UDP port of the same number, so that no other suite picks the port while swell restarts.
+ */
 export async function freePort(): Promise<number> {
   for (;;) {
-    const server = createServer().listen(10_000 + Math.floor(Math.random() * 22_000), '127.0.0.1');
+    const port = 10_000 + Math.floor(Math.random() * 22_000);
+    const claim = createSocket('udp4').unref();
+    const isClaimed = once(claim, 'listening').catch(() => void claim.close());
+    claim.bind(port, '127.0.0.1');
+    if (!(await isClaimed)) continue;
+    const server = createServer().listen(port, '127.0.0.1');
     if (await once(server, 'listening').catch(() => undefined)) {
-      const { port } = server.address() as AddressInfo;
       await once(server.close(), 'close');
       return port;
     }
