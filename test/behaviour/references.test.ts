@@ -1,78 +1,33 @@
 import t from 'tap';
 import type { App } from '../fixtures/app.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
-import {
-  base64,
-  configMapKey,
-  envFrom,
-  fromConfigMap,
-  fromSecret,
-  mounting,
-  recordOf,
-  secretKey,
-  workloadKinds,
-  type Shape,
-} from '../fixtures/manifests.ts';
+import { base64, envFrom, fromConfigMap, mounting, recordOf, secretKey, workloadKinds } from '../fixtures/manifests.ts';
+import { extra, forms } from '../fixtures/reference-forms.ts';
 
 const swell = await install(t, await sharedPlane(t));
 t.jobs = 6;
 
-const onlyA = [{ key: 'a', path: 'a' }];
-const init = (container): Shape => ({
-  container: {},
-  pod: { initContainers: [{ name: 'init', image: 'init', ...container }] },
+// The kinds take turns here. test/unit/reference-forms.test.ts has each form on each kind.
+t.test('every form of reference rolls once for a key that it reads, and not for another', async (t) => {
+  const cases = await Promise.all(
+    Object.entries(forms).map(async ([form, [which, narrow, shape]], n) => {
+      const app = swell.app(workloadKinds[n % 3]);
+      await app.deploy(shape(app[which].name, app.namespace));
+      return { form, app, child: app[which], narrow };
+    }),
+  );
+  await Promise.all(
+    cases.map(({ app, child, narrow }) =>
+      narrow ? child.edit({ b: '2' }) : app.rollsOn(() => child.edit({ b: '2' })),
+    ),
+  );
+  await swell.caughtUp();
+  await Promise.all(cases.map(({ app, child }) => app.rollsOn(() => child.edit({ a: '2' }))));
+  await swell.caughtUp();
+  for (const { form, app, narrow } of cases) t.equal(await app.rollouts(), narrow ? 1 : 2, form);
 });
-const extra = (key: string, list: string): Shape => ({
-  container: {},
-  annotations: { [`wave.pusher.com/extra-${key}`]: list },
-});
-
-// Each form: the child that it reads, whether it reads key `a` alone, and how it is written.
-const forms: Record<string, ['configMap' | 'secret', boolean, (name: string) => Shape]> = {
-  'configMap volume': ['configMap', false, (name) => mounting({ configMap: { name } })],
-  'configMap volume with items': ['configMap', true, (name) => mounting({ configMap: { name, items: onlyA } })],
-  'secret volume': ['secret', false, (name) => mounting({ secret: { secretName: name } })],
-  'secret volume with items': ['secret', true, (name) => mounting({ secret: { secretName: name, items: onlyA } })],
-  'projected configMap': [
-    'configMap',
-    false,
-    (name) => mounting({ projected: { sources: [{ configMap: { name } }] } }),
-  ],
-  'projected secret key': [
-    'secret',
-    true,
-    (name) => mounting({ projected: { sources: [{ secret: { name, items: onlyA } }] } }),
-  ],
-  'envFrom configMapRef': ['configMap', false, (name) => envFrom(fromConfigMap(name))],
-  'envFrom secretRef': ['secret', false, (name) => envFrom(fromSecret(name))],
-  configMapKeyRef: ['configMap', true, (name) => ({ container: { env: [configMapKey(name, 'a')] } })],
-  secretKeyRef: ['secret', true, (name) => ({ container: { env: [secretKey(name, 'a')] } })],
-  'init container envFrom': ['configMap', false, (name) => init({ envFrom: [fromConfigMap(name)] })],
-  'init container secretKeyRef': ['secret', true, (name) => init({ env: [secretKey(name, 'a')] })],
-  'extra-configmaps': ['configMap', false, (name) => extra('configmaps', ` other,\r\n ${name} ,`)],
-  'extra-secrets': ['secret', false, (name) => extra('secrets', `${swell.namespace}/${name}`)],
-};
 
 for (const kind of workloadKinds) {
-  t.test(`${kind}: every form of reference rolls once for a key that it reads, and not for another`, async (t) => {
-    const cases = await Promise.all(
-      Object.entries(forms).map(async ([form, [which, narrow, shape]]) => {
-        const app = swell.app(kind);
-        await app.deploy(shape(app[which].name));
-        return { form, app, child: app[which], narrow };
-      }),
-    );
-    await Promise.all(
-      cases.map(({ app, child, narrow }) =>
-        narrow ? child.edit({ b: '2' }) : app.rollsOn(() => child.edit({ b: '2' })),
-      ),
-    );
-    await swell.caughtUp();
-    await Promise.all(cases.map(({ app, child }) => app.rollsOn(() => child.edit({ a: '2' }))));
-    await swell.caughtUp();
-    for (const { form, app, narrow } of cases) t.equal(await app.rollouts(), narrow ? 1 : 2, form);
-  });
-
   t.test(`${kind}: a required and an optional key of one Secret add up, in either order`, async (t) => {
     for (const reversed of [false, true]) {
       const app = swell.app(kind);
