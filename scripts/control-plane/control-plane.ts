@@ -2,7 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { issue, makeAuthority, writeCertDir, type Pair } from '../../certs/certificates.ts';
+import type { Pair } from '../../certs/certificates.ts';
 import { Api, type Access } from './api.ts';
 import { simulateNode } from './node.ts';
 import { end, execute, freePort, launch, succeed, temporaryFolder, until, type Finished } from './processes.ts';
@@ -36,6 +36,11 @@ export interface ControlPlane extends Plane {
 }
 
 const CONTROLLERS = 'deployment,replicaset,statefulset,daemonset,job,cronjob,garbagecollector,namespace';
+
+/** With the usual few, one suite's hundred workloads would keep another's rollout waiting past its deadline. */
+const WORKERS = Object.fromEntries(
+  ['deployment', 'replicaset', 'statefulset', 'daemonset'].map((kind) => [`concurrent-${kind}-syncs`, 20]),
+);
 
 type Flags = Record<string, string | number | boolean>;
 const argsOf = (flags: Flags): string[] => Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
@@ -91,6 +96,8 @@ export async function startControlPlane({ bare = false, storeJson = false } = {}
     succeed(execute(programPath('kubernetes', 'etcdctl'), [`--endpoints=${etcd}`, ...args]));
   startEtcd();
 
+  // It is slow to load, and most suites start no control plane.
+  const { issue, makeAuthority, writeCertDir } = await import('../../certs/certificates.ts');
   const authority = await makeAuthority();
   writeCertDir(file('certs'), authority, await issue(authority));
   const access = { server: `https://127.0.0.1:${port}`, ca: authority.cert, token: randomUUID() };
@@ -136,7 +143,7 @@ export async function startControlPlane({ bare = false, storeJson = false } = {}
   const client = { kubeconfig, 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 1000, 'kube-api-burst': 1000 };
   const startControllers = (): void => {
     if (bare) return;
-    start('kube-controller-manager', { ...client, controllers: CONTROLLERS });
+    start('kube-controller-manager', { ...client, ...WORKERS, controllers: CONTROLLERS });
     start('kube-scheduler', client);
   };
   startControllers();

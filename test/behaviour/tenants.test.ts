@@ -53,7 +53,10 @@ t.test('writes and Events that hang in one namespace hold neither the places nor
   await swell.registerWebhook();
   const [neighbour, shared] = [await swell.neighbour().deploy(), swell.child('ConfigMap')];
   await shared.create();
-  await Promise.all(Array.from({ length: 130 }, () => swell.app().create(envFrom(fromConfigMap(shared.name)))));
+  // StatefulSets, since as many Deployments and their ReplicaSets would keep the controller manager from other suites.
+  await Promise.all(
+    Array.from({ length: 130 }, () => swell.app('StatefulSet').create(envFrom(fromConfigMap(shared.name)))),
+  );
   proxy.rule = (method, url) => (method !== 'GET' && url.includes(`/${swell.namespace}/`) ? 'hang' : 'pass');
   await shared.edit({ a: '2' });
   await until('every worker to hang', () => proxy.requests.filter(({ fault }) => fault === 'hang').length >= 16);

@@ -29,12 +29,14 @@ const dataOf = async ({ configMap }: App) => (await swell.api.call('GET', config
 
 t.test('from a rollback to the fix', async (t) => {
   const app = swell.app();
-  await app.deploy(app.readingBoth(pinned({ pods: 1, spec: { progressDeadlineSeconds: 3 } })));
+  await app.deploy(app.readingBoth(pinned({ pods: 1 })));
   await app.running();
   // A Secret has no snapshot, so its changed keys are known only if the leader has read it before the edit.
   await swell.caughtUp();
   await app.rollsOn(() => app.secret.edit({ a: SECRET_VALUE }));
   await app.settlesOn('1');
+  // Only now, since on a busy machine the good rollouts above could miss it too.
+  await app.patch({ spec: { progressDeadlineSeconds: 3 } });
   const edit = childManifest('ConfigMap', app.namespace, app.configMap.name, {
     a: 'broken',
     b: '1',
