@@ -35,6 +35,7 @@ export async function bundleSuites(suites: readonly string[]): Promise<(suite: s
     outdir: folder,
     outExtension: { '.js': '.mjs' },
     bundle: true,
+    splitting: true,
     packages: 'external',
     format: 'esm',
     platform: 'node',

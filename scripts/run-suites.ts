@@ -14,9 +14,8 @@ type Tier = 'unit' | 'control-plane';
 export interface Run {
   /** How many suites run at once. */
   jobs: number;
-  /** The suites whose paths match start before the others, so that none of them is left to run alone at the end. */
-  longest?: RegExp;
-  nodeFlags?: readonly string[];
+  /** The suites whose paths match start before the others, in this order. */
+  first?: readonly RegExp[];
   env?: NodeJS.ProcessEnv;
 }
 
@@ -77,7 +76,7 @@ async function runSuite(name: string, args: readonly string[], env: NodeJS.Proce
  * Runs the suites that the command line names, or else all of the tier's, and gives the exit status.
  * It takes files and folders, `--grep=PATTERN` to choose tests by name, `--jobs=N` and `--timeout=SECONDS`.
  */
-export async function runSuites(tier: Tier, { jobs, longest, nodeFlags = [], env }: Run): Promise<number> {
+export async function runSuites(tier: Tier, { jobs, first = [], env }: Run): Promise<number> {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
@@ -88,8 +87,8 @@ export async function runSuites(tier: Tier, { jobs, longest, nodeFlags = [], env
   });
   const named = positionals.flatMap((path) => suitesAt(resolve(path)));
   const suites = positionals.length > 0 ? named : suitesAt(join(ROOT, 'test')).filter((one) => tierOf(one) === tier);
-  const isLong = (suite: string): number => Number(longest?.test(suite) ?? false);
-  suites.sort((a, b) => isLong(b) - isLong(a));
+  const placeOf = (suite: string): number => [...first, /./].findIndex((paths) => paths.test(relative(ROOT, suite)));
+  suites.sort((a, b) => placeOf(a) - placeOf(b));
   const bundleOf = await bundleSuites(suites);
 
   const environment = {
@@ -102,7 +101,7 @@ export async function runSuites(tier: Tier, { jobs, longest, nodeFlags = [], env
   };
   process.setMaxListeners(0);
   const results = await pLimit(Number(values.jobs)).map(suites, (suite) =>
-    runSuite(relative(ROOT, suite), ['--enable-source-maps', ...nodeFlags, bundleOf(suite)], environment),
+    runSuite(relative(ROOT, suite), ['--enable-source-maps', bundleOf(suite)], environment),
   );
   const sum = (count: keyof Result): number => results.reduce((total, result) => total + result[count], 0);
   console.log(`\n${sum('passed')} passed, ${sum('failed')} failed`);

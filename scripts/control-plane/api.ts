@@ -3,6 +3,7 @@ import { Agent, request } from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext } from 'node:tls';
 
 // A small client of its own, so that what checks swell shares no code with it.
 
@@ -62,10 +63,14 @@ export function pathTo(kind: string, namespace?: string, name?: string, apiVersi
 export class Api {
   private readonly access: Access;
   private readonly agent: Agent;
+  private readonly watchAgent: Agent;
 
-  constructor(access: Access) {
+  constructor(access: Access, connections = Infinity) {
     this.access = access;
-    this.agent = new Agent({ keepAlive: true, ca: access.ca });
+    const secureContext = createSecureContext({ ca: access.ca });
+    // A handshake costs both sides more than a request, so a burst waits for the connections that are open.
+    this.agent = new Agent({ keepAlive: true, secureContext, maxSockets: connections });
+    this.watchAgent = new Agent({ keepAlive: true, secureContext });
   }
 
   async send(
@@ -139,6 +144,7 @@ export class Api {
 
   close(): void {
     this.agent.destroy();
+    this.watchAgent.destroy();
   }
 
   private open(
@@ -153,8 +159,9 @@ export class Api {
       'user-agent': 'tester',
       ...(body && { 'content-type': `application/${type}`, 'content-length': Buffer.byteLength(body) }),
     };
+    const agent = path.includes('watch=1') ? this.watchAgent : this.agent;
     return new Promise((resolve, reject) => {
-      request(this.access.server + path, { method, agent: this.agent, headers, signal }, resolve)
+      request(this.access.server + path, { method, agent, headers, signal }, resolve)
         .on('error', reject)
         .end(body);
     });

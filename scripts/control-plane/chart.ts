@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { CORE_SCHEMA, loadAll } from 'js-yaml';
 import { parseAllDocuments } from 'yaml';
 import { pathTo, type Api, type Json } from './api.ts';
 import { execute, succeed, temporaryFolder, type Finished } from './processes.ts';
@@ -38,7 +39,9 @@ export async function renderChart(
   values: object = {},
   chart = CHART,
 ): Promise<Json[]> {
-  return parseManifests(await succeed(helm('helm4', ['template', release, chart, '--namespace', namespace], values)));
+  const text = await succeed(helm('helm4', ['template', release, chart, '--namespace', namespace], values));
+  // Each installation renders the chart, and this parser takes a fraction of the other's time.
+  return loadAll(text, null, { schema: CORE_SCHEMA }).filter(Boolean);
 }
 
 export function findKind(objects: readonly Json[], kind: string): Json {

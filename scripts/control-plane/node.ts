@@ -5,6 +5,9 @@ import { nextLook, nextStatus, type Instant } from './pod-status.ts';
 
 const NODE = 'simulated';
 
+/** On a Namespace whose test has ended. Its pods stay as they are, instead of crashing or waiting for ever. */
+export const ABANDONED = 'simulated/abandoned';
+
 /** Brings one pod's status up to date, and gives the time at which to do so again. */
 async function sync(api: Api, { namespace, name, uid }: Json): Promise<number> {
   // Unlike a get, a list tells the cluster's revision, and can be made at one. So a start reads a single instant.
@@ -59,7 +62,12 @@ export async function simulateNode(api: Api): Promise<() => void> {
     due.delete(id);
   };
 
-  const stop = await api.follow(pathTo('Pod'), (type, pod) => {
+  const abandoned = new Set<string>();
+  const stopNamespaces = await api.follow(pathTo('Namespace'), (type, { metadata }) => {
+    if (type !== 'DELETED' && metadata.annotations?.[ABANDONED]) abandoned.add(metadata.name);
+    else abandoned.delete(metadata.name);
+  });
+  const stopPods = await api.follow(pathTo('Pod'), (type, pod) => {
     if (type === 'DELETED' || pod.spec.nodeName !== NODE) return;
     const { namespace, name, uid, deletionTimestamp } = pod.metadata;
     const remove = async (): Promise<number> => {
@@ -67,11 +75,13 @@ export async function simulateNode(api: Api): Promise<() => void> {
       const reply = await api.send('DELETE', pathTo('Pod', namespace, name), options);
       return reply.status < 429 ? Infinity : Date.now() + 250;
     };
+    const update = async (): Promise<number> => (abandoned.has(namespace) ? Infinity : await sync(api, pod.metadata));
     if (deletionTimestamp) void schedule(`delete ${String(uid)}`, 0, remove);
-    else void schedule(uid, nextLook(pod, Date.now()), () => sync(api, pod.metadata));
+    else void schedule(uid, nextLook(pod, Date.now()), update);
   });
   return () => {
     stopped = true;
-    stop();
+    stopNamespaces();
+    stopPods();
   };
 }

@@ -1,6 +1,9 @@
 import type { ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { get } from 'node:http';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
 import { pathTo, type Api, type Json } from './api.ts';
 import type { Plane } from './control-plane.ts';
 import { end, launch, until } from './processes.ts';
@@ -56,19 +59,22 @@ export async function startSwell(
       what,
       () => (child.exitCode === null ? check() : Promise.reject(new Error(`swell has exited: ${output.join('\n')}`))),
       120,
-      20,
+      50,
     );
 
   const { ports } = await whileAlive('swell to start', () => logs.find(({ msg }) => msg === 'started'));
-  const get = (port: number, path: string): Promise<Response> => fetch(`http://127.0.0.1:${port}${path}`);
+  const read = async (port: number, path: string): Promise<string> => {
+    const [response] = await once(get(`http://127.0.0.1:${port}${path}`), 'response');
+    return text(response);
+  };
   const swell: SwellProcess = {
     child,
     output,
     logs,
     ports,
-    isReady: async () => (await (await get(ports.probes, '/readyz')).text()) === 'ok\n',
+    isReady: async () => (await read(ports.probes, '/readyz')) === 'ok\n',
     metric: async (...series) => {
-      const lines = (await (await get(ports.metrics, '/metrics')).text()).split('\n');
+      const lines = (await read(ports.metrics, '/metrics')).split('\n');
       return lines
         .filter((line) => series.some((start) => line.startsWith(start)))
         .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
