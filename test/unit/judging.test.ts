@@ -1,0 +1,234 @@
+import t from 'tap';
+import { OPT_IN, PAUSED, PINNED, workloadKinds } from '../fixtures/manifests.ts';
+import type { App, AppShape } from '../simulator/app.ts';
+import { Cluster } from '../simulator/cluster.ts';
+import { all, currentOn, deployPinned, everyShape, RECREATE, TAKEN_BACK } from '../simulator/shapes.ts';
+
+// What is blamed, what is gone back to, and what earns rejected content another try.
+
+const imagesOf = (app: App) => app.pods.map((pod) => app.lastStartOf(pod)?.image);
+const checksumOf = ({ object }: App) => object.spec.template.metadata.annotations['checksum/config'];
+
+/** A pinned workload whose edit to `fatal` has been taken back, and the pods that tried it. */
+function afterRollback(kind: string, shape?: AppShape) {
+  const { cluster, app } = deployPinned(kind, shape);
+  app.config.edit({ a: 'fatal' });
+  cluster.run(300);
+  return { cluster, app, tried: app.podsThatRead('fatal') };
+}
+
+for (const [name, kind, spec] of everyShape) {
+  t.test(`${name}: a bad edit is taken back though a Secret changed with it`, async (t) => {
+    const { cluster, app } = deployPinned(kind, { spec });
+    app.config.edit({ a: 'fatal' });
+    app.secret.edit({ password: '2' });
+    cluster.settle();
+    t.same([app.outcome, app.runsOn('password')], [TAKEN_BACK, all('2')]);
+  });
+
+  t.test(`${name}: a Helm upgrade to a bad value is taken back through the pins, and its checksum stays`, async (t) => {
+    const { cluster, app } = deployPinned(kind, { spec });
+    app.helmUpgrade({ a: 'fatal' }, { chart: '1.1.0' });
+    const checksum = checksumOf(app);
+    cluster.settle();
+    t.same([app.outcome, checksumOf(app), app.rollouts], [TAKEN_BACK, checksum, 2]);
+    app.helmUpgrade({ a: 'fixed' }, { chart: '1.1.0' });
+    cluster.settle();
+    t.same([app.outcome, app.rollouts], [currentOn('fixed'), 3]);
+  });
+}
+
+for (const kind of workloadKinds) {
+  t.test(`${kind}: bad content that came with a new image stops, and waits for a person`, async (t) => {
+    const { cluster, app } = deployPinned(kind);
+    app.helmUpgrade({ a: 'fatal' }, { image: 'app:2' });
+    cluster.settle();
+    t.same([app.status.phase, app.rollouts, app.events('RolledBack')], ['Failed', 1, []]);
+    t.equal(app.podsThatRead('fatal').length, 1);
+  });
+
+  t.test(`${kind}: a rollback whose pods fail as before stops, and withdraws the rejection for good`, async (t) => {
+    const { cluster, app } = deployPinned(kind);
+    app.config.edit({ a: '2' });
+    app.secret.edit({ password: 'fatal' });
+    cluster.settle();
+    t.ok(
+      app.starts.some(({ read }) => read.a === '1' && read.password === 'fatal'),
+      'it tries going back',
+    );
+    t.match(app.status, { phase: 'Failed', reason: app.secret.label });
+    const { rollouts } = app;
+    cluster.swell.start();
+    cluster.settle();
+    t.same([app.rollouts, app.events('RolledBack').length], [rollouts, 1], 'it does not go to and fro');
+    app.secret.edit({ password: '2' });
+    cluster.settle();
+    t.same([app.outcome, app.runsOn('password')], [currentOn('2'), all('2')], 'the edit needs no approval');
+  });
+
+  const noReasons: Record<string, (app: App) => unknown> = {
+    'a renewed Secret': (app) => app.secret.edit({ password: '2' }),
+    'a checksum that moves': (app) => app.helmUpgrade({}, { chart: '1.1.0' }),
+    'a rollout restart': (app) => app.rolloutRestart(),
+  };
+  for (const [what, change] of Object.entries(noReasons)) {
+    t.test(`${kind}: ${what} is no new try for rejected content, and goes out on the old pins`, async (t) => {
+      const { cluster, app, tried } = afterRollback(kind);
+      change(app);
+      cluster.settle();
+      t.same([app.outcome, app.podsThatRead('fatal'), app.rollouts], [TAKEN_BACK, tried, 3]);
+    });
+  }
+
+  t.test(`${kind}: a change of any ConfigMap of a rejected set is a new try for all of it`, async (t) => {
+    const cluster = new Cluster();
+    const other = cluster.configMap('other', { c: '1' });
+    const app = cluster.deploy(kind, {
+      annotations: PINNED,
+      alsoReads: [other],
+      program: ({ read }) => read.a === '2' && read.c === '1' && 'fatal',
+    });
+    app.config.edit({ a: '2' });
+    cluster.run(300);
+    t.same(app.outcome, TAKEN_BACK);
+    other.edit({ c: '2' });
+    cluster.settle();
+    t.same([app.outcome, app.runsOn('c')], [currentOn('2'), all('2')]);
+  });
+
+  t.test(`${kind}: an approval wipes the rejection`, async (t) => {
+    let isBackendReady = false;
+    const { cluster, app } = deployPinned(kind, {
+      program: ({ read }) => read.a === '2' && !isBackendReady && 'fatal',
+    });
+    app.config.edit({ a: '2' });
+    cluster.run(300);
+    isBackendReady = true;
+    app.approve();
+    cluster.settle();
+    t.same(app.outcome, currentOn('2'));
+    for (const a of ['3', '2']) {
+      app.config.edit({ a });
+      cluster.run(300);
+    }
+    t.same(app.outcome, currentOn('2'), 'the same content is welcome later too');
+  });
+
+  t.test(`${kind}: a new image after an undo keeps the stable pins`, async (t) => {
+    const { cluster, app } = deployPinned(kind);
+    app.config.edit({ a: 'wrong' });
+    cluster.run(300);
+    app.rolloutUndo();
+    cluster.run(300);
+    const tried = app.podsThatRead('wrong');
+    app.setImage('app:2');
+    cluster.settle();
+    t.same([app.runsOn(), imagesOf(app), app.podsThatRead('wrong')], [all('1'), all('app:2'), tried]);
+    t.match(app.status.reason, 'swell approve');
+  });
+
+  t.test(`${kind}: a new image after a halt keeps the stable pins`, async (t) => {
+    const cluster = new Cluster();
+    const { fleet, config } = cluster.deployStages({ kind, annotations: PINNED });
+    config.edit({ a: 'fatal' });
+    cluster.run(300);
+    fleet.setImage('app:2');
+    cluster.settle();
+    t.same([fleet.runsOn(), imagesOf(fleet), fleet.podsThatRead('fatal')], [all('1'), all('app:2'), []]);
+    t.match(fleet.status.reason, 'swell approve');
+  });
+
+  t.test(`${kind}: a checksum takes its content through a pause, and a restart button does not`, async (t) => {
+    const { cluster, app } = deployPinned(kind, { annotations: PAUSED });
+    app.config.edit({ a: '2' });
+    cluster.run(60);
+    app.rolloutRestart();
+    cluster.run(300);
+    t.same([app.outcome, app.rollouts], [{ phase: 'Pending', runsOn: all('1') }, 1]);
+    app.helmUpgrade({ a: '3' });
+    cluster.settle();
+    t.same([app.outcome, app.rollouts], [currentOn('3'), 2]);
+  });
+
+  t.test(`${kind}: a restart button takes the live content with it if nothing holds that`, async (t) => {
+    const { cluster, app } = deployPinned(kind);
+    app.config.edit({ a: '2' });
+    app.rolloutRestart();
+    cluster.settle();
+    t.same([app.outcome, app.rollouts], [currentOn('2'), 1]);
+  });
+
+  t.test(`${kind}: content that has baked is what the next bad edit goes back to`, async (t) => {
+    const { cluster, app } = deployPinned(kind);
+    for (const a of ['2', 'crash']) {
+      app.config.edit({ a });
+      cluster.run(300);
+    }
+    t.same(app.outcome, { phase: 'RolledBack', runsOn: all('2') });
+  });
+
+  t.test(`${kind}: a pod gets at least a minute to start, however quick the old ones were`, async (t) => {
+    const spec = kind === 'Deployment' ? { progressDeadlineSeconds: 20 } : {};
+    const { cluster, app } = deployPinned(kind, { spec }, { rolloutDeadline: 20_000 });
+    app.config.edit({ a: 'slow' });
+    cluster.settle();
+    t.same([app.outcome, app.events('RolledBack')], [currentOn('slow'), []]);
+  });
+}
+
+for (const kind of ['Deployment', 'StatefulSet']) {
+  t.test(`${kind}: a hotfix image tries rejected content on one pod, and then gets the stable pins`, async (t) => {
+    const { cluster, app, tried } = afterRollback(kind);
+    app.setImage('app:2');
+    cluster.settle();
+    t.same([app.outcome, imagesOf(app)], [TAKEN_BACK, all('app:2')]);
+    t.equal(app.podsThatRead('fatal').length, tried.length + 1);
+  });
+}
+
+const tooWide: [string, string, AppShape][] = [
+  ['a Recreate Deployment', 'Deployment', { spec: RECREATE }],
+  ['a Deployment that replaces several pods at once', 'Deployment', { replicas: 8 }],
+  ['a StatefulSet of one', 'StatefulSet', { replicas: 1 }],
+];
+for (const [what, kind, shape] of tooWide) {
+  t.test(`a hotfix image keeps the stable pins in ${what}`, async (t) => {
+    const { cluster, app, tried } = afterRollback(kind, shape);
+    app.setImage('app:2');
+    cluster.settle();
+    t.same([app.isReadyOn('1'), [...new Set(imagesOf(app))], app.podsThatRead('fatal')], [true, ['app:2'], tried]);
+    t.match(app.status.reason, 'swell approve');
+  });
+}
+
+const waysToLeave = { 'opting out': { [OPT_IN]: undefined }, 'turning pinning off': { 'swell/pin': 'false' } };
+for (const [way, annotations] of Object.entries(waysToLeave)) {
+  t.test(`${way} restarts no pod onto content that is paused`, async (t) => {
+    const { cluster, app } = deployPinned('Deployment', { annotations: PAUSED });
+    app.config.edit({ a: '2' });
+    cluster.run(60);
+    app.annotate(annotations);
+    cluster.settle();
+    t.same([app.runsOn(), app.podsThatRead('2')], [all('1'), []]);
+  });
+
+  t.test(`${way} restarts no pod onto content that is halted`, async (t) => {
+    const cluster = new Cluster();
+    const { fleet, config } = cluster.deployStages({ annotations: PINNED });
+    config.edit({ a: 'fatal' });
+    cluster.run(300);
+    fleet.annotate(annotations);
+    cluster.settle();
+    t.same([fleet.runsOn(), fleet.podsThatRead('fatal')], [all('1'), []]);
+  });
+
+  t.test(`${way} restarts no pod onto content that a lower stage is trying`, async (t) => {
+    const cluster = new Cluster();
+    const { canary, fleet, config } = cluster.deployStages({ annotations: PINNED });
+    config.edit({ a: 'fatal' });
+    cluster.until(() => canary.podsThatRead('fatal').length);
+    fleet.annotate(annotations);
+    cluster.settle();
+    t.same([fleet.runsOn(), fleet.podsThatRead('fatal')], [all('1'), []]);
+  });
+}

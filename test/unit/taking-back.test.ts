@@ -1,0 +1,194 @@
+import t from 'tap';
+import { PINNED, workloadKinds } from '../fixtures/manifests.ts';
+import { Cluster } from '../simulator/cluster.ts';
+import { probe } from '../simulator/defaults.ts';
+import { all, currentOn, deployPinned, everyShape, RECREATE, TAKEN_BACK } from '../simulator/shapes.ts';
+
+// Bad content is taken back, whatever else happens meanwhile. simulator/programs.ts says what each value does.
+
+for (const [name, kind, spec] of everyShape) {
+  t.test(`${name}: a bad edit is taken back though a rollout restart carried it out`, async (t) => {
+    const { cluster, app } = deployPinned(kind, { spec });
+    app.config.edit({ a: 'fatal' });
+    cluster.run(1);
+    app.rolloutRestart();
+    cluster.settle();
+    t.same(app.outcome, TAKEN_BACK);
+  });
+
+  t.test(`${name}: a bad edit during the bake of a renewed Secret is taken back, and the Secret stays`, async (t) => {
+    const { cluster, app } = deployPinned(kind, { spec });
+    app.secret.edit({ password: '2' });
+    cluster.until(() => app.isReadyOn('2', 'password'));
+    cluster.run(10);
+    app.config.edit({ a: 'fatal' });
+    cluster.settle();
+    t.same([app.outcome, app.runsOn('password')], [TAKEN_BACK, all('2')]);
+  });
+}
+
+for (const kind of workloadKinds) {
+  for (const by of ['kubectl', 'an operator']) {
+    t.test(`${kind}: a later stage that ${by} restarts keeps its pins while the first tries an edit`, async (t) => {
+      const cluster = new Cluster();
+      const { canary, fleet, config } = cluster.deployStages({ kind, annotations: PINNED });
+      const before = fleet.podUids;
+      config.edit({ a: 'crash' });
+      cluster.until(() => canary.podsThatRead('crash').length);
+      if (by === 'kubectl') fleet.rolloutRestart();
+      else fleet.annotateTemplate({ 'operator.example.com/restarted': '1' });
+      cluster.settle();
+      t.same([fleet.podsThatRead('crash'), fleet.runsOn(), canary.runsOn()], [[], all('1'), ['1']]);
+      t.notOk(
+        fleet.podUids.some((uid) => before.includes(uid)),
+        'the restart itself goes through',
+      );
+    });
+  }
+
+  t.test(`${kind}: a fix whose snapshot a quota refuses does not stand in the rollback's way`, async (t) => {
+    const { cluster, app } = deployPinned(kind);
+    cluster.store.configMapQuota = cluster.store.list('ConfigMap').length + 1;
+    app.config.edit({ a: 'fatal' });
+    cluster.until(() => app.podsThatRead('fatal').length);
+    app.config.edit({ a: 'fixed' });
+    cluster.run(300);
+    t.same([app.runsOn(), app.events('RolledBack').length], [all('1'), 1]);
+    cluster.store.configMapQuota = Infinity;
+    cluster.settle();
+    t.same(app.outcome, currentOn('fixed'));
+  });
+
+  t.test(`${kind}: content that an edit replaced in mid-bake is nothing to go back to`, async (t) => {
+    const { cluster, app } = deployPinned(kind, { spec: kind === 'Deployment' ? RECREATE : {} });
+    app.config.edit({ a: 'untried' });
+    app.setImage('app:2');
+    cluster.until(() => app.isReadyOn('untried'));
+    cluster.run(2);
+    const tried = app.podsThatRead('untried');
+    app.config.edit({ a: 'fatal' });
+    cluster.settle();
+    t.ok(app.podsThatRead('fatal').length, 'the second edit is tried');
+    t.same(app.podsThatRead('untried'), tried);
+  });
+
+  t.test(`${kind}: a first stage goes on baking when a ConfigMap that only it reads changes`, async (t) => {
+    const cluster = new Cluster();
+    const own = cluster.configMap('own', { c: '1' });
+    const { canary, fleet, config } = cluster.deployStages({ canary: { kind, alsoReads: [own] } });
+    config.edit({ a: 'leak' });
+    cluster.until(() => canary.isReadyOn('leak'));
+    cluster.run(2);
+    own.edit({ c: '2' });
+    cluster.settle();
+    t.same([fleet.rollouts, fleet.runsOn()], [0, all('1')]);
+    t.ok(fleet.events('RolloutHalted').length);
+  });
+
+  t.test(`${kind}: a failing rollout is taken back though the hash key is rotated`, async (t) => {
+    const [first, second] = ['the first hash key', 'the second hash key'];
+    const { cluster, app } = deployPinned(kind, {}, { keys: [first] });
+    app.config.edit({ a: 'fatal' });
+    cluster.until(() => app.podsThatRead('fatal').length);
+    cluster.swell.start({ keys: [second, first] });
+    cluster.settle();
+    t.same([app.outcome, app.rollouts], [TAKEN_BACK, 2]);
+  });
+
+  t.test(`${kind}: an edit that fails a readiness gate is taken back`, async (t) => {
+    const { cluster, app } = deployPinned(kind, {
+      pod: { readinessGates: [{ conditionType: 'example.com/healthy' }] },
+    });
+    app.config.edit({ a: 'gated' });
+    cluster.settle();
+    t.same(app.outcome, TAKEN_BACK);
+  });
+
+  t.test(`${kind}: the bake starts again when two of three pods are evicted for their storage`, async (t) => {
+    const { cluster, app } = deployPinned(kind);
+    app.config.edit({ a: '2' });
+    cluster.until(() => app.isReadyOn('2'));
+    cluster.run(15);
+    for (const pod of app.pods.slice(1)) cluster.kubelet.evict(pod);
+    cluster.until(() => app.pods.length === 3 && app.isReadyOn('2'));
+    cluster.run(25);
+    t.same([app.status.phase, app.events('RolloutComplete')], ['Rolling', []]);
+    cluster.settle();
+    t.same(app.outcome, currentOn('2'));
+  });
+
+  t.test(`${kind}: the bake outlasts a liveness probe's first kill`, async (t) => {
+    const container = { livenessProbe: probe({ initialDelaySeconds: 15 }) };
+    const { cluster, app } = deployPinned(kind, { replicas: 1, container }, { nodes: 1 });
+    app.config.edit({ a: 'deadlock' });
+    cluster.settle();
+    t.same([app.outcome, app.events('RolledBack').length], [{ phase: 'RolledBack', runsOn: ['1'] }, 1]);
+  });
+
+  t.test(`${kind}: a rollback whose write is refused says so, and goes through once it may`, async (t) => {
+    const { cluster, app } = deployPinned(kind);
+    app.config.edit({ a: 'fatal' });
+    cluster.until(() => app.rollouts);
+    const frozen = JSON.stringify(app.object.spec.template);
+    cluster.store.policies.add(
+      ({ object }) =>
+        object.kind === kind && JSON.stringify(object.spec.template) !== frozen && 'a change freeze is on',
+    );
+    cluster.run(300);
+    t.match(app.events('WriteFailed'), [/a change freeze is on/]);
+    t.match(app.status.reason, /a change freeze is on/);
+    cluster.store.policies.clear();
+    cluster.settle();
+    t.same(app.outcome, TAKEN_BACK);
+  });
+
+  t.test(`${kind}: pods stay off rejected content when swell comes back without pinning`, async (t) => {
+    const { cluster, app } = deployPinned(kind);
+    app.config.edit({ a: 'fatal' });
+    cluster.settle();
+    const pods = app.podUids;
+    cluster.swell.start({ pinning: false });
+    cluster.settle();
+    t.same([app.runsOn(), app.podUids], [all('1'), pods]);
+  });
+
+  t.test(`${kind}: a later stage stays off content that is being tried when its namespace opts out`, async (t) => {
+    const cluster = new Cluster();
+    cluster.setNamespace({ labels: { 'swell/enabled': 'true' }, annotations: PINNED });
+    const { canary, fleet, config } = cluster.deployStages({ kind, optIn: false });
+    const pods = fleet.podUids;
+    config.edit({ a: 'fatal' });
+    cluster.until(() => canary.starts.some(({ restarts }) => restarts > 0));
+    cluster.setNamespace({ annotations: PINNED });
+    cluster.settle();
+    t.same([fleet.runsOn(), fleet.podUids], [all('1'), pods]);
+    t.ok(canary.runsOn().includes('1'), "the first stage's healthy pod stays too");
+  });
+}
+
+t.test('a StatefulSet that makes low ordinals from its current revision goes back, with no loop', async (t) => {
+  const { cluster, app } = deployPinned('StatefulSet', {
+    spec: { updateStrategy: { type: 'RollingUpdate' } },
+    // It is Ready once, which makes the bad revision the current one.
+    program: ({ pod, read, at }) => pod === 'web-0' && read.a === '2' && (at < 330 ? 'crash' : 'fatal'),
+  });
+  app.config.edit({ a: '2' });
+  cluster.run(600);
+  t.same(app.outcome, TAKEN_BACK);
+  const times = app.podsCreated.filter((name) => name === 'web-0').length;
+  t.ok(times <= 4, `web-0 was made ${times} times: at first, for the edit, and at most twice to go back`);
+});
+
+for (const [pinning, annotations] of Object.entries({ pinned: PINNED, unpinned: {} })) {
+  for (const [how, a] of Object.entries({ fixed: 'fixed', reverted: '1' })) {
+    t.test(`${pinning} StatefulSet: a pod that hangs on an edit is replaced when that is ${how} in time`, async (t) => {
+      const cluster = new Cluster();
+      const app = cluster.deploy('StatefulSet', { annotations });
+      app.config.edit({ a: 'broken' });
+      cluster.run(20);
+      app.config.edit({ a });
+      cluster.run(300);
+      t.same([app.outcome, app.events('RolloutStuck')], [currentOn(a), []]);
+    });
+  }
+}
