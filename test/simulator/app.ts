@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import type { Json } from '../../scripts/control-plane/api.ts';
 import { fromConfigMap, fromSecret, isReady, workloadManifest, type Shape } from '../fixtures/manifests.ts';
 import type { Cluster } from './cluster.ts';
-import { Config } from './config.ts';
+import type { Config } from './config.ts';
 import { probe, withDefaults } from './defaults.ts';
 import { isActive } from './pods.ts';
 import type { Program } from './programs.ts';
@@ -11,7 +11,6 @@ import { copyOf, NAMESPACE } from './store.ts';
 
 export interface AppShape extends Omit<Shape, 'pods'> {
   name?: string;
-  kind?: string;
   /** Three by default. A DaemonSet has one pod for each node. */
   replicas?: number;
   /** By default it gets `NAME-config` with the keys `a` and `b`, and `NAME-secret` with `password`. All are `1`. */
@@ -40,7 +39,7 @@ export class App {
     const { store, kubelet } = cluster;
     const name = (this.name = shape.name ?? 'web');
     this.config = shape.config ?? cluster.configMap(`${name}-config`, { a: '1', b: '1' });
-    this.secret = shape.secret ?? new Config(store, 'Secret', `${name}-secret`).create({ password: '1' });
+    this.secret = shape.secret ?? cluster.secret(`${name}-secret`, { password: '1' });
     kubelet.programs.set(name, shape.program);
     store.watchers.add(({ type, object, old }) => {
       if (type === 'ADDED' && object.kind === 'Pod' && object.metadata.labels.app === name)

@@ -43,7 +43,7 @@ export class Cluster {
   }
 
   /** A canary of one pod in stage 1, and a fleet in stage 2 that reads the same ConfigMap and Secret. */
-  deployStages({ kind = 'Deployment', annotations = {}, canary: own = {} as AppShape, ...shape }: Json = {}) {
+  deployStages({ kind = 'Deployment', annotations = {}, canary: own = {}, ...shape }: Json = {}) {
     const staged = (stage: string, more?: Json) => ({ 'swell/stage': stage, ...annotations, ...more });
     const first = { name: 'canary', replicas: 1, ...shape, ...own, annotations: staged('1', own.annotations) };
     const canary = new App(this, own.kind ?? 'Deployment', first);
@@ -52,8 +52,15 @@ export class Cluster {
     return { canary, fleet, config, secret };
   }
 
-  configMap(name: string, data: Record<string, string>) {
-    return new Config(this.store, 'ConfigMap', name).create(data);
+  /** With no data it is not created yet. */
+  configMap(name: string, data?: Record<string, string>) {
+    const config = new Config(this.store, 'ConfigMap', name);
+    return data ? config.create(data) : config;
+  }
+
+  secret(name: string, data?: Record<string, string>) {
+    const secret = new Config(this.store, 'Secret', name);
+    return data ? secret.create(data) : secret;
   }
 
   setNamespace(metadata: Json) {

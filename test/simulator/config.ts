@@ -31,9 +31,10 @@ export class Config {
     this.save(Object.fromEntries(entries) as Record<string, string>, manager);
   }
 
-  annotate(annotations: Json) {
+  /** The same write may change keys too. */
+  annotate(annotations: Json, changes: Record<string, string> = {}) {
     this.annotations = { ...this.annotations, ...annotations };
-    this.save(this.data, 'kubectl-annotate');
+    this.save({ ...this.data, ...changes }, 'kubectl-annotate');
   }
 
   delete() {

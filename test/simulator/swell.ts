@@ -10,11 +10,11 @@ import type { Decision, Situation } from '../../src/core/decide/decision.ts';
 import { actionForHeldPod } from '../../src/core/decide/hold.ts';
 import { parseHashKeys } from '../../src/core/policy/hash-keys.ts';
 import { defaultOptions, type Options } from '../../src/core/policy/options.ts';
-import { childrenToRead } from '../../src/core/policy/policy.ts';
+import { childrenToRead, readPolicy } from '../../src/core/policy/policy.ts';
 import { readWaiting, waitingFor, writeWaiting } from '../../src/core/state/waiting.ts';
 import { childId, digestChild, type ChildDigest, type Children } from '../../src/core/workload/child.ts';
 import { withOwnedFields, type OwnedFields } from '../../src/core/workload/owned-fields.ts';
-import { isActive, ownerKeys, slimPod } from '../../src/core/workload/pod.ts';
+import { isActive, ownerKeys, slimPod, type Pod } from '../../src/core/workload/pod.ts';
 import { keyOfObject, type Workload } from '../../src/core/workload/workload.ts';
 import { reviewOf, workloadKinds } from '../fixtures/manifests.ts';
 import { revisionsOf, templateOf } from './revisions.ts';
@@ -24,7 +24,7 @@ import { Forbidden, NAMESPACE, type Change, type Store, type Write } from './sto
 // decision loader and the webhook's handler do. It has no rollout limiter, and collects no snapshots.
 
 /** swell's defaults, but with pinning on. Times are in milliseconds. `keys` are the lines of the hash key file. */
-export type SwellOptions = Partial<Options> & { keys?: string[] };
+export type SwellOptions = Partial<Options> & { keys?: string[]; webhook?: boolean };
 
 interface Memory extends Pick<Situation, 'history' | 'earlier' | 'unavailable'> {
   notices?: string[];
@@ -138,12 +138,20 @@ class Leader extends ClusterView {
     memory.notices = notices.map(idOf);
   }
 
-  /** Decides, and again with the evidence that the decision asks for. */
+  /** The pods are listed only if the decision asks for them. */
   decideOn(key: string, more: Partial<Situation>): { decision: Decision; children: Children; workload: Workload } {
     const { workload } = this.workloads.get(key)!;
-    const policy = this.policyOf(workload);
+    const policy = readPolicy(workload, more.options ?? this.options, this.catalog.namesIn);
     const children = this.read(childrenToRead(policy));
+    const listPods = () => this.store.list('Pod').filter((pod) => isActive(pod) && ownerKeys(pod).includes(key));
+    let pods: Pod[] | undefined;
     const situation: Situation = {
+      evidence: {
+        waveHash: null,
+        get pods() {
+          return (pods ??= listPods().map(slimPod));
+        },
+      },
       workload,
       policy,
       children,
@@ -155,11 +163,7 @@ class Leader extends ClusterView {
       peers: { staged: this.stages.peersOf(NAMESPACE, policy), turn: 'go' },
       ...more,
     };
-    const decision = decide(situation);
-    if (decision.needs.length === 0) return { decision, children, workload };
-    const pods = this.store.list('Pod').filter((pod) => isActive(pod) && ownerKeys(pod).includes(key));
-    const evidence = { pods: pods.map(slimPod), waveHash: null };
-    return { decision: decide({ ...situation, evidence }), children, workload };
+    return { decision: decide(situation), children, workload };
   }
 
   write({ kind, name }: Workload, owned: OwnedFields) {
@@ -222,7 +226,8 @@ export class Swell {
   constructor(private readonly store: Store) {
     store.watchers.add((change) => this.leader?.watch(change));
     store.webhooks.push((write) => {
-      const { admitted = write.object, warnings = [] } = this.leader?.admit(write) ?? {};
+      if (!this.leader || this.options.webhook === false) return write.object;
+      const { admitted, warnings } = this.leader.admit(write);
       this.warnings.push(...warnings);
       return admitted;
     });
@@ -275,6 +280,9 @@ export class Swell {
   }
 
   private evaluate(object: Json) {
-    return this.leader!.decideOn(keyOfObject(object.kind, object), { explain: true });
+    return this.leader!.decideOn(keyOfObject(object.kind, object), {
+      explain: true,
+      options: { ...this.leader!.options, settle: 0 },
+    });
   }
 }

@@ -1,14 +1,13 @@
 import t from 'tap';
-import { configMapKey, fromConfigMap, PINNED, workloadKinds } from '../fixtures/manifests.ts';
+import { fromConfigMap, PINNED, workloadKinds } from '../fixtures/manifests.ts';
 import type { App } from '../simulator/app.ts';
 import { Cluster } from '../simulator/cluster.ts';
-import { all, currentOn, deployPinned, TAKEN_BACK, TWO_AT_A_TIME } from '../simulator/shapes.ts';
+import { all, currentOn, deployPinned, ONLY_KEY_A, TAKEN_BACK, TWO_AT_A_TIME } from '../simulator/shapes.ts';
 
 // Good content arrives, and is not blamed for trouble that has another cause.
 
 const SLOW = { program: () => 'slow' as const };
 const PAST_THE_DEADLINE = 700;
-const ONLY_KEY_A = { container: { envFrom: [], env: [configMapKey('web-config', 'a')] } };
 const scalableKinds = ['Deployment', 'StatefulSet'];
 
 const delivery = (app: App) => ({ ...app.outcome, rollbacks: app.events('RolledBack') });
@@ -16,7 +15,7 @@ const delivered = (value: string, pods = 3) => ({ phase: 'Current', runsOn: Arra
 
 for (const kind of workloadKinds) {
   for (const isAway of [false, true]) {
-    const meanwhile = isAway ? ', while swell is away' : '';
+    const meanwhile = isAway ? ', while swell is away,' : '';
     t.test(`${kind}: a pod that gets a node after the deadline${meanwhile} has its usual time to start`, async (t) => {
       const { cluster, app } = deployPinned(kind, SLOW);
       cluster.setNodes('full');
