@@ -30,7 +30,7 @@ export class Site {
       annotations: pinned ? PINNED : {},
       spec,
     };
-    if (sited) {
+    if (staged) {
       const { canary, fleet } = cluster.deployStages({ kind, ...common, canary: { kind } });
       this.apps = [canary, fleet];
     } else this.apps = [cluster.deploy(kind, common)];
