@@ -1,11 +1,12 @@
+import type { Header } from '../cli/preview/command.ts';
 import type { Annotations, KubeObject, WorkloadObject } from '../core/workload/objects.ts';
-import type { Substitution } from './candidate.ts';
+import { selects } from '../lib/label-selector.ts';
+import type { Substitution } from './candidates.ts';
 import { cloneDeployment, cloneService, ownTemplate, type CloneObject, type ServiceObject } from './clone.ts';
 import { grantsFor, overtakes, servicesBehind, siblingOf, type HttpRoute } from './gateway.ts';
 import { hostsOfRoute, hostsOfVirtualService, unroutedHosts, type Gateway, type Host, type Ingress } from './hosts.ts';
-import { nameOf, objectLabel, previewId, previewLabels, type Header, type PreviewName } from './identity.ts';
+import { nameOf, objectLabel, previewId, previewLabels, type PreviewName } from './identity.ts';
 import { cloneDestinationRules, mayPrecede, servicesBehindMesh, type Mesh, type VirtualService } from './istio.ts';
-import { selects } from '../lib/label-selector.ts';
 import { escapeSelectors, type Selecting } from './labels.ts';
 import {
   escapedPolicies,
@@ -25,6 +26,8 @@ export interface Surroundings extends Mesh {
   disruptionBudgets: readonly Selecting[];
   networkPolicies: readonly NetworkPolicy[];
   httpRoutes: readonly HttpRoute[];
+  /** The HTTPRoutes and VirtualServices that send requests to the original. */
+  toOriginal: { routes: HttpRoute[]; virtualServices: VirtualService[] };
   gateways: readonly Gateway[];
   ingresses: readonly Ingress[];
   policies: readonly Policy[];
@@ -92,9 +95,8 @@ export function drawBlueprint(
   const services = around.services
     .filter((service) => routing.services.includes(nameOf(service)))
     .map((service): [ServiceObject, ServiceObject] => [service, cloneService(preview, service)]);
-  const routes = around.httpRoutes.filter((route) => servicesBehind(routing, route).length > 0);
+  const { routes, virtualServices } = around.toOriginal;
   const siblings = routes.map((route): [HttpRoute, HttpRoute] => [route, siblingOf(routing, route)]);
-  const virtualServices = around.virtualServices.filter((one) => servicesBehindMesh(routing, around, one).length > 0);
   const routedServices = [
     ...routes.flatMap((route) => servicesBehind(routing, route)),
     ...virtualServices.flatMap((one) => servicesBehindMesh(routing, around, one)),

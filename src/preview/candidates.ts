@@ -1,16 +1,83 @@
-import { childLabel } from '../core/workload/child.ts';
-import type { KubeObject, WorkloadObject } from '../core/workload/objects.ts';
-import { podReferencesOf } from '../core/workload/pod-references.ts';
-import { copyName, copyOf, sameContent, type Substitution, type TypedChild } from './candidate.ts';
-import { nameOf, type PreviewName } from './identity.ts';
-import type { PreviewRecord } from './record.ts';
-import type { Client } from '../kube/client.ts';
-import { resources } from '../kube/resources.ts';
-import { quote } from '../lib/text.ts';
 import { afterApply } from '../cli/shared/manifests/apply.ts';
 import { childKindOf, hidesContent } from '../cli/shared/manifests/check.ts';
 import { childrenAmong, type GivenChild } from '../cli/shared/manifests/children.ts';
 import { remark } from '../cli/shared/output.ts';
+import { byFirst, childLabel, valuesOf, type StoredKind } from '../core/workload/child.ts';
+import { Annotation } from '../core/workload/names.ts';
+import type { ChildObject, KubeObject, WorkloadObject } from '../core/workload/objects.ts';
+import { podReferencesOf } from '../core/workload/pod-references.ts';
+import type { Client } from '../kube/client.ts';
+import { quote } from '../lib/text.ts';
+import { nameOf, shortDigest, standInMetadata, standInName, type PreviewName } from './identity.ts';
+import { getKind } from './objects.ts';
+
+export interface TypedChild extends ChildObject {
+  type?: string;
+}
+
+export type Content = Pick<ChildObject, 'data' | 'binaryData'>;
+
+/** A ConfigMap or Secret of the original's, and the copy that the clone reads in its place. */
+export interface Substitution {
+  kind: StoredKind;
+  name: string;
+  copy: string;
+}
+
+/** As the API server would store it. In an update of an immutable object, even an empty map would count as a change. */
+export function contentOf(kind: StoredKind, object: ChildObject): Content {
+  const unlessEmpty = (map: Content['data']): Content['data'] => (Object.keys(map ?? {}).length > 0 ? map : undefined);
+  if (kind === 'ConfigMap') return { data: unlessEmpty(object.data), binaryData: unlessEmpty(object.binaryData) };
+  const encoded = [...valuesOf(kind, object)].map(([key, value]) => [key, value.toString('base64')] as const);
+  return { data: unlessEmpty(Object.fromEntries(encoded)) };
+}
+
+function entriesOf(kind: StoredKind, object: ChildObject): unknown[] {
+  return [...valuesOf(kind, object)]
+    .sort(byFirst)
+    .map(([key, value]) => [key, value.toString('base64'), Object.hasOwn(object.binaryData ?? {}, key)]);
+}
+
+export function sameContent(kind: StoredKind, a: ChildObject | undefined, b: ChildObject): boolean {
+  return a !== undefined && JSON.stringify(entriesOf(kind, a)) === JSON.stringify(entriesOf(kind, b));
+}
+
+/** A Secret's UID is mixed in, so that someone who may read only ConfigMaps cannot test guesses against the record. */
+export function contentDigest(kind: StoredKind, object: ChildObject): string {
+  return shortDigest([kind === 'Secret' ? object.metadata?.uid : '', entriesOf(kind, object)], 16);
+}
+
+/** Each revision has a new name, so an update replaces the clone's pod. The name says nothing of the content. */
+function copyName(preview: PreviewName, source: string, revision: number): string {
+  return `${standInName(preview, source)}-${revision}`;
+}
+
+/** It is immutable, so that what is promoted is what was tried. */
+function copyOf(preview: PreviewName, { kind, copy }: Substitution, candidate: TypedChild): TypedChild {
+  return {
+    apiVersion: 'v1',
+    kind,
+    metadata: {
+      ...standInMetadata(preview, { namespace: preview.namespace }),
+      name: copy,
+      // A workload that follows its children by a pattern must not take this for one of them.
+      annotations: { [Annotation.ignore]: 'true' },
+    },
+    immutable: true,
+    type: kind === 'Secret' ? candidate.type : undefined,
+    ...contentOf(kind, candidate),
+  };
+}
+
+/** A manifest whose apply would leave exactly `wanted`: the keys that have to go are null. */
+export function exactManifest(live: ChildObject | undefined, wanted: ChildObject): Content {
+  const exactly = (field: keyof Content): Content['data'] =>
+    (live?.[field] ?? wanted[field]) && {
+      ...Object.fromEntries(Object.keys(live?.[field] ?? {}).map((key) => [key, null])),
+      ...wanted[field],
+    };
+  return { data: exactly('data'), binaryData: exactly('binaryData') };
+}
 
 export interface Candidate extends Substitution {
   live?: TypedChild;
@@ -46,14 +113,12 @@ export function prepareCandidates(
   client: Client,
   preview: PreviewName,
   given: readonly GivenChild[],
-  { earlier, revision }: { earlier?: PreviewRecord; revision: number },
+  { earlier, revision }: { earlier: readonly Substitution[]; revision: number },
 ): Promise<Candidate[]> {
   return Promise.all(
     given.map(async (child) => {
       const { kind, namespace, name } = child;
-      const read = (one: string): Promise<TypedChild | undefined> =>
-        client.get<TypedChild>({ resource: resources[kind], namespace, name: one });
-      const live = await read(name);
+      const live = await getKind<TypedChild>(client, kind, namespace, name);
       const content = {
         ...afterApply(live, child.object, undefined),
         type: live?.type ?? (child.object as TypedChild).type,
@@ -62,8 +127,8 @@ export function prepareCandidates(
       if (sameContent(kind, live, content))
         remark(`Warning: the candidate for ${label} is the same as what it has now.`);
       else if (live?.immutable) remark(`Warning: ${label} is immutable, so this cannot be promoted.`);
-      const last = earlier?.substitutions.find((one) => one.kind === kind && one.name === name)?.copy;
-      const isSame = last !== undefined && sameContent(kind, await read(last), content);
+      const last = earlier.find((one) => one.kind === kind && one.name === name)?.copy;
+      const isSame = last !== undefined && sameContent(kind, await getKind(client, kind, namespace, last), content);
       const substitution = { kind, name, copy: isSame ? last : copyName(preview, name, revision) };
       return { ...substitution, live, object: copyOf(preview, substitution, content) };
     }),

@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ChildObject } from '../core/workload/objects.ts';
-import { readRecord, recordObject, type PreviewRecord } from './record.ts';
-import type { Client } from '../kube/client.ts';
 import { UsageError } from '../cli/shared/flags/flag.ts';
-import { retryOnConflict } from '../cli/shared/update.ts';
-import { PREVIEW_MANAGER, targetOf } from './objects.ts';
-import { describePreview } from './records.ts';
+import type { ChildObject } from '../core/workload/objects.ts';
+import type { Client } from '../kube/client.ts';
+import { describePreview } from './lookup.ts';
+import { createOrReplace, targetOf } from './objects.ts';
+import { readRecord, recordObject, type PreviewRecord } from './record.ts';
 
 export class EndedMeanwhile extends Error {}
 
@@ -38,20 +37,9 @@ export class Claim {
     );
   }
 
-  /** It creates, or names the version that was checked, so of two starts at once only one gets through. */
+  /** It replaces only the version that was checked, so of two starts at once only one gets through. */
   async write(record: PreviewRecord): Promise<void> {
-    const object = recordObject(record);
-    const target = targetOf(object);
-    let written: ChildObject | undefined;
-    await retryOnConflict(async () => {
-      const live = await this.check();
-      written = await this.client.request<ChildObject>(live ? 'update' : 'create', {
-        ...target,
-        name: live && target.name,
-        query: { fieldManager: PREVIEW_MANAGER },
-        body: { ...object, metadata: { ...object.metadata, resourceVersion: live?.metadata?.resourceVersion } },
-      });
-    });
+    const written = await createOrReplace(this.client, recordObject(record), () => this.check());
     if (!written) throw new EndedMeanwhile(`${describePreview(record)} was ended meanwhile`);
     this.expected = readRecord(written);
     this.uid = written.metadata?.uid;

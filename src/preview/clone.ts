@@ -8,9 +8,9 @@ import {
   ReloaderAnnotation,
 } from '../core/workload/names.ts';
 import type { Annotations, KubeObject, WorkloadObject } from '../core/workload/objects.ts';
-import type { Substitution } from './candidate.ts';
-import { previewLabels, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
 import type { Selector } from '../lib/label-selector.ts';
+import type { Substitution } from './candidates.ts';
+import { previewLabels, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
 
 export interface ServiceObject extends KubeObject {
   spec?: {

@@ -1,6 +1,6 @@
 import type { V1IngressSpec } from '@kubernetes/client-node';
-import { shellWord } from '../lib/text.ts';
 import type { KubeObject } from '../core/workload/objects.ts';
+import { shellWord } from '../lib/text.ts';
 import { sampleOfRoute, type HttpRoute } from './gateway.ts';
 import { nameOf, objectLabel } from './identity.ts';
 import { delegationsTo, gatewaysOf, sampleOfMesh, type Mesh, type VirtualService } from './istio.ts';

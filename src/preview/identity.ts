@@ -14,12 +14,6 @@ export interface PreviewName {
   name: string;
 }
 
-export interface Header {
-  /** In lower case, which Istio demands. */
-  name: string;
-  value: string;
-}
-
 export function shortDigest(value: unknown, length: number): string {
   return hash('sha256', JSON.stringify(value)).slice(0, length);
 }
@@ -61,25 +55,4 @@ export function standInMetadata(
     namespace: original?.namespace,
     labels: { ...labels, ...previewLabels(preview) },
   };
-}
-
-/** Clients and proxies set these by themselves, so they would send strangers to the clone, or never arrive. */
-const automaticHeaders =
-  /^(host|connection|keep-alive|te|trailer|upgrade|via|forwarded|origin|referer|cache-control|pragma|dnt|priority|user-agent|authorization|transfer-encoding|upgrade-insecure-requests|x-real-ip|accept(-.*)?|(content|proxy|sec|x-forwarded|x-envoy)-.*)$/;
-
-/** Takes `NAME=VALUE` or `NAME: VALUE`. Istio's names are the narrowest, and some gateways put a value between backticks. */
-export function parseHeader(text: string): Header {
-  const [, name, value] = /^([a-z0-9][a-z0-9-]{0,62}) *[=:] *(\w[\w.@:/+=-]{0,127})$/i.exec(text) ?? [];
-  if (name === undefined || value === undefined) {
-    throw new Error(
-      'expected NAME=VALUE such as try=me, with letters, digits and - in the name, and also _.@:/+= in the value',
-    );
-  }
-  if (automaticHeaders.test(name.toLowerCase()))
-    throw new Error(`clients or proxies set ${name} by themselves. Choose a name of your own, such as try`);
-  return { name: name.toLowerCase(), value };
-}
-
-export function formatHeader({ name, value }: Header): string {
-  return `${name}=${value}`;
 }

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../core/workload/objects.ts';
-import { objectLabel, previewId, previewLabels, standInMetadata, standInName, type PreviewName } from './identity.ts';
 import { selects } from '../lib/label-selector.ts';
+import { objectLabel, previewId, previewLabels, standInMetadata, standInName, type PreviewName } from './identity.ts';
 import { headerInUse, hostsOverlap, type Routing, type SampleRequest } from './routing.ts';
 
 interface StringMatch {
@@ -202,4 +202,8 @@ export function sampleOfMesh(
   if (!match) return undefined;
   const { uri, method, headers, queryParams } = match;
   return { path: textOf(uri) ?? '/', method: textOf(method), headers: pairs(headers), query: pairs(queryParams) };
+}
+
+export function hasCopies({ spec }: VirtualService, preview: PreviewName): boolean {
+  return withoutCopies(spec?.http ?? [], preview).length < (spec?.http?.length ?? 0);
 }

@@ -1,5 +1,5 @@
-import { selects, type Selector } from '../lib/label-selector.ts';
 import type { Annotations } from '../core/workload/objects.ts';
+import { selects, type Selector } from '../lib/label-selector.ts';
 
 export interface Selecting {
   /** Whose selector it is, such as `service/web`. */

@@ -1,20 +1,19 @@
 import pLimit from 'p-limit';
+import type { PreviewInvocation } from '../cli/preview/command.ts';
+import { connect } from '../cli/shared/connect.ts';
+import { print, printItems, remark, table } from '../cli/shared/output.ts';
 import type { WorkloadObject } from '../core/workload/objects.ts';
-import type { Host } from './hosts.ts';
-import { standInName } from './identity.ts';
-import type { VirtualService } from './istio.ts';
-import { originLabel, type PreviewRecord } from './record.ts';
 import { tolerate } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { formatDuration } from '../lib/duration.ts';
 import { printable } from '../lib/text.ts';
 import { parseTime } from '../lib/time.ts';
-import { connect } from '../cli/shared/connect.ts';
-import { print, printItems, remark, table } from '../cli/shared/output.ts';
-import type { PreviewInvocation } from '../cli/preview/command.ts';
-import { kindResources } from './objects.ts';
-import { deploymentNamed, describePreview, listRecords, readOrigin } from './records.ts';
-import { hasCopies } from './virtual-services.ts';
+import type { Host } from './hosts.ts';
+import { standInName } from './identity.ts';
+import { hasCopies, type VirtualService } from './istio.ts';
+import { deploymentNamed, describePreview, listRecords, readOrigin } from './lookup.ts';
+import { getKind } from './objects.ts';
+import { originLabel, type PreviewRecord } from './record.ts';
 
 interface Item {
   namespace: string;
@@ -33,16 +32,14 @@ interface Item {
   unknown: string[];
 }
 
+export function readClone(client: Client, record: PreviewRecord): Promise<WorkloadObject | undefined> {
+  return getKind(client, 'Deployment', record.namespace, standInName(record, record.deployment));
+}
+
 /** The record says how the last command ended. The clone may have broken since. */
 export async function stateOf(client: Client, record: PreviewRecord): Promise<PreviewRecord['state'] | 'NotReady'> {
   if (record.state !== 'Ready') return record.state;
-  const name = standInName(record, record.deployment);
-  const clone = await client.get<WorkloadObject>({
-    resource: kindResources.Deployment,
-    namespace: record.namespace,
-    name,
-  });
-  return clone?.status?.availableReplicas ? 'Ready' : 'NotReady';
+  return (await readClone(client, record))?.status?.availableReplicas ? 'Ready' : 'NotReady';
 }
 
 /** A GitOps sync or a person may take away a part of the path, and the header then reaches production unnoticed. */
@@ -50,7 +47,7 @@ export async function missingParts(client: Client, record: PreviewRecord): Promi
   const missing = await Promise.all(
     (record.path ?? []).map(async (part) => {
       const { kind, namespace, name } = part;
-      const live = await client.get<VirtualService>({ resource: kindResources[kind], namespace, name });
+      const live = await getKind<VirtualService>(client, kind, namespace, name);
       const isThere =
         live && !live.metadata?.deletionTimestamp && (kind !== 'VirtualService' || hasCopies(live, record));
       return isThere ? [] : [originLabel(part, record.namespace)];

@@ -1,11 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
+import { retryOnConflict } from '../cli/shared/update.ts';
 import type { KubeObject } from '../core/workload/objects.ts';
-import { nameOf, objectLabel, previewOf } from './identity.ts';
 import { missingRights, type Right } from '../kube/access.ts';
 import { describeCall, hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { listAll } from '../kube/list.ts';
 import { resources, type Resource } from '../kube/resources.ts';
-import { retryOnConflict } from '../cli/shared/update.ts';
+import { nameOf, objectLabel, previewOf } from './identity.ts';
+import type { IstioRoute, VirtualService } from './istio.ts';
 
 export const PREVIEW_MANAGER = 'swell-preview';
 
@@ -39,6 +41,15 @@ export function targetOf(object: KubeObject): { resource: Resource; namespace?: 
   return { resource: kindResources[object.kind as Kind], namespace: object.metadata?.namespace, name: nameOf(object) };
 }
 
+export function getKind<T>(
+  client: Client,
+  kind: Kind,
+  namespace: string | undefined,
+  name: string,
+): Promise<T | undefined> {
+  return client.get<T>({ resource: kindResources[kind], namespace, name });
+}
+
 /** The items of a list of built-in objects do not say what they are, so this adds that. */
 export async function listKind<T extends KubeObject>(
   client: Client,
@@ -63,26 +74,40 @@ export async function listWidely<T>(
   }
 }
 
-/** Creates an object of a preview's, or replaces the one that an earlier start made. */
-export async function put<T extends KubeObject>(client: Client, object: T, { dryRun = false } = {}): Promise<T> {
+/**
+ * Creates the object, or replaces exactly the version that `readChecked` gives, and starts over on a conflict.
+ * It gives nothing if the object was deleted in between, or the cluster does not serve its kind.
+ */
+export async function createOrReplace<T extends KubeObject>(
+  client: Client,
+  object: T,
+  readChecked: () => Promise<T | undefined>,
+  dryRun?: 'All',
+): Promise<T | undefined> {
   const target = targetOf(object);
-  const query = { fieldManager: PREVIEW_MANAGER, dryRun: dryRun ? 'All' : undefined };
-  const label = objectLabel(object, target.namespace);
   let written: T | undefined;
   await retryOnConflict(async () => {
-    const live = await client.get<T>(target);
-    if (live && previewOf(live) !== previewOf(object)) throw new Error(`${label} exists, and is not this preview's`);
-    const body = { ...object, metadata: { ...object.metadata, resourceVersion: live?.metadata?.resourceVersion } };
+    const live = await readChecked();
     written = await client.request<T>(live ? 'update' : 'create', {
       ...target,
       name: live && target.name,
-      query,
-      body,
+      query: { fieldManager: PREVIEW_MANAGER, dryRun },
+      body: { ...object, metadata: { ...object.metadata, resourceVersion: live?.metadata?.resourceVersion } },
     });
   });
-  if (!written)
-    throw new Error(`cannot write ${label}: it was deleted meanwhile, or the cluster does not serve its kind`);
   return written;
+}
+
+/** Creates one of a preview's objects, or replaces the one that an earlier start made. */
+export async function put(client: Client, object: KubeObject, dryRun?: 'All'): Promise<void> {
+  const label = objectLabel(object, object.metadata?.namespace);
+  const readOwn = async (): Promise<KubeObject | undefined> => {
+    const live = await client.get<KubeObject>(targetOf(object));
+    if (live && previewOf(live) !== previewOf(object)) throw new Error(`${label} exists, and is not this preview's`);
+    return live;
+  };
+  if (!(await createOrReplace(client, object, readOwn, dryRun)))
+    throw new Error(`cannot write ${label}: it was deleted meanwhile, or the cluster does not serve its kind`);
 }
 
 /** Names all that is missing at once, so that one request to an administrator is enough. */
@@ -93,4 +118,29 @@ export async function requireRights(client: Client, rights: readonly Right[]): P
     throw new Error(
       `nothing was changed, since you may not: ${missing.map((one) => describeCall(one.verb, one)).join('; ')}`,
     );
+}
+
+/** Rewrites a VirtualService's current routes. If someone else writes in between, it reads them again and retries. */
+export async function rewriteRoutes(
+  client: Client,
+  seen: VirtualService,
+  rewrite: (live: VirtualService) => IstioRoute[],
+  dryRun?: 'All',
+): Promise<void> {
+  const target = targetOf(seen);
+  const query = { fieldManager: PREVIEW_MANAGER, dryRun };
+  const patch = ({ metadata }: VirtualService, fields: object, spec?: object): Promise<VirtualService> => {
+    const body = { metadata: { resourceVersion: metadata?.resourceVersion, ...fields }, spec };
+    return client.request('patch', { ...target, query, body });
+  };
+  await retryOnConflict(async () => {
+    let live = await client.request<VirtualService>('get', target);
+    const http = rewrite(live);
+    if (!isDeepStrictEqual(http, live.spec?.http ?? [])) live = await patch(live, {}, { http });
+    // The patch took over the whole list of routes. If that stayed so, the owner's next server-side apply would conflict.
+    const managers = live.metadata?.managedFields ?? [];
+    const others = managers.filter(({ manager }) => manager !== PREVIEW_MANAGER);
+    if (!dryRun && others.length < managers.length)
+      await patch(live, { managedFields: others.length > 0 ? others : [{}] });
+  });
 }

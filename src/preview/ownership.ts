@@ -1,8 +1,8 @@
+import { LAST_APPLIED } from '../cli/shared/manifests/apply.ts';
 import type { StoredKind } from '../core/workload/child.ts';
 import type { ChildObject, FieldSet, Metadata } from '../core/workload/objects.ts';
-import { contentOf, type Content } from './candidate.ts';
 import { asObject, parseJsonObject } from '../lib/json.ts';
-import { LAST_APPLIED } from '../cli/shared/manifests/apply.ts';
+import { contentOf, type Content } from './candidates.ts';
 import { PREVIEW_MANAGER } from './objects.ts';
 
 type Entry = NonNullable<Metadata['managedFields']>[number];

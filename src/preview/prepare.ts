@@ -1,16 +1,16 @@
-import type { KubeObject, WorkloadObject } from '../core/workload/objects.ts';
-import { drawBlueprint, type Blueprint } from './blueprint.ts';
-import { formatHeader, nameOf, objectLabel, parseHeader, previewOf, type PreviewName } from './identity.ts';
-import { withCopies, type IstioRoute, type VirtualService } from './istio.ts';
-import { originDigest, type Origin, type Part, type Place, type PreviewRecord, type WrittenKind } from './record.ts';
-import type { Client } from '../kube/client.ts';
+import { parseHeader, type PreviewInvocation } from '../cli/preview/command.ts';
 import { UsageError } from '../cli/shared/flags/flag.ts';
 import { whoWouldUndo } from '../cli/shared/gitops.ts';
 import { remark } from '../cli/shared/output.ts';
+import type { KubeObject, WorkloadObject } from '../core/workload/objects.ts';
+import type { Client } from '../kube/client.ts';
+import { drawBlueprint, type Blueprint } from './blueprint.ts';
 import { givenCandidates, prepareCandidates, refuseUnread } from './candidates.ts';
-import type { PreviewInvocation } from '../cli/preview/command.ts';
-import { kindResources, requireRights } from './objects.ts';
-import { DEFAULT_NAME, describePreview, findRecord } from './records.ts';
+import { nameOf, objectLabel, previewOf, type PreviewName } from './identity.ts';
+import { withCopies, type IstioRoute, type VirtualService } from './istio.ts';
+import { DEFAULT_NAME, describePreview, findRecord } from './lookup.ts';
+import { getKind, kindResources, requireRights } from './objects.ts';
+import { originDigest, type Origin, type Part, type Place, type PreviewRecord, type WrittenKind } from './record.ts';
 import { listedKinds, readSurroundings, refuseExclusiveClaims } from './surroundings.ts';
 
 export type Values = PreviewInvocation['values'];
@@ -21,9 +21,9 @@ export interface Start {
   record: PreviewRecord;
   blueprint: Blueprint;
   /** What is made before the clone is ready, in order. */
-  first: KubeObject[];
+  beforeReady: KubeObject[];
   /** What is made after that, in order. */
-  second: KubeObject[];
+  afterReady: KubeObject[];
   rewrite: (live: VirtualService) => IstioRoute[];
 }
 
@@ -36,12 +36,11 @@ export function partOf(object: KubeObject): Part {
 }
 
 function originOf(object: KubeObject): Origin {
-  const place = placeOf(object);
-  return { ...place, name: nameOf(object), digest: originDigest(place.kind, object) };
+  return { ...partOf(object), digest: originDigest(object.kind as WrittenKind, object) };
 }
 
 async function readOriginal(client: Client, { namespace, deployment: name }: PreviewName): Promise<WorkloadObject> {
-  const original = await client.get<WorkloadObject>({ resource: kindResources.Deployment, namespace, name });
+  const original = await getKind<WorkloadObject>(client, 'Deployment', namespace, name);
   if (!original) throw new Error(`there is no deployment/${name} in the namespace ${namespace}`);
   if (previewOf(original) !== undefined) throw new Error(`deployment/${name} is itself the clone of a preview`);
   return original;
@@ -59,8 +58,9 @@ export async function prepare(
   const preview = { namespace, deployment, name: values.name ?? earlier?.name ?? DEFAULT_NAME };
   const header = values.header ?? (earlier && parseHeader(earlier.header));
   if (!header) throw new UsageError('say which requests get the candidate, such as with --header try=me');
-  // Another header with no name is more likely a second person than a change of mind.
-  if (earlier && values.name === undefined && earlier.header !== formatHeader(header)) {
+  const headerText = `${header.name}=${header.value}`;
+  // A different header without --name more likely comes from a second person than from a change of mind.
+  if (earlier && values.name === undefined && earlier.header !== headerText) {
     throw new UsageError(
       `${describePreview(earlier)} has the header ${earlier.header}. Pass a new --name for one of your own, or --name ${earlier.name} to change that one`,
     );
@@ -74,9 +74,10 @@ export async function prepare(
   );
 
   const revision = (earlier?.revision ?? 0) + 1;
-  const candidates = await prepareCandidates(client, preview, given, { earlier, revision });
+  const formerCopies = earlier?.substitutions ?? [];
+  const candidates = await prepareCandidates(client, preview, given, { earlier: formerCopies, revision });
   const substitutions = candidates.map(({ kind, name, copy }) => ({ kind, name, copy }));
-  for (const { kind, name } of earlier?.substitutions ?? []) {
+  for (const { kind, name } of formerCopies) {
     if (!substitutions.some((one) => one.kind === kind && one.name === name))
       remark(
         `Warning: the preview no longer has a candidate for ${kind.toLowerCase()}/${name}, which is not in the input.`,
@@ -101,17 +102,17 @@ export async function prepare(
     );
   for (const warning of [...warnings, ...blueprint.warnings, ...synced, ...gaps]) remark(`Warning: ${warning}.`);
 
-  const first = [...candidates.map(({ object }) => object), blueprint.clone, ...blueprint.services];
-  const second = [...blueprint.supports, ...blueprint.siblings.map(([, sibling]) => sibling)];
+  const beforeReady = [...candidates.map(({ object }) => object), blueprint.clone, ...blueprint.services];
+  const afterReady = [...blueprint.supports, ...blueprint.siblings.map(([, sibling]) => sibling)];
   const places = [
     { kind: 'ConfigMap' as const, namespace },
     ...(earlier?.places ?? []),
-    ...[...first, ...second, ...blueprint.virtualServices].map(placeOf),
+    ...[...beforeReady, ...afterReady, ...blueprint.virtualServices].map(placeOf),
   ];
   const record: PreviewRecord = {
     ...preview,
     state: 'Starting',
-    header: formatHeader(header),
+    header: headerText,
     revision,
     substitutions,
     origins: [
@@ -123,5 +124,5 @@ export async function prepare(
     hosts: earlier?.hosts ?? [],
     path: earlier?.path,
   };
-  return { earlier, record, blueprint, first, second, rewrite: (live) => withCopies(routing, around, live) };
+  return { earlier, record, blueprint, beforeReady, afterReady, rewrite: (live) => withCopies(routing, around, live) };
 }

@@ -1,24 +1,26 @@
-import type { WorkloadObject } from '../core/workload/objects.ts';
-import { podReferencesOf } from '../core/workload/pod-references.ts';
-import { contentOf, exactManifest, sameContent, type Substitution, type TypedChild } from './candidate.ts';
-import { standInName } from './identity.ts';
-import { originLabel, type PreviewRecord } from './record.ts';
-import { hasStatus, tolerate } from '../kube/api-error.ts';
-import type { Client } from '../kube/client.ts';
-import { resources } from '../kube/resources.ts';
-import { messageOf } from '../lib/text.ts';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { PreviewInvocation } from '../cli/preview/command.ts';
 import { connect } from '../cli/shared/connect.ts';
+import { decisionFlags } from '../cli/shared/flags/decision.ts';
+import { connectionFlags } from '../cli/shared/flags/targets.ts';
 import { whoWouldUndo } from '../cli/shared/gitops.ts';
 import { LAST_APPLIED } from '../cli/shared/manifests/apply.ts';
 import { remark } from '../cli/shared/output.ts';
 import { retryOnConflict } from '../cli/shared/update.ts';
-import type { PreviewInvocation } from '../cli/preview/command.ts';
-import { missingParts, stateOf } from './list.ts';
-import { kindResources, PREVIEW_MANAGER, requireRights } from './objects.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
+import { podReferencesOf } from '../core/workload/pod-references.ts';
+import { hasStatus, tolerate } from '../kube/api-error.ts';
+import type { Client } from '../kube/client.ts';
+import { resources } from '../kube/resources.ts';
+import { messageOf } from '../lib/text.ts';
+import { contentOf, exactManifest, sameContent, type Substitution, type TypedChild } from './candidates.ts';
+import { rightsToEnd, tearDown } from './end.ts';
+import { missingParts, readClone, stateOf } from './list.ts';
+import { commandFor, deploymentNamed, describePreview, findRecord, noSuchPreview, readOrigin } from './lookup.ts';
+import { getKind, PREVIEW_MANAGER, requireRights } from './objects.ts';
 import { handedOver, planHandover, type Handover } from './ownership.ts';
-import { commandFor, deploymentNamed, describePreview, findRecord, noSuchPreview, readOrigin } from './records.ts';
-import { showPlan } from './show-plan.ts';
-import { rightsToEnd, tearDown } from './teardown.ts';
+import { originLabel, type PreviewRecord } from './record.ts';
 
 interface Promotion extends Substitution {
   namespace: string;
@@ -31,9 +33,7 @@ interface Promotion extends Substitution {
 /** What is promoted has to be what was tried, whoever has written to the clone since the start. */
 async function refuseUntried(client: Client, record: PreviewRecord): Promise<void> {
   const { namespace } = record;
-  const name = standInName(record, record.deployment);
-  const clone = await client.get<WorkloadObject>({ resource: kindResources.Deployment, namespace, name });
-  const read = podReferencesOf(clone?.spec?.template?.spec);
+  const read = podReferencesOf((await readClone(client, record))?.spec?.template?.spec);
   const unread = record.substitutions
     .filter(({ kind, copy }) => !read.some((one) => one.kind === kind && one.name === copy))
     .map((one) => originLabel({ ...one, namespace }, namespace));
@@ -55,7 +55,7 @@ async function promotionsOf(client: Client, record: PreviewRecord): Promise<Prom
     }
     const { kind, copy } = substitution;
     const { live, hasChanged }: { live?: TypedChild; hasChanged: boolean } = await readOrigin(client, origin);
-    const tried = await client.get<TypedChild>({ resource: resources[kind], namespace, name: copy });
+    const tried = await getKind<TypedChild>(client, kind, namespace, copy);
     if (!tried) throw new Error(`the preview's copy of ${label} is gone. Start the preview again`);
     if (sameContent(kind, live, tried)) continue;
     if (hasChanged)
@@ -92,6 +92,19 @@ async function handOver(client: Client, { kind, namespace, name, handover }: Pro
     const body = { ...written, metadata: { ...written.metadata, managedFields } };
     await client.request('update', { ...target, query: { fieldManager: PREVIEW_MANAGER }, body });
   });
+}
+
+/** Runs this program's own `plan`. That reads files or standard input, and a pipe keeps a Secret off the disk. */
+async function showPlan(manifests: readonly KubeObject[], given: PreviewInvocation['given']): Promise<void> {
+  const flags = [...given]
+    .filter(([name]) => name in connectionFlags || name in decisionFlags)
+    .flatMap(([name, texts]) => texts.map((text) => `--${name}=${text}`));
+  const args = [...process.execArgv, process.argv[1] ?? '', 'plan', '--filename=-', ...flags];
+  const plan = spawn(process.execPath, args, { stdio: ['pipe', 'inherit', 'inherit'] });
+  // If it exits before it has read all, its status says so.
+  plan.stdin.on('error', () => undefined).end(JSON.stringify({ apiVersion: 'v1', kind: 'List', items: manifests }));
+  const [status] = (await once(plan, 'close')) as [number | null];
+  if (status !== 0) throw new Error('the plan could not be made, so nothing was changed');
 }
 
 export async function promote({ values, operands, given }: PreviewInvocation): Promise<void> {

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { remark } from '../cli/shared/output.ts';
 import { PREVIEW_TEMPLATE } from '../core/workload/names.ts';
 import type { ContainerStatus, PodObject, WorkloadObject } from '../core/workload/objects.ts';
 import { isActive } from '../core/workload/pod.ts';
 import { deploymentProgress } from '../core/workload/progress.ts';
-import type { CloneObject } from './clone.ts';
-import type { HttpRoute } from './gateway.ts';
-import { nameOf } from './identity.ts';
 import type { Client } from '../kube/client.ts';
 import { formatDuration } from '../lib/duration.ts';
 import { selectorFor } from '../lib/text.ts';
-import { remark } from '../cli/shared/output.ts';
+import type { CloneObject } from './clone.ts';
+import type { HttpRoute } from './gateway.ts';
+import { nameOf } from './identity.ts';
 import { listKind, targetOf } from './objects.ts';
 
 const GATEWAY_PATIENCE = 15_000;

@@ -1,11 +1,11 @@
-import { asObjects, parseJsonObject } from '../lib/json.ts';
 import { Annotation } from '../core/workload/names.ts';
 import type { ChildObject, KubeObject } from '../core/workload/objects.ts';
-import { contentDigest, type Substitution } from './candidate.ts';
+import { asObjects, parseJsonObject } from '../lib/json.ts';
+import { contentDigest, type Substitution } from './candidates.ts';
 import { ownTemplate } from './clone.ts';
 import type { HttpRoute } from './gateway.ts';
 import type { Host } from './hosts.ts';
-import { objectLabel, PreviewLabel, previewId, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
+import { objectLabel, previewId, PreviewLabel, shortDigest, standInMetadata, type PreviewName } from './identity.ts';
 import { withoutCopies, type VirtualService } from './istio.ts';
 
 /** The kinds that a preview writes, in the order in which they go: first the routes, and last what the clone reads. */
@@ -35,7 +35,7 @@ export interface Origin extends Part {
   digest: string;
 }
 
-/** It is written before all else and deleted after all else, so an interrupted command leaves nothing that cannot be found. */
+/** The record is written first and deleted last, so whatever an interrupted command leaves behind can be found. */
 export interface PreviewRecord extends PreviewName {
   state: 'Starting' | 'Ready' | 'Failed' | 'Ending';
   header: string;
@@ -51,6 +51,10 @@ export interface PreviewRecord extends PreviewName {
 
 export function isRoute({ kind }: Place): boolean {
   return kind === 'HTTPRoute' || kind === 'VirtualService';
+}
+
+export function isBehindRoutes(place: Place): boolean {
+  return !isRoute(place);
 }
 
 export function originLabel({ kind, namespace, name }: Part, home: string): string {
@@ -95,10 +99,10 @@ export function readRecord({ metadata, data }: ChildObject): PreviewRecord | und
 }
 
 /** Why two previews cannot both exist, if they cannot. */
-export function findClash(record: PreviewRecord, others: readonly PreviewRecord[]): string | undefined {
+export function findClash(record: PreviewRecord, others: readonly { record: PreviewRecord }[]): string | undefined {
   const routesOf = ({ origins }: PreviewRecord): string[] =>
     origins.filter(isRoute).map((origin) => originLabel(origin, record.namespace));
-  for (const other of others) {
+  for (const { record: other } of others) {
     if (previewId(other) === previewId(record) || other.header !== record.header) continue;
     const shared = routesOf(other).find((route) => routesOf(record).includes(route));
     if (shared)

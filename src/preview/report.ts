@@ -1,9 +1,9 @@
 import { stringify } from 'yaml';
+import { print, table } from '../cli/shared/output.ts';
 import type { ChildObject, KubeObject } from '../core/workload/objects.ts';
+import { printable } from '../lib/text.ts';
 import type { Blueprint } from './blueprint.ts';
 import { nameOf } from './identity.ts';
-import { printable } from '../lib/text.ts';
-import { print, table } from '../cli/shared/output.ts';
 
 function withoutSecretValues(object: ChildObject): ChildObject {
   if (object.kind !== 'Secret') return object;

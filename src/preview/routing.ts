@@ -1,5 +1,6 @@
+import type { Header } from '../cli/preview/command.ts';
 import type { Annotations } from '../core/workload/objects.ts';
-import type { Header, PreviewName } from './identity.ts';
+import type { PreviewName } from './identity.ts';
 
 /** What the rules for both kinds of route need to know. */
 export interface Routing {

@@ -1,8 +1,8 @@
-import { quote } from '../lib/text.ts';
+import type { PreviewInvocation } from '../cli/preview/command.ts';
 import { decisionFlags } from '../cli/shared/flags/decision.ts';
 import { UsageError } from '../cli/shared/flags/flag.ts';
 import { connectionFlags } from '../cli/shared/flags/targets.ts';
-import type { PreviewInvocation } from '../cli/preview/command.ts';
+import { quote } from '../lib/text.ts';
 import { end } from './end.ts';
 import { list } from './list.ts';
 import { promote } from './promote.ts';
@@ -24,7 +24,7 @@ export async function run(invocation: PreviewInvocation): Promise<number> {
   const [subcommand, flags = []] = subcommands.get(word ?? '') ?? [];
   if (word === undefined || !subcommand)
     throw new UsageError(`expected start, list, promote or end${word === undefined ? '' : `, not ${quote(word)}`}`);
-  // To ignore the --dry-run of `end --dry-run` would delete things.
+  // Another subcommand's flag is refused: `end --dry-run` would otherwise delete things.
   const foreign = [...invocation.given.keys()].find((name) => !flags.includes(name) && !(name in connectionFlags));
   if (foreign !== undefined) throw new UsageError(`preview ${word} takes no --${foreign}`);
   await subcommand({ ...invocation, operands });

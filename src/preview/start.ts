@@ -1,39 +1,35 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject } from '../core/workload/objects.ts';
-import { nameOf, objectLabel } from './identity.ts';
-import { findClash, isRoute, recordObject, type PreviewRecord } from './record.ts';
-import type { Client } from '../kube/client.ts';
-import { formatDuration } from '../lib/duration.ts';
-import { messageOf } from '../lib/text.ts';
+import type { PreviewInvocation } from '../cli/preview/command.ts';
 import { connect } from '../cli/shared/connect.ts';
 import { UsageError } from '../cli/shared/flags/flag.ts';
 import { readManifests } from '../cli/shared/manifests/read.ts';
 import { remark } from '../cli/shared/output.ts';
+import type { KubeObject } from '../core/workload/objects.ts';
+import type { Client } from '../kube/client.ts';
+import { formatDuration } from '../lib/duration.ts';
+import { messageOf } from '../lib/text.ts';
 import { Claim, EndedMeanwhile, TakenMeanwhile } from './claim.ts';
-import type { PreviewInvocation } from '../cli/preview/command.ts';
-import { listWidely, put, requireRights } from './objects.ts';
+import { remove, rightsAt, sweep } from './end.ts';
+import { nameOf, objectLabel } from './identity.ts';
+import { commandFor, deploymentNamed, describePreview, listRecords } from './lookup.ts';
+import { listWidely, put, requireRights, rewriteRoutes } from './objects.ts';
 import { partOf, prepare, type Start, type Values } from './prepare.ts';
 import { awaitAcceptance, awaitClone } from './readiness.ts';
-import { commandFor, deploymentNamed, describePreview, listRecords } from './records.ts';
+import { findClash, isBehindRoutes, isRoute, recordObject, type PreviewRecord } from './record.ts';
 import { printHosts, printObjects } from './report.ts';
-import { deleteRecord, rightsAt, sweep } from './teardown.ts';
-import { rewriteRoutes } from './virtual-services.ts';
 
 async function clashOf(client: Client, record: PreviewRecord): Promise<string | undefined> {
   const { items } = await listWidely((namespace) => listRecords(client, namespace), [record.namespace]);
-  return findClash(
-    record,
-    items.map((one) => one.record),
-  );
+  return findClash(record, items);
 }
 
 /** Has the API server judge every write, so that a missing right, a quota or an admission rule leaves nothing behind. */
-async function rehearse(client: Client, { record, blueprint, first, second, rewrite }: Start): Promise<void> {
+async function rehearse(client: Client, { record, blueprint, beforeReady, afterReady, rewrite }: Start): Promise<void> {
   const clash = await clashOf(client, record);
   if (clash) throw new Error(clash);
   await requireRights(client, rightsAt(record.places, ['get', 'list', 'create', 'update', 'delete']));
-  for (const object of [recordObject(record), ...first, ...second]) await put(client, object, { dryRun: true });
-  for (const one of blueprint.virtualServices) await rewriteRoutes(client, one, rewrite, { dryRun: true });
+  for (const object of [recordObject(record), ...beforeReady, ...afterReady]) await put(client, object, 'All');
+  for (const one of blueprint.virtualServices) await rewriteRoutes(client, one, rewrite, 'All');
 }
 
 /** Two starts at once may both have passed the check. Each looks again once its record is there for the other to see. */
@@ -41,7 +37,7 @@ async function stake(client: Client, claim: Claim, { earlier, record }: Start): 
   await claim.write(record);
   const clash = await clashOf(client, record);
   if (!clash) return;
-  await (earlier ? claim.write(earlier) : deleteRecord(client, record));
+  await (earlier ? claim.write(earlier) : remove(client, recordObject(record)));
   throw new Error(clash);
 }
 
@@ -49,7 +45,7 @@ async function stake(client: Client, claim: Claim, { earlier, record }: Start): 
 async function build(
   client: Client,
   claim: Claim,
-  { record, blueprint, first, second, rewrite }: Start,
+  { record, blueprint, beforeReady, afterReady, rewrite }: Start,
   values: Values,
 ): Promise<void> {
   const { namespace } = record;
@@ -60,24 +56,24 @@ async function build(
       remark(`Wrote ${objectLabel(object, namespace)}.`);
     }
   };
-  await make(first);
+  await make(beforeReady);
   const failure = await awaitClone(client, blueprint.clone, values.timeout);
   if (failure) {
     const logs = `kubectl logs -n ${namespace} deploy/${nameOf(blueprint.clone)}`;
     throw new Error(`the clone did not come up: ${failure}. For its logs: ${logs}`);
   }
   // The record has the hosts before any is routed, so that `list` shows them after an interruption.
-  const routes = [...second, ...blueprint.virtualServices].map(partOf);
+  const routes = [...afterReady, ...blueprint.virtualServices].map(partOf);
   const path = routes.some(isRoute) ? [...blueprint.services.map(partOf), ...routes] : [];
   const routed = { ...record, hosts: blueprint.hosts, path };
   await claim.write(routed);
-  await make(second);
+  await make(afterReady);
   for (const one of blueprint.virtualServices) {
     await claim.check();
     await rewriteRoutes(client, one, rewrite);
     remark(`Added the preview's routes to ${objectLabel(one, namespace)}.`);
   }
-  const wanted = [...first, ...second, ...blueprint.virtualServices];
+  const wanted = [...beforeReady, ...afterReady, ...blueprint.virtualServices];
   await claim.check();
   await sweep(client, record, record.places.filter(isRoute), wanted);
   const doubts = await Promise.all(blueprint.siblings.map((pair) => awaitAcceptance(client, ...pair)));
@@ -85,12 +81,7 @@ async function build(
   // A gateway accepts a route before it serves it, and whoever tried too early would take the original for the clone.
   if (record.places.some(isRoute)) await sleep(values['route-delay']);
   await claim.check();
-  await sweep(
-    client,
-    record,
-    record.places.filter((place) => !isRoute(place)),
-    wanted,
-  );
+  await sweep(client, record, record.places.filter(isBehindRoutes), wanted);
   await claim.write({ ...routed, state: 'Ready' });
 }
 
@@ -140,7 +131,7 @@ export async function start({ values, operands }: PreviewInvocation): Promise<vo
   const input = await readManifests(values.filename, values.recursive);
   const { client, namespace } = connect(values);
   const prepared = await prepare(client, namespace, deployment, input, values);
-  const { earlier, record, blueprint, first, second, rewrite } = prepared;
+  const { earlier, record, blueprint, beforeReady, afterReady, rewrite } = prepared;
   const claim = new Claim(client, record, earlier);
   await rehearse(client, prepared).catch(async (error: unknown) => {
     // The objects of a start that got ahead of this one make the rehearsal fail with a reason that misleads.
@@ -154,7 +145,7 @@ export async function start({ values, operands }: PreviewInvocation): Promise<vo
       metadata: { name: nameOf(one), namespace: one.metadata?.namespace },
       spec: { ...one.spec, http: rewrite(one) },
     }));
-    printObjects([recordObject(record), ...first, ...second, ...patched]);
+    printObjects([recordObject(record), ...beforeReady, ...afterReady, ...patched]);
     remark('Nothing was changed.');
     return;
   }

@@ -1,20 +1,20 @@
 import type { V1PersistentVolumeClaimSpec } from '@kubernetes/client-node';
+import type { Header } from '../cli/preview/command.ts';
 import type { KubeObject, WorkloadObject } from '../core/workload/objects.ts';
+import { hasStatus, tolerate } from '../kube/api-error.ts';
+import type { Client } from '../kube/client.ts';
+import { servedVersions } from '../kube/discovery.ts';
+import type { Selector } from '../lib/label-selector.ts';
 import { routingFor, type Surroundings } from './blueprint.ts';
 import type { ServiceObject } from './clone.ts';
 import { servicesBehind, type HttpRoute } from './gateway.ts';
 import type { Gateway, Ingress } from './hosts.ts';
-import { objectLabel, PreviewLabel, type Header, type PreviewName } from './identity.ts';
+import { objectLabel, PreviewLabel, type PreviewName } from './identity.ts';
 import { servicesBehindMesh, type DestinationRule, type VirtualService } from './istio.ts';
 import type { Selecting } from './labels.ts';
-import type { Selector } from '../lib/label-selector.ts';
-import type { NetworkPolicy } from './policies.ts';
-import type { Routing } from './routing.ts';
-import { hasStatus, tolerate } from '../kube/api-error.ts';
-import type { Client } from '../kube/client.ts';
-import { servedVersions } from '../kube/discovery.ts';
-import { findPolicies } from './discovery.ts';
 import { kindResources, listKind, listWidely, type Kind } from './objects.ts';
+import { findPolicies, type NetworkPolicy } from './policies.ts';
+import type { Routing } from './routing.ts';
 
 const NOT_A_PREVIEWS = `!${PreviewLabel.id}`;
 const workloadKinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'ReplicationController'] as const;
@@ -139,6 +139,7 @@ export async function readSurroundings(
       disruptionBudgets,
       networkPolicies,
       httpRoutes,
+      toOriginal: { routes, virtualServices: inMesh },
       gateways,
       ingresses: ingresses ?? [],
       policies,

@@ -1,10 +1,32 @@
-import { parseHeader } from '../../preview/identity.ts';
 import { isNamespaceName } from '../../lib/text.ts';
 import { decisionFlags } from '../shared/flags/decision.ts';
 import { choice, duration, expected, optional, toggle, type Flag, type Invocation } from '../shared/flags/flag.ts';
 import { connectionFlags, fileFlags, selectionFlags } from '../shared/flags/targets.ts';
 
-/** Elsewhere the last of a repeated flag wins. Here someone would take the preview to need both headers. */
+export interface Header {
+  /** In lower case, which Istio demands. */
+  name: string;
+  value: string;
+}
+
+/** Clients and proxies set these by themselves, so they would send strangers to the clone, or never arrive. */
+const automaticHeaders =
+  /^(host|connection|keep-alive|te|trailer|upgrade|via|forwarded|origin|referer|cache-control|pragma|dnt|priority|user-agent|authorization|transfer-encoding|upgrade-insecure-requests|x-real-ip|accept(-.*)?|(content|proxy|sec|x-forwarded|x-envoy)-.*)$/;
+
+/** Takes `NAME=VALUE` or `NAME: VALUE`. Istio's names are the narrowest, and some gateways put a value between backticks. */
+export function parseHeader(text: string): Header {
+  const [, name, value] = /^([a-z0-9][a-z0-9-]{0,62}) *[=:] *(\w[\w.@:/+=-]{0,127})$/i.exec(text) ?? [];
+  if (name === undefined || value === undefined) {
+    throw new Error(
+      'expected NAME=VALUE such as try=me, with letters, digits and - in the name, and also _.@:/+= in the value',
+    );
+  }
+  if (automaticHeaders.test(name.toLowerCase()))
+    throw new Error(`clients or proxies set ${name} by themselves. Choose a name of your own, such as try`);
+  return { name: name.toLowerCase(), value };
+}
+
+/** Usually the last of a repeated flag wins. Someone who passes two headers would expect both to count, so that is refused. */
 function once<T>(flag: Flag<T>): Flag<T> {
   return { ...flag, read: (given) => (given.length > 1 ? expected('it only once') : flag.read(given)) };
 }

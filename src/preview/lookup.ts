@@ -1,10 +1,10 @@
-import type { ChildObject, KubeObject } from '../core/workload/objects.ts';
-import { PreviewLabel, type PreviewName } from './identity.ts';
-import { originDigest, readRecord, type Origin, type PreviewRecord } from './record.ts';
-import type { Client } from '../kube/client.ts';
 import { UsageError } from '../cli/shared/flags/flag.ts';
 import { parseTarget } from '../cli/shared/targets.ts';
-import { kindResources, listKind } from './objects.ts';
+import type { ChildObject, KubeObject } from '../core/workload/objects.ts';
+import type { Client } from '../kube/client.ts';
+import { PreviewLabel, type PreviewName } from './identity.ts';
+import { getKind, listKind } from './objects.ts';
+import { originDigest, readRecord, type Origin, type PreviewRecord } from './record.ts';
 
 export const DEFAULT_NAME = 'default';
 
@@ -26,10 +26,12 @@ export async function listRecords(
   });
 }
 
+type Sought = Omit<PreviewName, 'name'> & { name?: string };
+
 /** The preview with this name, or without a name the Deployment's only one. */
 export async function findRecord(
   client: Client,
-  { namespace, deployment, name }: Omit<PreviewName, 'name'> & { name?: string },
+  { namespace, deployment, name }: Sought,
 ): Promise<PreviewRecord | undefined> {
   const records = (await listRecords(client, namespace))
     .map(({ record }) => record)
@@ -39,7 +41,7 @@ export async function findRecord(
   throw new UsageError(`deployment/${deployment} has several previews (${names}). Say which with --name`);
 }
 
-export function noSuchPreview({ namespace, deployment, name }: Omit<PreviewName, 'name'> & { name?: string }): Error {
+export function noSuchPreview({ namespace, deployment, name }: Sought): Error {
   return new Error(`deployment/${deployment} has no preview${name ? ` ${name}` : ''} in the namespace ${namespace}`);
 }
 
@@ -54,6 +56,6 @@ export function commandFor(subcommand: string, { namespace, deployment, name }: 
 
 export async function readOrigin(client: Client, origin: Origin): Promise<{ live?: KubeObject; hasChanged: boolean }> {
   const { kind, namespace, name, digest } = origin;
-  const live = await client.get<KubeObject>({ resource: kindResources[kind], namespace, name });
+  const live = await getKind<KubeObject>(client, kind, namespace, name);
   return { live, hasChanged: originDigest(kind, live) !== digest };
 }
