@@ -29,8 +29,6 @@ const handlers = new Map<string, typeof admit | typeof warn>([
   ...[...builtInKinds.map(({ webhookPath }) => webhookPath), CUSTOM_PATH, POD_PATH].map(
     (path) => [path, admit] as const,
   ),
-  // The first release's chart sends Jobs here.
-  ['/mutate-batch-v1-job', admit],
   ['/warn', warn],
 ]);
 

@@ -115,13 +115,16 @@ t.test("values for Reloader's chart get a message", async (t) => {
   t.notMatch(await notesOf(NO_WEBHOOK), /imageRegistry|reloader.enabled/);
 });
 
-t.test("with a release's values in place of the defaults, as --reuse-values has it, nothing differs", async (t) => {
-  const chart = temporaryFolder();
-  cpSync(CHART, chart, { recursive: true });
-  cpSync(join(import.meta.dirname, '../releases/captured/1bcf397/values.json'), join(chart, 'values.yaml'));
-  const added = { bake: '30s', revisionHistoryLimit: 10, optionsReaders: [], serviceMonitor: { enabled: true } };
-  t.same(await renderChart('swell', 'system', added, chart), await render(added));
-});
+t.test(
+  "with an older chart's values in place of the defaults, as --reuse-values has it, it says what to do",
+  async (t) => {
+    const chart = temporaryFolder();
+    cpSync(CHART, chart, { recursive: true });
+    cpSync(join(import.meta.dirname, '../releases/captured/1bcf397/values.json'), join(chart, 'values.yaml'));
+    await t.rejects(renderChart('swell', 'system', {}, chart), /pass --reset-then-reuse-values/);
+    await t.rejects(render({ saltSecrets: null }), /saltSecrets has no value/, 'the salt is never dropped unnoticed');
+  },
+);
 
 t.test("rules that spread Wave's or Reloader's pods spread swell's", async (t) => {
   const term = (labelSelector: Json) => ({ topologyKey: 'zone', labelSelector });

@@ -25,8 +25,8 @@ const UNLISTED_FLAGS = [
   '--ignored-workload-types=jobs',
 ];
 
-/** What an earlier chart's webhooks call, and go on calling until an upgrade has replaced them. */
-const EARLIER_PATHS = ['/mutate-batch-v1-job'];
+/** What a release offered and this build does not, by topic. CHANGELOG.md says what to do about each. */
+export const WITHDRAWN: Offered = { routes: ['POST /mutate-batch-v1-job: 200'] };
 
 const matches = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map(([, name = '']) => name);
 
@@ -90,10 +90,7 @@ export async function listOffered(owner: Owner, plane: Plane, build: Build): Pro
   const webhookPaths = findKind(chart, 'MutatingWebhookConfiguration').webhooks.map(
     ({ clientConfig }) => clientConfig.service.path,
   );
-  const [listed, inUse] = await Promise.all([
-    commandLine(build),
-    namesInUse(owner, plane, build, [...webhookPaths, ...EARLIER_PATHS]),
-  ]);
+  const [listed, inUse] = await Promise.all([commandLine(build), namesInUse(owner, plane, build, webhookPaths)]);
   const offered: Offered = {
     ...listed,
     'chart values': valuePaths(defaultValuesOf(build)),

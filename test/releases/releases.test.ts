@@ -5,7 +5,7 @@ import t, { type Test } from 'tap';
 import { renderChart } from '../../scripts/control-plane/chart.ts';
 import { until } from '../../scripts/control-plane/processes.ts';
 import { sharedPlane, THIS_BUILD } from '../fixtures/installation.ts';
-import { listOffered, type Offered } from './offered.ts';
+import { listOffered, WITHDRAWN, type Offered } from './offered.ts';
 import { states } from './states.ts';
 import { keyFlags, phasesOf, restore, type Stored } from './stored.ts';
 
@@ -86,7 +86,7 @@ t.test('every name that a release offered is still offered', async (t) => {
   for (const release of releases) {
     for (const [topic, names] of Object.entries(read(release, 'offered.json') as Offered))
       t.same(
-        names.filter((name) => !today[topic]?.includes(name)),
+        names.filter((name) => !today[topic]?.includes(name) && !WITHDRAWN[topic]?.includes(name)),
         [],
         `${release}: ${topic}`,
       );

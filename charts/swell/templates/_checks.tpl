@@ -1,5 +1,10 @@
 {{/* What the schema cannot say, or cannot say well. */}}
 {{- define "swell.checks" -}}
+{{- range list "csi" "grafanaDashboard" "pinning" "ports" "saltSecrets" }}
+{{- if kindIs "invalid" (index $.Values .) }}
+{{- fail (printf "%s has no value. To upgrade from an older chart, pass --reset-then-reuse-values in place of --reuse-values" .) }}
+{{- end }}
+{{- end }}
 {{- $foreign := keys (pick .Values "kubernetes") }}
 {{- range omit .Values.reloader "enabled" "autoReloadAll" "reloadOnCreate" "reloadOnDelete" "annotations" | keys | sortAlpha }}
 {{- $foreign = append $foreign (printf "reloader.%s" .) }}
@@ -16,7 +21,7 @@
 {{- if and .Values.reloader.autoReloadAll (not .Values.reloader.enabled) }}
 {{- fail "reloader.autoReloadAll needs reloader.enabled" }}
 {{- end }}
-{{- if and (include "swell.pinning" .) (or (not .Values.webhooks.enabled) (has "configmaps" .Values.resourcesToIgnore)) }}
+{{- if and .Values.pinning.enabled (or (not .Values.webhooks.enabled) (has "configmaps" .Values.resourcesToIgnore)) }}
 {{- fail "pinning.enabled needs webhooks.enabled, and the right to read ConfigMaps" }}
 {{- end }}
 {{- $ports := include "swell.ports" . | fromJson | values }}

@@ -53,13 +53,8 @@ annotations: {{ toJson . }}
 {{ include "swell.metadataWith" (list . dict) }}
 {{- end -}}
 
-{{/* Empty if it is off. `helm upgrade --reuse-values` from a chart that had no such value leaves it unset. */}}
-{{- define "swell.pinning" -}}
-{{- if (.Values.pinning).enabled }}true{{ end -}}
-{{- end -}}
-
 {{- define "swell.ports" -}}
-{{- $ports := merge (dict) (.Values.ports | default dict) (dict "metrics" 8080 "probes" 8081) }}
+{{- $ports := deepCopy .Values.ports }}
 {{- if .Values.webhooks.enabled }}{{ $_ := set $ports "webhook" .Values.webhooks.port }}{{ end }}
 {{- toJson $ports }}
 {{- end -}}

@@ -1,4 +1,4 @@
-{{- if (.Values.grafanaDashboard).enabled }}
+{{- if .Values.grafanaDashboard.enabled }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

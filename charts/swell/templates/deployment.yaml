@@ -1,4 +1,3 @@
-{{- include "swell.checks" . }}
 {{- $name := include "swell.fullname" . }}
 {{- $webhooks := .Values.webhooks }}
 {{- $clientCa := and $webhooks.enabled $webhooks.clientCa.existingSecret }}
@@ -65,12 +64,12 @@ spec:
               "ignore-annotation" $renamed.ignore
               "pause-deployment-annotation" $renamed.pausePeriod
               "resource-label-selector" .Values.resourceLabelSelector
-              "enable-csi-integration" (.Values.csi).enabled
+              "enable-csi-integration" .Values.csi.enabled
               "dry-run" .Values.dryRun
               "paused" .Values.paused
               "adopt-existing" .Values.adoptExisting
               "allow-cross-namespace-secrets" .Values.allowCrossNamespaceSecrets
-              "salt-secrets" (ne (toString .Values.saltSecrets) "false")
+              "salt-secrets" .Values.saltSecrets
               "settle" .Values.settle
               "settle-max" .Values.settleMax
               "flap-quiet" .Values.flapQuiet
@@ -98,7 +97,7 @@ spec:
             - --cert-dir=/etc/swell/tls
             {{- include "swell.flags" (dict "shutdown-delay" $webhooks.shutdownDelay) | indent 12 }}
             {{- end }}
-            {{- if include "swell.pinning" . }}
+            {{- if .Values.pinning.enabled }}
             - --pinning=true
             {{- include "swell.flags" (dict "snapshot-grace" .Values.pinning.snapshotGrace) | indent 12 }}
             {{- end }}

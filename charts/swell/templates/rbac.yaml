@@ -16,7 +16,7 @@
   resources: [{{ quote $kind._0 }}]
   verbs: [get, list, watch, patch]
 {{- end }}
-{{- if (.Values.csi).enabled }}
+{{- if .Values.csi.enabled }}
 - apiGroups: [secrets-store.csi.x-k8s.io]
   resources: [secretproviderclasses, secretproviderclasspodstatuses]
   verbs: [list, watch]
@@ -31,7 +31,7 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-{{- if include "swell.pinning" . }}
+{{- if .Values.pinning.enabled }}
 # snapshot-policy.yaml confines these to snapshots.
 - apiGroups: [""]
   resources: [configmaps]

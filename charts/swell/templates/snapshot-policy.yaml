@@ -1,4 +1,4 @@
-{{- if include "swell.pinning" . }}
+{{- if .Values.pinning.enabled }}
 {{- $name := printf "%s.snapshots" (include "swell.globalName" .) }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,8 +1,10 @@
+{{- /* Helm renders this file first, so a check speaks before another template trips over the same value. */}}
+{{- include "swell.checks" . }}
 {{- if .Values.webhooks.enabled }}
 {{- $name := include "swell.fullname" . }}
 {{- $certificate := .Values.webhooks.certificate }}
 {{- $ours := include "swell.isOurKey" . }}
-{{- $pinning := include "swell.pinning" . }}
+{{- $pinning := .Values.pinning.enabled }}
 {{- $hooks := list }}
 {{- range list "deployment" "statefulset" "daemonset" }}
 {{- $hooks = append $hooks (dict "name" (printf "%ss" .) "path" (printf "/mutate-apps-v1-%s" .) "version" "v1" "resources" (list (printf "%ss.apps" .))) }}
