@@ -49,7 +49,12 @@ export function createPod(
     kind: 'Pod',
     metadata: {
       name: name ?? `${owner.metadata.name}-p${count}`,
-      labels: { ...metadata.labels, 'controller-revision-hash': revision },
+      labels: {
+        ...metadata.labels,
+        ...(revision
+          ? { 'controller-revision-hash': revision }
+          : { 'pod-template-hash': owner.metadata.name.split('-').at(-1) }),
+      },
       annotations: metadata.annotations,
       ownerReferences: controlledBy(owner),
     },

@@ -1,22 +1,24 @@
 import { applyPatch } from 'rfc6902';
 import type { Json } from '../../scripts/control-plane/api.ts';
+import { nextSteps } from '../../src/cli/status/next-steps.ts';
 import { StageTracker } from '../../src/cluster/stage-tracker.ts';
 import { ClusterView } from '../../src/cluster/view.ts';
 import { pinPod, pinsOfPod } from '../../src/core/admission/pod.ts';
 import { beginReview } from '../../src/core/admission/review.ts';
 import { isAbsentPin, snapshotOf, type WantedSnapshot } from '../../src/core/content/pins.ts';
 import { decide } from '../../src/core/decide/decide.ts';
-import type { Decision, Situation } from '../../src/core/decide/decision.ts';
-import { actionForHeldPod } from '../../src/core/decide/hold.ts';
+import { isNote, type Decision, type Question } from '../../src/core/decide/decision.ts';
+import { policyOf } from '../../src/core/decide/policy-of.ts';
+import { actionForHeldPod } from '../../src/core/workload/hold.ts';
 import { parseHashKeys } from '../../src/core/policy/hash-keys.ts';
 import { defaultOptions, type Options } from '../../src/core/policy/options.ts';
-import { childrenToRead, readPolicy } from '../../src/core/policy/policy.ts';
-import { readWaiting, waitingFor, writeWaiting } from '../../src/core/state/waiting.ts';
+import { childrenToRead } from '../../src/core/policy/policy.ts';
+import { updateWaiting } from '../../src/core/stored/codec.ts';
 import { childId, digestChild, type ChildDigest, type Children } from '../../src/core/workload/child.ts';
 import { withOwnedFields, type OwnedFields } from '../../src/core/workload/owned-fields.ts';
 import { isActive, ownerKeys, slimPod, type Pod } from '../../src/core/workload/pod.ts';
 import { keyOfObject, type Workload } from '../../src/core/workload/workload.ts';
-import { reviewOf, workloadKinds } from '../fixtures/manifests.ts';
+import { isHeld, reviewOf, workloadKinds } from '../fixtures/manifests.ts';
 import { revisionsOf, templateOf } from './revisions.ts';
 import { Forbidden, NAMESPACE, type Change, type Store, type Write } from './store.ts';
 
@@ -26,7 +28,8 @@ import { Forbidden, NAMESPACE, type Change, type Store, type Write } from './sto
 /** swell's defaults, but with pinning on. Times are in milliseconds. `keys` are the lines of the hash key file. */
 export type SwellOptions = Partial<Options> & { keys?: string[]; webhook?: boolean };
 
-interface Memory extends Pick<Situation, 'history' | 'earlier' | 'unavailable'> {
+interface Kept extends Pick<Question, 'memory' | 'unavailable'> {
+  lastMatched?: Children;
   notices?: string[];
   failures?: number;
   wake: () => void;
@@ -36,7 +39,9 @@ interface Memory extends Pick<Situation, 'history' | 'earlier' | 'unavailable'> 
 class Leader extends ClusterView {
   readonly queue = new Set<string>();
   readonly stages = new StageTracker(this.index, (key) => this.queue.add(key));
-  private readonly memories = new Map<string, Memory>();
+  private readonly kept = new Map<string, Kept>();
+  /** The workloads whose pods wake them. */
+  private readonly judged = new Set<string>();
   private readonly digests = new Map<string, ChildDigest>();
   private readonly deletedAt = new Map<string, number>();
 
@@ -69,7 +74,8 @@ class Leader extends ClusterView {
       this.touchReaders(id);
     } else if (kind === 'Pod') {
       feed(this.missedPods.sink(), this.options.pinning && metadata.labels['swell/pinned'] === 'pending');
-      for (const key of ownerKeys(object)) if (this.managed.has(key)) this.queue.add(key);
+      for (const key of ownerKeys(object))
+        if (this.judged.has(key) || isHeld({ spec: { template: object } })) this.queue.add(key);
     }
   }
 
@@ -97,55 +103,50 @@ class Leader extends ClusterView {
     const workload = this.managed.has(key) ? this.workloads.get(key)?.workload : undefined;
     if (!workload) return stages.remove(key);
     const ticket = stages.ticket(key);
-    const memory = this.memories.get(workload.uid) ?? { wake: () => this.queue.add(key) };
-    this.memories.set(workload.uid, memory);
-    const { history, earlier, unavailable } = memory;
-    const { decision, children } = this.decideOn(key, { history, earlier, unavailable });
-    const { change, deletions = [], recheckAt = Infinity } = decision;
-    const notices: Json[] = [...decision.notices];
-    let { phase } = decision;
-    stages.waitFor(key, decision.wait);
-    memory.history = decision.history;
-    if (decision.changes.length === 0) memory.earlier = children;
-    try {
-      const refused = this.makeSnapshots(decision.snapshots);
-      memory.unavailable = refused.size > 0 ? new Set([...(unavailable ?? []), ...refused.keys()]) : undefined;
-      for (const error of refused.values()) throw error;
-      if (change) this.write(workload, change.owned);
-      for (const event of change?.events ?? []) this.announce(workload, event);
-      memory.history = change?.history ?? memory.history;
-      if (change?.action === 'roll') memory.earlier = children;
-      const owner = store.get(workload.kind, workload.name);
-      const isDoomed = (pod: Json) =>
-        deletions.some(({ uid }) => uid === pod.metadata.uid) || actionForHeldPod(pod, owner) === 'delete';
-      for (const pod of store.list('Pod').filter(isDoomed)) store.delete(pod);
-      memory.failures = 0;
-      store.clock.setAlarm(Math.max(recheckAt, store.clock.now + 1), memory.wake);
-    } catch (error) {
-      if (!(error instanceof Forbidden)) throw error;
-      const message = `swell will keep trying, but ${error.message}`;
-      notices.push({ reason: 'WriteFailed', message });
-      if (change?.action === 'roll' || change?.action === 'release') {
-        phase = 'Pending';
-        this.noteFailedWrite(workload, message);
+    const kept = this.kept.get(workload.uid) ?? { wake: () => this.queue.add(key) };
+    this.kept.set(workload.uid, kept);
+    const refused: NonNullable<Question['refused']> = {};
+    const notices: Json[] = [];
+    let decision: Decision;
+    for (;;) {
+      const { memory, lastMatched, unavailable } = kept;
+      const decided = this.decideOn(key, { memory, unavailable, refused }, lastMatched);
+      ({ decision } = decided);
+      try {
+        this.carryOut(decided, kept);
+        break;
+      } catch (error) {
+        if (!(error instanceof Forbidden)) throw error;
+        const message = `swell will keep trying, but ${error.message}`;
+        if (notices.length === 0) notices.push({ reason: 'WriteFailed', message });
+        const action = decision.change?.action;
+        if (action !== 'roll' && action !== 'rollback') break;
+        refused[action] = message;
       }
-      memory.failures = (memory.failures ?? 0) + 1;
-      store.clock.setAlarm(store.clock.now + Math.min(60, 2 ** memory.failures) * 1000, memory.wake);
     }
-    stages.report(key, phase, decision.standing, ticket);
+    kept.failures = notices.length > 0 ? (kept.failures ?? 0) + 1 : 0;
+    const retryAt = store.clock.now + Math.min(15, 2 ** kept.failures) * 1000;
+    store.clock.setAlarm(
+      kept.failures > 0 ? retryAt : Math.max(decision.recheckAt ?? Infinity, store.clock.now + 1),
+      kept.wake,
+    );
+    this.judged[decision.watchesPods ? 'add' : 'delete'](key);
+    stages.waitFor(key, decision.wait);
+    stages.report(key, decision.phase, decision.standing, ticket);
+    notices.push(...decision.notices);
     const idOf = ({ reason, message }: Json): string => reason + message;
-    for (const notice of notices) if (!memory.notices?.includes(idOf(notice))) this.announce(workload, notice);
-    memory.notices = notices.map(idOf);
+    for (const notice of notices) if (!kept.notices?.includes(idOf(notice))) this.announce(workload, notice);
+    kept.notices = notices.map(idOf);
   }
 
   /** The pods are listed only if the decision asks for them. */
-  decideOn(key: string, more: Partial<Situation>): { decision: Decision; children: Children; workload: Workload } {
+  decideOn(key: string, more: Partial<Question>, lastMatched?: Children) {
     const { workload } = this.workloads.get(key)!;
-    const policy = readPolicy(workload, more.options ?? this.options, this.catalog.namesIn);
+    const policy = policyOf(workload, more.options ?? this.options, this.catalog.namesIn);
     const children = this.read(childrenToRead(policy));
     const listPods = () => this.store.list('Pod').filter((pod) => isActive(pod) && ownerKeys(pod).includes(key));
     let pods: Pod[] | undefined;
-    const situation: Situation = {
+    const question: Question = {
       evidence: {
         waveHash: null,
         get pods() {
@@ -157,29 +158,34 @@ class Leader extends ClusterView {
       children,
       options: this.options,
       now: this.store.clock.now,
-      missedPods: this.missedPodsOf(key),
-      isCachedByKubelets: this.isCachedByKubelets,
-      goneSince: (id) => this.deletedAt.get(id),
-      peers: { staged: this.stages.peersOf(NAMESPACE, policy), turn: 'go' },
+      sightings: { ...this.sightingsOf(key), lastMatched, goneSince: (id) => this.deletedAt.get(id) },
+      staged: this.stages.peersOf(NAMESPACE, policy),
       ...more,
     };
-    return { decision: decide(situation), children, workload };
+    return { decision: decide(question), question, children, workload };
   }
 
   write({ kind, name }: Workload, owned: OwnedFields) {
     this.store.write(withOwnedFields(this.store.get(kind, name), owned), 'swell');
   }
 
-  private noteFailedWrite(workload: Workload, message: string) {
-    const { owned } = workload;
-    const before = readWaiting(owned);
-    if (before.for === 'write') return;
-    const waiting = writeWaiting(waitingFor(before, 'write', message, this.store.clock.now), owned.waiting);
-    try {
-      this.write(workload, { ...owned, waiting });
-    } catch (error) {
-      if (!(error instanceof Forbidden)) throw error;
-    }
+  private carryOut({ decision, children, workload }: ReturnType<Leader['decideOn']>, kept: Kept) {
+    const { store } = this;
+    const { change, deletions = [] } = decision;
+    kept.memory = decision.memory;
+    if (decision.changes.length === 0) kept.lastMatched = children;
+    const refused = this.makeSnapshots(decision.snapshots);
+    kept.unavailable = refused.size > 0 ? new Set([...(kept.unavailable ?? []), ...refused.keys()]) : undefined;
+    if (change && !isNote(change)) for (const error of refused.values()) throw error;
+    if (change) this.write(workload, change.owned);
+    for (const event of change?.events ?? []) this.announce(workload, event);
+    kept.memory = change?.memory ?? kept.memory;
+    if (change?.action === 'roll') kept.lastMatched = children;
+    const owner = store.get(workload.kind, workload.name);
+    const isDoomed = (pod: Json) =>
+      deletions.some(({ uid }) => uid === pod.metadata.uid) || actionForHeldPod(pod, owner) === 'delete';
+    for (const pod of store.list('Pod').filter(isDoomed)) store.delete(pod);
+    for (const error of refused.values()) throw error;
   }
 
   private read(references: readonly Json[]): Children {
@@ -262,21 +268,23 @@ export class Swell {
   }
 
   /** `swell status`, which has none of the leader's memory. */
-  status(object: Json): { phase?: string; reason: string } {
-    const { phase, reason } = this.evaluate(object).decision;
-    return { phase, reason };
+  status(object: Json): { phase?: string; reason: string; next: string } {
+    const { decision, question } = this.evaluate(object);
+    const { phase, reason } = decision;
+    const next = nextSteps({ question, decision, phase, reason, keyUnknown: false });
+    return { phase, reason, next: next.map(({ command }) => command).join('\n') };
   }
 
   /** `swell approve`. */
   approve(object: Json) {
     const { decision, workload } = this.evaluate(object);
-    const { owned } = workload;
-    const approved = decision.wait || decision.change?.action === 'roll' ? decision.waiting?.content : undefined;
-    if (approved === undefined) throw new Error(`no change is waiting for ${workload.name}: ${decision.reason}`);
-    this.leader!.write(workload, {
-      ...owned,
-      waiting: writeWaiting({ ...readWaiting(owned), approved }, owned.waiting),
-    });
+    const contentId = decision.wait || decision.change?.action === 'roll' ? decision.contentId : undefined;
+    if (contentId === undefined) throw new Error(`no change is waiting for ${workload.name}: ${decision.reason}`);
+    const approval = { is: 'approved', contentId } as const;
+    this.leader!.write(
+      workload,
+      updateWaiting(workload, (waiting) => ({ ...waiting, verdicts: [...waiting.verdicts, approval] })),
+    );
   }
 
   private evaluate(object: Json) {

@@ -39,7 +39,8 @@ const exposed = await new Metrics().render({
   standings: [],
   queueDepth: 0,
   activeReconciles: 0,
-  inFlight: 0, judged: 0,
+  inFlight: 0,
+  judged: 0,
   watches: [],
 });
 t.same(namesIn('Metrics').sort(), exposed.match(/(?<=# TYPE )\w+/g)?.sort());

@@ -124,7 +124,7 @@ for (const kind of workloadKinds) {
     app.setImage('app:2');
     cluster.settle();
     t.same([app.runsOn(), imagesOf(app), app.podsThatRead('wrong')], [all('1'), all('app:2'), tried]);
-    t.match(app.status.reason, 'swell approve');
+    t.match(app.status.next, 'swell approve');
   });
 
   t.test(`${kind}: a new image after a halt keeps the stable pins`, async (t) => {
@@ -135,7 +135,7 @@ for (const kind of workloadKinds) {
     fleet.setImage('app:2');
     cluster.settle();
     t.same([fleet.runsOn(), imagesOf(fleet), fleet.podsThatRead('fatal')], [all('1'), all('app:2'), []]);
-    t.match(fleet.status.reason, 'swell approve');
+    t.match(fleet.status.next, 'swell approve');
   });
 
   t.test(`${kind}: a checksum takes its content through a pause, and a restart button does not`, async (t) => {
@@ -197,7 +197,7 @@ for (const [what, kind, shape] of tooWide) {
     app.setImage('app:2');
     cluster.settle();
     t.same([app.isReadyOn('1'), [...new Set(imagesOf(app))], app.podsThatRead('fatal')], [true, ['app:2'], tried]);
-    t.match(app.status.reason, 'swell approve');
+    t.match(app.status.next, 'swell approve');
   });
 }
 

@@ -80,7 +80,8 @@ t.test('the metrics by namespace have a bounded number of series, which keep the
     standings,
     queueDepth: 0,
     activeReconciles: 0,
-    inFlight: 0, judged: 0,
+    inFlight: 0,
+    judged: 0,
     watches: [],
   });
   t.equal(text.match(/^swell_namespace_/gm)?.length, 150);

@@ -200,9 +200,10 @@ function warningsFor(
   const edits = wanted.changes.filter(({ how }) => how !== 'added' && !update.undo);
   const [skipped] = edits.flatMap(({ label }) => whyHeldBack(situation, state, staged, label) ?? []);
   const approve = `To let that through, run: swell approve -n ${workload.namespace} ${workloadLabel(workload)}`;
-  const kept = live.changes.flatMap(({ label }) => {
-    if (!wanted.withheld.has(label) || live.missing.some((one) => one.label === label)) return [];
-    const verdict = state.verdicts.find((one) => 'label' in one && one.label === label)?.is;
+  const kept = live.resolved.flatMap((one) => {
+    const { label } = one.reference;
+    if (!wanted.withheld.has(label) || one.missing || !differsFromPin(situation, wanted.pins, one)) return [];
+    const verdict = state.verdicts.find((other) => 'label' in other && other.label === label)?.is;
     const why = verdict
       ? `and its live content is ${verdict}`
       : `because ${whyHeldBack(situation, state, staged, label) ?? ''}`;

@@ -1,14 +1,14 @@
 // A StatefulSet waits for an unready pod to become ready, even if the new template is what would fix it.
 import { listSome } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
-import { STATUS_LAG } from '../content/moment.ts';
+import { CLOCK_SLACK, STATUS_LAG } from '../content/moment.ts';
 import { parsePins } from '../content/pins.ts';
 import { isFromTemplate, type Situation } from '../content/situation.ts';
 import type { Ordinals } from '../workload/kinds.ts';
 import type { Notice } from '../workload/names.ts';
 import { isReady, type Pod } from '../workload/pod.ts';
 import type { Workload } from '../workload/workload.ts';
-import { goesBack, isUnfinished, rejectedSnapshots, type State } from './state.ts';
+import { goesBack, isUnfinished, rejectedSnapshots, startOf, type State } from './state.ts';
 import { isJudged } from './trial.ts';
 
 const STILL_FOR = 30_000;
@@ -47,8 +47,10 @@ function stuckFrom({ progress, statusChangedAt = 0 }: Workload, { isParallel }: 
   return isParallel ? statusChangedAt + STATUS_LAG : 0;
 }
 
-/** Its content was taken back, or replaced before its rollout had finished. A pod that once ran well is left to a person. */
-function isAbandoned(pod: Pod, state: State): boolean {
+/** It came with a rollout that never finished, or was taken back. A pod of a revision that has run well is left to a person. */
+function isAbandoned(pod: Pod, { owned }: Workload, state: State): boolean {
+  // It has the content that is being tried, on a template that the user has replaced since.
+  if (isFromTemplate(pod, owned)) return pod.createdAt >= (startOf(state.rollout) ?? Infinity) - CLOCK_SLACK;
   const rejected = rejectedSnapshots(state);
   return (
     state.earlier.some(({ stamp, wasWhole }) => stamp === pod.stamp && !wasWhole) ||
@@ -71,8 +73,7 @@ export function findStuckPods(situation: Situation, state: State): Stuck {
   const abandoned = stuck.filter(
     (pod) =>
       isUnfinished(state.rollout) &&
-      !isFromTemplate(pod, workload.owned) &&
-      isAbandoned(pod, state) &&
+      isAbandoned(pod, workload, state) &&
       Number(/\d+$/.exec(pod.name)?.[0]) >= (firstUpdated ?? 0),
   );
   const needsPartition = firstUpdated === undefined && abandoned.some(({ revision }) => revision === currentRevision);

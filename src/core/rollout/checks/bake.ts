@@ -40,7 +40,7 @@ export function hasBaked({ situation, status, baseline, pods = [], isOut, deadli
   const reason = `baking: its pods have to stay available, with no restart, for ${formatDuration(bakeTime)}`;
   const bake = bakeOf(status);
   // The workload's status may be a moment behind its pods.
-  if (!bake || pods.some((pod) => !isReady(pod) && lastDisturbance(pod) <= bake.mark)) return { is: 'wait', reason };
+  if (!bake || (situation.workload.progress.state === 'done' && !pods.every(isReady))) return { is: 'wait', reason };
   const until = bake.since + bake.length;
   if (situation.now >= until) return PASS;
   if (situation.now < deadline || bake.tries < MAX_TRIES)
