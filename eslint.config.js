@@ -2,6 +2,7 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
+import { noImportCycles } from './scripts/no-import-cycles.js';
 
 // Each layer of src/, with the layers that it may import. Everything points towards core and lib.
 const layers = {
@@ -13,8 +14,19 @@ const layers = {
   controller: ['lib', 'core', 'kube', 'cluster', 'telemetry'],
   webhook: ['lib', 'core', 'kube', 'cluster', 'telemetry'],
 };
+// The folders of src/core/. Each may import only those before it.
+const coreFolders = ['workload', 'policy', 'warnings', 'content', 'rollout', 'stored', 'decide', 'admission'];
+
+const forbid = (names, message) => ({ regex: `^(\\.\\./)+(${names.join('|')})[/.]`, message });
+const restrict = (folder, ...patterns) => ({
+  files: [`src/${folder}/**`],
+  rules: { 'no-restricted-imports': ['error', { patterns }] },
+});
 const outside = (layer) =>
-  [...Object.keys(layers), 'cli', 'preview', 'app'].filter((name) => ![layer, ...layers[layer]].includes(name));
+  forbid(
+    [...Object.keys(layers), 'cli', 'preview', 'app'].filter((name) => ![layer, ...layers[layer]].includes(name)),
+    `${layer} may import: ${layers[layer].join(', ')}.`,
+  );
 const noInputOrOutput = { regex: '^(node:(?!crypto$|util$)|pino$|fastify$)', message: 'core is pure.' };
 
 export default defineConfig(
@@ -45,23 +57,23 @@ export default defineConfig(
       ],
     },
   },
-  Object.entries(layers).map(([layer, allowed]) => ({
-    files: [`src/${layer}/**`],
-    rules: {
-      'no-restricted-imports': [
-        'error',
-        {
-          patterns: [
-            {
-              regex: `^(\\.\\./)+(${outside(layer).join('|')})[/.]`,
-              message: `${layer} may import: ${allowed.join(', ')}.`,
-            },
-            ...(layer === 'core' ? [noInputOrOutput] : []),
-          ],
-        },
-      ],
-    },
-  })),
+  Object.keys(layers).map((layer) => restrict(layer, outside(layer))),
+  coreFolders.map((folder, index) =>
+    restrict(
+      `core/${folder}`,
+      outside('core'),
+      noInputOrOutput,
+      forbid(
+        ['admission', ...coreFolders.slice(index + 1)],
+        `In core/, imports go towards ${coreFolders[0]}/: ${coreFolders.join(', ')}.`,
+      ),
+    ),
+  ),
+  {
+    files: ['src/**'],
+    plugins: { swell: { rules: { 'no-import-cycles': noImportCycles } } },
+    rules: { 'swell/no-import-cycles': 'error' },
+  },
   {
     files: ['src/core/**'],
     rules: {
