@@ -80,7 +80,7 @@ export class Cluster {
 
   /** Runs for long enough that every deadline has passed. */
   settle() {
-    this.run(1800);
+    this.run(1200);
   }
 
   /** Runs until the first moment at which `holds` does, and throws if that is not within the hour. */

@@ -83,7 +83,10 @@ export class Container {
   }
 
   private start(now: number, conduct: Conduct | string) {
-    if (typeof conduct === 'string') return this.wait(conduct);
+    if (typeof conduct === 'string') {
+      this.wait(conduct);
+      return;
+    }
     if (this.state.terminated) this.lastState = this.state;
     this.run = { ...conduct, startedAt: now };
     this.state = { running: { startedAt: timestamp(now) } };

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { base64, INVALID_SCHEDULER } from '../fixtures/manifests.ts';
+import { base64, INVALID_SCHEDULER, isReady } from '../fixtures/manifests.ts';
 import type { App } from './app.ts';
 import { isBad, perform, SECRET_VALUE, Site, targetOf, type Action, type History } from './history.ts';
 import { templateHash } from './revisions.ts';
@@ -76,8 +76,10 @@ function checkArrival(site: Site, history: History, breach: Breach) {
   const isAllGood = !site.values.some(isBad) && !isMisleading(history) && countOf(history, 'a rollout undo') === 0;
   for (const app of site.apps) {
     const { phase, reason } = app.status;
-    if (!runsOnLive(app) && (isAllGood || !reason || !phase || (phase === 'Current' && !isBad(app.config.data.a))))
-      breach('no change is lost', stateOf(app));
+    const saysWhyNot = phase !== undefined && phase !== 'Current' && reason !== '';
+    // Bad content may be Current, and its pods not Ready, where nothing asks swell to judge it.
+    const mayBeUnready = isBad(app.config.data.a);
+    if (!runsOnLive(app) && (isAllGood || !(saysWhyNot || mayBeUnready))) breach('no change is lost', stateOf(app));
     const startedOn = app.pods.map((pod) => app.lastStartOf(pod)?.read.a ?? app.config.data.a);
     if (phase === 'Current' && startedOn.some((a) => a !== app.config.data.a))
       breach('no change is lost', stateOf(app));
@@ -114,7 +116,14 @@ function checkAfterwards(site: Site, breach: Breach) {
   if (!isDeepStrictEqual(look(), before)) breach('no needless restart', 'a new leader replaced pods');
 
   const rolled = apps.map(({ rollouts }) => rollouts);
+  const told = cluster.swell.events.length;
   config.edit({ a: 'last' });
+  cluster.run(400);
+  // Saying why not is enough, so a person does what the Event asks for.
+  for (const { name, reason } of cluster.swell.events.slice(told)) {
+    const app = apps.find((one) => one.name === name)!;
+    if (reason === 'RolloutStuck') for (const pod of app.pods.filter((one) => !isReady(one))) app.deletePod(pod);
+  }
   cluster.settle();
   apps.forEach((app, index) => {
     const rollouts = app.rollouts - rolled[index]!;

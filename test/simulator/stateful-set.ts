@@ -19,7 +19,10 @@ function movePods(pass: Pass, set: Json, current: string, update: string) {
 
   for (let ordinal = 0; ordinal < replicas; ordinal++) {
     const pod = podAt(ordinal);
-    if (pod && hasFailed(pod)) return store.delete(pod);
+    if (pod && hasFailed(pod)) {
+      store.delete(pod);
+      return;
+    }
     const revision = ordinal < firstUpdated ? current : update;
     const name = `${set.metadata.name}-${ordinal}`;
     if (!pod) createPod(store, set, templateOf(store.get('ControllerRevision', revision)), { name, revision });
@@ -36,7 +39,10 @@ function movePods(pass: Pass, set: Json, current: string, update: string) {
   if (updateStrategy.type === 'OnDelete') return;
   for (let ordinal = replicas - 1; ordinal >= (partition ?? 0); ordinal--) {
     const pod = podAt(ordinal);
-    if (revisionOf(pod) !== update && !isTerminating(pod)) return store.delete(pod);
+    if (revisionOf(pod) !== update && !isTerminating(pod)) {
+      store.delete(pod);
+      return;
+    }
     if (!isUp(pod)) return;
   }
 }

@@ -95,7 +95,10 @@ class Leader extends ClusterView {
   reconcile(key: string) {
     const { store, stages } = this;
     const workload = this.managed.has(key) ? this.workloads.get(key)?.workload : undefined;
-    if (!workload) return stages.remove(key);
+    if (!workload) {
+      stages.remove(key);
+      return;
+    }
     const ticket = stages.ticket(key);
     const memory = this.memories.get(workload.uid) ?? { wake: () => this.queue.add(key) };
     this.memories.set(workload.uid, memory);

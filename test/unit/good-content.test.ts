@@ -1,7 +1,7 @@
-import t from 'tap';
 import { fromConfigMap, PINNED, workloadKinds } from '../fixtures/manifests.ts';
 import type { App } from '../simulator/app.ts';
 import { Cluster } from '../simulator/cluster.ts';
+import { scenario } from '../simulator/scenario.ts';
 import { all, currentOn, deployPinned, ONLY_KEY_A, TAKEN_BACK, TWO_AT_A_TIME } from '../simulator/shapes.ts';
 
 // Good content arrives, and is not blamed for trouble that has another cause.
@@ -16,7 +16,7 @@ const delivered = (value: string, pods = 3) => ({ phase: 'Current', runsOn: Arra
 for (const kind of workloadKinds) {
   for (const isAway of [false, true]) {
     const meanwhile = isAway ? ', while swell is away,' : '';
-    t.test(`${kind}: a pod that gets a node after the deadline${meanwhile} has its usual time to start`, async (t) => {
+    scenario(`${kind}: a pod that gets a node after the deadline${meanwhile} has its usual time to start`, (t) => {
       const { cluster, app } = deployPinned(kind, SLOW);
       cluster.setNodes('full');
       app.config.edit({ a: '2' });
@@ -31,14 +31,14 @@ for (const kind of workloadKinds) {
     });
   }
 
-  t.test(`${kind}: an app that restarts three times at every start gets its edit`, async (t) => {
+  scenario(`${kind}: an app that restarts three times at every start gets its edit`, (t) => {
     const { cluster, app } = deployPinned(kind, { program: ({ restarts }) => restarts < 3 && 'fatal' });
     app.config.edit({ a: '2' });
     cluster.settle();
     t.same(delivery(app), delivered('2'));
   });
 
-  t.test(`${kind}: two ConfigMaps that changed together go out together once a typo in one is fixed`, async (t) => {
+  scenario(`${kind}: two ConfigMaps that changed together go out together once a typo in one is fixed`, (t) => {
     const cluster = new Cluster();
     const other = cluster.configMap('other', { c: '1' });
     const app = cluster.deploy(kind, { annotations: PINNED, alsoReads: [other] });
@@ -55,7 +55,7 @@ for (const kind of workloadKinds) {
     );
   });
 
-  t.test(`${kind}: content that was rejected, approved and has baked can be gone back to by an undo`, async (t) => {
+  scenario(`${kind}: content that was rejected, approved and has baked can be gone back to by an undo`, (t) => {
     let isBackendReady = false;
     const { cluster, app } = deployPinned(kind, {
       program: ({ read }) => read.a === '2' && !isBackendReady && 'fatal',
@@ -74,7 +74,7 @@ for (const kind of workloadKinds) {
   });
 
   for (const when of ['before', 'after']) {
-    t.test(`${kind}: a fix that only removes a key is tried, after an undo ${when} swell went down`, async (t) => {
+    scenario(`${kind}: a fix that only removes a key is tried, after an undo ${when} swell went down`, (t) => {
       const { cluster, app } = deployPinned(kind);
       app.config.edit({ a: '2', extra: 'wrong' });
       cluster.settle();
@@ -90,7 +90,7 @@ for (const kind of workloadKinds) {
     });
   }
 
-  t.test(`${kind}: healthy pods stay when a bad edit is reverted, though an unread key changed earlier`, async (t) => {
+  scenario(`${kind}: healthy pods stay when a bad edit is reverted, though an unread key changed earlier`, (t) => {
     const { cluster, app } = deployPinned(kind, ONLY_KEY_A);
     app.config.edit({ b: '2' });
     cluster.run(60);
@@ -103,7 +103,7 @@ for (const kind of workloadKinds) {
     t.same([app.outcome, app.podUids.filter((uid) => before.includes(uid))], [currentOn('1'), healthy]);
   });
 
-  t.test(`${kind}: a Secret rolls with the pin after a cleaner has deleted the pinned ConfigMap`, async (t) => {
+  scenario(`${kind}: a Secret rolls with the pin after a cleaner has deleted the pinned ConfigMap`, (t) => {
     const { cluster, app } = deployPinned(kind);
     app.config.delete();
     cluster.run(120);
@@ -112,7 +112,7 @@ for (const kind of workloadKinds) {
     t.same([app.runsOn(), app.runsOn('password'), app.rollouts], [all('1'), all('2'), 1]);
   });
 
-  t.test(`${kind}: a new template brings an injected container the keys that only it reads`, async (t) => {
+  scenario(`${kind}: a new template brings an injected container the keys that only it reads`, (t) => {
     const cluster = new Cluster();
     cluster.store.webhooks.unshift(({ object }) => {
       if (object.kind !== 'Pod') return object;
@@ -130,7 +130,7 @@ for (const kind of workloadKinds) {
 }
 
 for (const kind of scalableKinds) {
-  t.test(`${kind}: a pod that is added in the bake, and gets a node late, has its usual time to start`, async (t) => {
+  scenario(`${kind}: a pod that is added in the bake, and gets a node late, has its usual time to start`, (t) => {
     const { cluster, app } = deployPinned(kind, SLOW);
     app.config.edit({ a: '2' });
     cluster.until(() => app.isReadyOn('2'));
@@ -143,7 +143,7 @@ for (const kind of scalableKinds) {
     t.same(delivery(app), delivered('2', 4));
   });
 
-  t.test(`${kind}: a pod that is starting when swell returns to an old bake has its usual time`, async (t) => {
+  scenario(`${kind}: a pod that is starting when swell returns to an old bake has its usual time`, (t) => {
     const { cluster, app } = deployPinned(kind, SLOW);
     app.config.edit({ a: '2' });
     cluster.until(() => app.isReadyOn('2'));
@@ -157,7 +157,7 @@ for (const kind of scalableKinds) {
     t.same(delivery(app), delivered('2', 4));
   });
 
-  t.test(`${kind}: an init container's one retry is not blamed when an added pod finds no node`, async (t) => {
+  scenario(`${kind}: an init container's one retry is not blamed when an added pod finds no node`, (t) => {
     const { cluster, app } = deployPinned(kind, {
       pod: { initContainers: [{ name: 'init', image: 'init', envFrom: [fromConfigMap('web-config')] }] },
       program: ({ container, restarts, read }) => container === 'init' && read.a === '2' && restarts === 0 && 'fatal',
@@ -172,7 +172,7 @@ for (const kind of scalableKinds) {
   });
 
   for (const [when, seconds] of Object.entries({ 'while it is tried': 6, 'after its rollback': 300 })) {
-    t.test(`${kind}: a ConfigMap ends up with the only image that understands it, which comes ${when}`, async (t) => {
+    scenario(`${kind}: a ConfigMap ends up with the only image that understands it, which comes ${when}`, (t) => {
       const { cluster, app } = deployPinned(kind, {
         program: ({ read, image }) => read.a === '2' && image === 'app:1' && 'fatal',
       });
@@ -189,7 +189,7 @@ for (const kind of scalableKinds) {
 // A StatefulSet would wait for the pod with the bad image, whatever the undo says.
 for (const kind of ['Deployment', 'DaemonSet']) {
   for (const [when, seconds] of Object.entries({ 'at once': 10, 'after its third restart': 90 })) {
-    t.test(`${kind}: an image that crashes during the bake, and is undone ${when}, rejects nothing`, async (t) => {
+    scenario(`${kind}: an image that crashes during the bake, and is undone ${when}, rejects nothing`, (t) => {
       const { cluster, app } = deployPinned(kind);
       app.config.edit({ a: '2' });
       cluster.until(() => app.isReadyOn('2'));
@@ -203,7 +203,7 @@ for (const kind of ['Deployment', 'DaemonSet']) {
   }
 }
 
-t.test("a DaemonSet's pod that crashed on its node before the edit is not held against the edit", async (t) => {
+scenario("a DaemonSet's pod that crashed on its node before the edit is not held against the edit", (t) => {
   const { cluster, app } = deployPinned('DaemonSet', { spec: TWO_AT_A_TIME });
   cluster.setNodes('crashing', 'node-1');
   app.restartContainer(app.pods.find(({ spec }) => spec.nodeName === 'node-1'));
@@ -214,7 +214,7 @@ t.test("a DaemonSet's pod that crashed on its node before the edit is not held a
 });
 
 for (const state of ['dead', 'stalled'] as const) {
-  t.test(`a DaemonSet with a ${state} node goes back to the last edit that ran on all the others`, async (t) => {
+  scenario(`a DaemonSet with a ${state} node goes back to the last edit that ran on all the others`, (t) => {
     const { cluster, app } = deployPinned('DaemonSet', { spec: TWO_AT_A_TIME });
     cluster.setNodes(state, 'node-1');
     app.config.edit({ a: '2' });

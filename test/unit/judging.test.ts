@@ -1,7 +1,7 @@
-import t from 'tap';
 import { OPT_IN, PAUSED, PINNED, workloadKinds } from '../fixtures/manifests.ts';
 import type { App, AppShape } from '../simulator/app.ts';
 import { Cluster } from '../simulator/cluster.ts';
+import { scenario } from '../simulator/scenario.ts';
 import { all, currentOn, deployPinned, everyShape, RECREATE, TAKEN_BACK } from '../simulator/shapes.ts';
 
 // What is blamed, what is gone back to, and what earns rejected content another try.
@@ -18,7 +18,7 @@ function afterRollback(kind: string, shape?: AppShape) {
 }
 
 for (const [name, kind, spec] of everyShape) {
-  t.test(`${name}: a bad edit is taken back though a Secret changed with it`, async (t) => {
+  scenario(`${name}: a bad edit is taken back though a Secret changed with it`, (t) => {
     const { cluster, app } = deployPinned(kind, { spec });
     app.config.edit({ a: 'fatal' });
     app.secret.edit({ password: '2' });
@@ -26,7 +26,7 @@ for (const [name, kind, spec] of everyShape) {
     t.same([app.outcome, app.runsOn('password')], [TAKEN_BACK, all('2')]);
   });
 
-  t.test(`${name}: a Helm upgrade to a bad value is taken back through the pins, and its checksum stays`, async (t) => {
+  scenario(`${name}: a Helm upgrade to a bad value is taken back through the pins, and its checksum stays`, (t) => {
     const { cluster, app } = deployPinned(kind, { spec });
     app.helmUpgrade({ a: 'fatal' }, { chart: '1.1.0' });
     const checksum = checksumOf(app);
@@ -39,7 +39,7 @@ for (const [name, kind, spec] of everyShape) {
 }
 
 for (const kind of workloadKinds) {
-  t.test(`${kind}: bad content that came with a new image stops, and waits for a person`, async (t) => {
+  scenario(`${kind}: bad content that came with a new image stops, and waits for a person`, (t) => {
     const { cluster, app } = deployPinned(kind);
     app.helmUpgrade({ a: 'fatal' }, { image: 'app:2' });
     cluster.settle();
@@ -47,7 +47,7 @@ for (const kind of workloadKinds) {
     t.equal(app.podsThatRead('fatal').length, 1);
   });
 
-  t.test(`${kind}: a rollback whose pods fail as before stops, and withdraws the rejection for good`, async (t) => {
+  scenario(`${kind}: a rollback whose pods fail as before stops, and withdraws the rejection for good`, (t) => {
     const { cluster, app } = deployPinned(kind);
     app.config.edit({ a: '2' });
     app.secret.edit({ password: 'fatal' });
@@ -72,7 +72,7 @@ for (const kind of workloadKinds) {
     'a rollout restart': (app) => app.rolloutRestart(),
   };
   for (const [what, change] of Object.entries(noReasons)) {
-    t.test(`${kind}: ${what} is no new try for rejected content, and goes out on the old pins`, async (t) => {
+    scenario(`${kind}: ${what} is no new try for rejected content, and goes out on the old pins`, (t) => {
       const { cluster, app, tried } = afterRollback(kind);
       change(app);
       cluster.settle();
@@ -80,7 +80,7 @@ for (const kind of workloadKinds) {
     });
   }
 
-  t.test(`${kind}: a change of any ConfigMap of a rejected set is a new try for all of it`, async (t) => {
+  scenario(`${kind}: a change of any ConfigMap of a rejected set is a new try for all of it`, (t) => {
     const cluster = new Cluster();
     const other = cluster.configMap('other', { c: '1' });
     const app = cluster.deploy(kind, {
@@ -96,7 +96,7 @@ for (const kind of workloadKinds) {
     t.same([app.outcome, app.runsOn('c')], [currentOn('2'), all('2')]);
   });
 
-  t.test(`${kind}: an approval wipes the rejection`, async (t) => {
+  scenario(`${kind}: an approval wipes the rejection`, (t) => {
     let isBackendReady = false;
     const { cluster, app } = deployPinned(kind, {
       program: ({ read }) => read.a === '2' && !isBackendReady && 'fatal',
@@ -114,7 +114,7 @@ for (const kind of workloadKinds) {
     t.same(app.outcome, currentOn('2'), 'the same content is welcome later too');
   });
 
-  t.test(`${kind}: a new image after an undo keeps the stable pins`, async (t) => {
+  scenario(`${kind}: a new image after an undo keeps the stable pins`, (t) => {
     const { cluster, app } = deployPinned(kind);
     app.config.edit({ a: 'wrong' });
     cluster.run(300);
@@ -127,7 +127,7 @@ for (const kind of workloadKinds) {
     t.match(app.status.reason, 'swell approve');
   });
 
-  t.test(`${kind}: a new image after a halt keeps the stable pins`, async (t) => {
+  scenario(`${kind}: a new image after a halt keeps the stable pins`, (t) => {
     const cluster = new Cluster();
     const { fleet, config } = cluster.deployStages({ kind, annotations: PINNED });
     config.edit({ a: 'fatal' });
@@ -138,7 +138,7 @@ for (const kind of workloadKinds) {
     t.match(fleet.status.reason, 'swell approve');
   });
 
-  t.test(`${kind}: a checksum takes its content through a pause, and a restart button does not`, async (t) => {
+  scenario(`${kind}: a checksum takes its content through a pause, and a restart button does not`, (t) => {
     const { cluster, app } = deployPinned(kind, { annotations: PAUSED });
     app.config.edit({ a: '2' });
     cluster.run(60);
@@ -150,7 +150,7 @@ for (const kind of workloadKinds) {
     t.same([app.outcome, app.rollouts], [currentOn('3'), 2]);
   });
 
-  t.test(`${kind}: a restart button takes the live content with it if nothing holds that`, async (t) => {
+  scenario(`${kind}: a restart button takes the live content with it if nothing holds that`, (t) => {
     const { cluster, app } = deployPinned(kind);
     app.config.edit({ a: '2' });
     app.rolloutRestart();
@@ -158,7 +158,7 @@ for (const kind of workloadKinds) {
     t.same([app.outcome, app.rollouts], [currentOn('2'), 1]);
   });
 
-  t.test(`${kind}: content that has baked is what the next bad edit goes back to`, async (t) => {
+  scenario(`${kind}: content that has baked is what the next bad edit goes back to`, (t) => {
     const { cluster, app } = deployPinned(kind);
     for (const a of ['2', 'crash']) {
       app.config.edit({ a });
@@ -167,7 +167,7 @@ for (const kind of workloadKinds) {
     t.same(app.outcome, { phase: 'RolledBack', runsOn: all('2') });
   });
 
-  t.test(`${kind}: a pod gets at least a minute to start, however quick the old ones were`, async (t) => {
+  scenario(`${kind}: a pod gets at least a minute to start, however quick the old ones were`, (t) => {
     const spec = kind === 'Deployment' ? { progressDeadlineSeconds: 20 } : {};
     const { cluster, app } = deployPinned(kind, { spec }, { rolloutDeadline: 20_000 });
     app.config.edit({ a: 'slow' });
@@ -177,7 +177,7 @@ for (const kind of workloadKinds) {
 }
 
 for (const kind of ['Deployment', 'StatefulSet']) {
-  t.test(`${kind}: a hotfix image tries rejected content on one pod, and then gets the stable pins`, async (t) => {
+  scenario(`${kind}: a hotfix image tries rejected content on one pod, and then gets the stable pins`, (t) => {
     const { cluster, app, tried } = afterRollback(kind);
     app.setImage('app:2');
     cluster.settle();
@@ -192,7 +192,7 @@ const tooWide: [string, string, AppShape][] = [
   ['a StatefulSet of one', 'StatefulSet', { replicas: 1 }],
 ];
 for (const [what, kind, shape] of tooWide) {
-  t.test(`a hotfix image keeps the stable pins in ${what}`, async (t) => {
+  scenario(`a hotfix image keeps the stable pins in ${what}`, (t) => {
     const { cluster, app, tried } = afterRollback(kind, shape);
     app.setImage('app:2');
     cluster.settle();
@@ -203,7 +203,7 @@ for (const [what, kind, shape] of tooWide) {
 
 const waysToLeave = { 'opting out': { [OPT_IN]: undefined }, 'turning pinning off': { 'swell/pin': 'false' } };
 for (const [way, annotations] of Object.entries(waysToLeave)) {
-  t.test(`${way} restarts no pod onto content that is paused`, async (t) => {
+  scenario(`${way} restarts no pod onto content that is paused`, (t) => {
     const { cluster, app } = deployPinned('Deployment', { annotations: PAUSED });
     app.config.edit({ a: '2' });
     cluster.run(60);
@@ -212,7 +212,7 @@ for (const [way, annotations] of Object.entries(waysToLeave)) {
     t.same([app.runsOn(), app.podsThatRead('2')], [all('1'), []]);
   });
 
-  t.test(`${way} restarts no pod onto content that is halted`, async (t) => {
+  scenario(`${way} restarts no pod onto content that is halted`, (t) => {
     const cluster = new Cluster();
     const { fleet, config } = cluster.deployStages({ annotations: PINNED });
     config.edit({ a: 'fatal' });
@@ -222,7 +222,7 @@ for (const [way, annotations] of Object.entries(waysToLeave)) {
     t.same([fleet.runsOn(), fleet.podsThatRead('fatal')], [all('1'), []]);
   });
 
-  t.test(`${way} restarts no pod onto content that a lower stage is trying`, async (t) => {
+  scenario(`${way} restarts no pod onto content that a lower stage is trying`, (t) => {
     const cluster = new Cluster();
     const { canary, fleet, config } = cluster.deployStages({ annotations: PINNED });
     config.edit({ a: 'fatal' });

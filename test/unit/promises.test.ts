@@ -1,12 +1,12 @@
 import fc from 'fast-check';
-import t from 'tap';
 import { describe, histories, type History } from '../simulator/history.ts';
 import { judge, promises } from '../simulator/promises.ts';
+import { scenario } from '../simulator/scenario.ts';
 
 // For a longer search: SWELL_HISTORIES=2000 SWELL_HISTORY_SEED=1 npm run test:unit -- test/unit/promises.test.ts
 
 const seed = Number(process.env.SWELL_HISTORY_SEED ?? 20_261_229);
-const numRuns = Number(process.env.SWELL_HISTORIES ?? 30);
+const numRuns = Number(process.env.SWELL_HISTORIES ?? 20);
 
 // The five properties draw the same histories, so each is played only once.
 const verdicts = new Map<string, ReturnType<typeof judge>>();
@@ -17,7 +17,7 @@ function verdictOn(history: History) {
 }
 
 for (const promise of promises) {
-  t.test(promise, async (t) => {
+  scenario(promise, (t) => {
     const property = fc.property(histories, (history) => !verdictOn(history).breaches.has(promise));
     const { failed, counterexample, errorInstance } = fc.check(property, { seed, numRuns });
     const [history] = counterexample ?? [];

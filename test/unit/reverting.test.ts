@@ -1,4 +1,3 @@
-import t from 'tap';
 import {
   configMapKey,
   fromConfigMap,
@@ -13,6 +12,7 @@ import {
 } from '../fixtures/manifests.ts';
 import type { App } from '../simulator/app.ts';
 import { Cluster } from '../simulator/cluster.ts';
+import { scenario } from '../simulator/scenario.ts';
 import { all, currentOn, deploy } from '../simulator/shapes.ts';
 
 // Which pods are replaced follows from what they started on. Where swell has no record of that, it goes by the
@@ -37,7 +37,7 @@ const starts = {
 };
 for (const kind of workloadKinds) {
   for (const [what, start] of Object.entries(starts)) {
-    t.test(`${kind}: if ${what} during a pause and the edit is reverted, it rolls once`, async (t) => {
+    scenario(`${kind}: if ${what} during a pause and the edit is reverted, it rolls once`, (t) => {
       const { cluster, app } = deploy(kind, { annotations: PAUSED });
       inTurn(cluster, editOf(app, '2'), () => start(app), editOf(app, '1'));
       t.match(app.events('RolloutPending').at(-1), /since been reverted/);
@@ -49,7 +49,7 @@ for (const kind of workloadKinds) {
   }
 }
 
-t.test('a container that restarts while an edit settles is replaced though that is reverted', async (t) => {
+scenario('a container that restarts while an edit settles is replaced though that is reverted', (t) => {
   const { cluster, app } = deploy('Deployment', { annotations: { 'swell/settle': '25s' } });
   inTurn(cluster, editOf(app, '2'), () => app.restartContainer(), editOf(app, '1'));
   cluster.run(300);
@@ -58,7 +58,7 @@ t.test('a container that restarts while an edit settles is replaced though that 
 
 for (const restarts of [true, false]) {
   const what = restarts ? 'replaces a pod that started meanwhile' : 'restarts nothing if no pod started meanwhile';
-  t.test(`a revert that comes while swell is down ${what}`, async (t) => {
+  scenario(`a revert that comes while swell is down ${what}`, (t) => {
     const { cluster, app } = deploy('Deployment', { annotations: PAUSED });
     inTurn(cluster, editOf(app, '2'), () => restarts && app.restartContainer());
     cluster.swell.stop();
@@ -68,7 +68,7 @@ for (const restarts of [true, false]) {
     t.same([app.outcome, app.rollouts, app.events('ConfigReverted').length], [currentOn('1'), +restarts, +restarts]);
   });
 
-  t.test(`a revert after many edits ${restarts ? 'replaces a pod that restarted' : 'keeps the pods'}`, async (t) => {
+  scenario(`a revert after many edits ${restarts ? 'replaces a pod that restarted' : 'keeps the pods'}`, (t) => {
     const { cluster, app } = deploy('Deployment');
     const pods = app.podUids;
     const setPaused = (paused: boolean) => () => app.patch(({ spec }) => (spec.paused = paused));
@@ -83,7 +83,7 @@ for (const restarts of [true, false]) {
   });
 }
 
-t.test('a failed rollout whose stuck pod starts after a revert is not announced as completed', async (t) => {
+scenario('a failed rollout whose stuck pod starts after a revert is not announced as completed', (t) => {
   const { cluster, app } = deploy('Deployment', { replicas: 1 });
   app.config.edit({ a: 'broken' });
   cluster.until(() => app.events('RolloutFailed').length);
@@ -95,7 +95,7 @@ t.test('a failed rollout whose stuck pod starts after a revert is not announced 
 });
 
 for (const how of ['undo', 'replace']) {
-  t.test(`going back by ${how} from a version with a new Secret and a bad image keeps the healthy pods`, async (t) => {
+  scenario(`going back by ${how} from a version with a new Secret and a bad image keeps the healthy pods`, (t) => {
     const { cluster, app } = deploy('Deployment', { container: CONFIG_ONLY });
     const [pods, { template }] = [app.podUids, app.object.spec];
     inTurn(
@@ -108,7 +108,7 @@ for (const how of ['undo', 'replace']) {
   });
 }
 
-t.test('opting in a workload that reads nothing restarts nothing, and warns', async (t) => {
+scenario('opting in a workload that reads nothing restarts nothing, and warns', (t) => {
   const { cluster, app } = deploy('Deployment', { optIn: false, container: { envFrom: [] } });
   t.match(app.annotate({ [OPT_IN]: 'true' }), [/nothing to follow/]);
   cluster.run(60);
@@ -122,7 +122,7 @@ const withSidecar = (side: object) => ({
   ],
 });
 
-t.test('the restart of a container that does not read the content counts for nothing', async (t) => {
+scenario('the restart of a container that does not read the content counts for nothing', (t) => {
   const { cluster, app } = deploy('Deployment', { pod: withSidecar({}), annotations: PAUSED });
   inTurn(cluster, editOf(app, '2'), () => app.restartContainer(app.pods[0], 'side'), editOf(app, '1'));
   app.annotate(RESUMED);
@@ -130,7 +130,7 @@ t.test('the restart of a container that does not read the content counts for not
   t.same([app.outcome, app.rollouts], [currentOn('1'), 0]);
 });
 
-t.test("a container's restart counts while another container is blocked", async (t) => {
+scenario("a container's restart counts while another container is blocked", (t) => {
   const { cluster, app } = deploy('Deployment', { pod: withSidecar({ env: [configMapKey('web-config', 'b')] }) });
   inTurn(
     cluster,
@@ -144,7 +144,7 @@ t.test("a container's restart counts while another container is blocked", async 
 });
 
 for (const how of ['an undo', 'a revert']) {
-  t.test(`a pod that ${how} brings back is still known to be older than an excluded change`, async (t) => {
+  scenario(`a pod that ${how} brings back is still known to be older than an excluded change`, (t) => {
     const { cluster, app } = deploy('Deployment', { annotations: { 'swell/exclude': 'configmap/web-config' } });
     const pods = app.podUids;
     inTurn(
@@ -161,7 +161,7 @@ for (const how of ['an undo', 'a revert']) {
 }
 
 for (const how of ['removes the stamp', 'replaces the workload']) {
-  t.test(`when something ${how}, that is no first adoption`, async (t) => {
+  scenario(`when something ${how}, that is no first adoption`, (t) => {
     const { cluster, app } = deploy('Deployment', AUTO, RELOADER);
     app.config.edit({ a: '2' });
     cluster.run(60);
@@ -173,7 +173,7 @@ for (const how of ['removes the stamp', 'replaces the workload']) {
   });
 }
 
-t.test('one write that adds match and changes the data rolls', async (t) => {
+scenario('one write that adds match and changes the data rolls', (t) => {
   const search = { optIn: false, annotations: { 'reloader.stakater.com/search': 'true' } };
   const { cluster, app } = deploy('Deployment', search, RELOADER);
   app.config.annotate({ 'reloader.stakater.com/match': 'true' }, { a: '2' });
@@ -183,7 +183,7 @@ t.test('one write that adds match and changes the data rolls', async (t) => {
 
 for (const isEdited of [true, false]) {
   const what = isEdited ? 'rolls if pods started before its edit' : 'restarts nothing if it has not changed since';
-  t.test(`a required Secret that came while swell was down ${what}`, async (t) => {
+  scenario(`a required Secret that came while swell was down ${what}`, (t) => {
     const cluster = new Cluster(RELOADER);
     const app = cluster.deploy('Deployment', { ...AUTO, secret: cluster.secret('late') });
     cluster.swell.stop();
@@ -197,26 +197,23 @@ for (const isEdited of [true, false]) {
     t.same([app.runsOn('password'), app.rollouts], isEdited ? [all('2'), 1] : [all('1'), 0]);
   });
 
-  t.test(
-    `the end of an exclusion ${isEdited ? 'rolls if' : 'restarts nothing unless'} the content changed`,
-    async (t) => {
-      const { cluster, app } = deploy('Deployment');
-      inTurn(
-        cluster,
-        () => app.annotate({ 'swell/exclude': app.config.label }),
-        () => isEdited && app.config.edit({ a: '2' }),
-      );
-      t.match(app.events('InvalidAnnotation'), [/read only by environment or subPath/]);
-      t.match(app.status, { phase: 'Current', reason: isEdited ? /not counting what is excluded/ : String });
-      app.annotate({ 'swell/exclude': undefined });
-      cluster.run(300);
-      t.same([app.outcome, app.rollouts], isEdited ? [currentOn('2'), 1] : [currentOn('1'), 0]);
-    },
-  );
+  scenario(`the end of an exclusion ${isEdited ? 'rolls if' : 'restarts nothing unless'} the content changed`, (t) => {
+    const { cluster, app } = deploy('Deployment');
+    inTurn(
+      cluster,
+      () => app.annotate({ 'swell/exclude': app.config.label }),
+      () => isEdited && app.config.edit({ a: '2' }),
+    );
+    t.match(app.events('InvalidAnnotation'), [/read only by environment or subPath/]);
+    t.match(app.status, { phase: 'Current', reason: isEdited ? /not counting what is excluded/ : String });
+    app.annotate({ 'swell/exclude': undefined });
+    cluster.run(300);
+    t.same([app.outcome, app.rollouts], isEdited ? [currentOn('2'), 1] : [currentOn('1'), 0]);
+  });
 }
 
 for (const [option, expected] of Object.entries({ reloadOnCreate: [1, 1], reloadOnDelete: [0, 1] })) {
-  t.test(`an optional ConfigMap that comes and goes rolls as ${option} says`, async (t) => {
+  scenario(`an optional ConfigMap that comes and goes rolls as ${option} says`, (t) => {
     const cluster = new Cluster({ ...RELOADER, [option]: true });
     const [config, container] = [cluster.configMap('extra'), { envFrom: [fromConfigMap('extra', true)] }];
     const app = cluster.deploy('Deployment', { ...AUTO, config, container });
@@ -229,7 +226,7 @@ for (const [option, expected] of Object.entries({ reloadOnCreate: [1, 1], reload
   });
 }
 
-t.test('a Secret that was missing at the adoption, and returns rotated, rolls', async (t) => {
+scenario('a Secret that was missing at the adoption, and returns rotated, rolls', (t) => {
   const shape = { optIn: false, container: { envFrom: [fromSecret('web-secret')] } };
   const { cluster, app } = deploy('Deployment', shape, { adoptExisting: true });
   inTurn(
@@ -242,7 +239,7 @@ t.test('a Secret that was missing at the adoption, and returns rotated, rolls', 
   t.same([app.runsOn('password'), app.rollouts], [all('rotated'), 1]);
 });
 
-t.test('a first adoption restarts nothing, and says what it assumes until a rollout proves it', async (t) => {
+scenario('a first adoption restarts nothing, and says what it assumes until a rollout proves it', (t) => {
   const { cluster, app } = deploy('Deployment', { optIn: false, replicas: 1 }, RELOADER);
   inTurn(cluster, editOf(app, '2'), () => app.annotate(AUTO.annotations));
   const reason = new RegExp(`assumed.*${app.pods[0].metadata.name} may have started before its last write`);
@@ -252,7 +249,7 @@ t.test('a first adoption restarts nothing, and says what it assumes until a roll
   t.same([app.runsOn(), app.status.reason], [['3'], 'all pods run on the current configuration']);
 });
 
-t.test('a key that was removed during an exclusion rolls when that ends, under another leader too', async (t) => {
+scenario('a key that was removed during an exclusion rolls when that ends, under another leader too', (t) => {
   const { cluster, app } = deploy('Deployment', { annotations: { 'swell/exclude': 'configmap/web-config' } });
   cluster.swell.stop();
   inTurn(
@@ -265,7 +262,7 @@ t.test('a key that was removed during an exclusion rolls when that ends, under a
   t.same([app.outcome, app.rollouts], [currentOn('nothing'), 1]);
 });
 
-t.test('excluding one more key restarts nothing, nor does ending an exclusion that all pods came after', async (t) => {
+scenario('excluding one more key restarts nothing, nor does ending an exclusion that all pods came after', (t) => {
   const { cluster, app } = deploy('Deployment', { replicas: 0 });
   const exclude = (...keys: string[]) => {
     const list = keys.map((key) => `${app.config.label}/${key}`).join();

@@ -1,14 +1,14 @@
-import t from 'tap';
 import { configMapKey, OPT_IN, PAUSED, PINNED, workloadKinds } from '../fixtures/manifests.ts';
 import type { App } from '../simulator/app.ts';
 import { Cluster } from '../simulator/cluster.ts';
+import { scenario } from '../simulator/scenario.ts';
 import { all, currentOn, deploy, deployPinned, everyShape, ONLY_KEY_A, TAKEN_BACK } from '../simulator/shapes.ts';
 
 // Rollback and `kubectl rollout undo` of pinned workloads.
 
 const LONG_BAKE = { annotations: { 'swell/bake': '1h' } };
 
-t.test('a bad change reaches one canary, is taken back, and stays back until it changes', async (t) => {
+scenario('a bad change reaches one canary, is taken back, and stays back until it changes', (t) => {
   const cluster = new Cluster();
   const { canary, fleet, config, secret } = cluster.deployStages({ annotations: PINNED });
   const good = canary.object.spec.template;
@@ -38,7 +38,7 @@ t.test('a bad change reaches one canary, is taken back, and stays back until it 
   t.same([canary.runsOn(), fleet.outcome], [['fixed'], currentOn('fixed')]);
 });
 
-t.test('healthy pods stay, nothing delays a rollback, and a revert of the source restarts nothing', async (t) => {
+scenario('healthy pods stay, nothing delays a rollback, and a revert of the source restarts nothing', (t) => {
   const { cluster, app } = deployPinned('Deployment', ONLY_KEY_A);
   const pods = app.podUids;
   app.config.edit({ a: 'fatal' });
@@ -56,7 +56,7 @@ t.test('healthy pods stay, nothing delays a rollback, and a revert of the source
 });
 
 for (const [name, kind, spec] of everyShape) {
-  t.test(`${name}: it recovers unattended from an edit that crashes once it is Ready`, async (t) => {
+  scenario(`${name}: it recovers unattended from an edit that crashes once it is Ready`, (t) => {
     const { cluster, app } = deployPinned(kind, { spec });
     app.config.edit({ a: 'crash' });
     cluster.settle();
@@ -64,7 +64,7 @@ for (const [name, kind, spec] of everyShape) {
   });
 }
 
-t.test("an ordered StatefulSet's broken pod is deleted, and no other", async (t) => {
+scenario("an ordered StatefulSet's broken pod is deleted, and no other", (t) => {
   const { cluster, app } = deployPinned('StatefulSet');
   const healthy = app.podUids.slice(0, 2);
   app.config.edit({ a: 'broken' });
@@ -72,7 +72,7 @@ t.test("an ordered StatefulSet's broken pod is deleted, and no other", async (t)
   t.same([app.outcome, app.podUids.slice(0, 2), app.events('RolloutStuck')], [TAKEN_BACK, healthy, []]);
 });
 
-t.test('it stays Failed if swell/rollback is "false"', async (t) => {
+scenario('it stays Failed if swell/rollback is "false"', (t) => {
   const { cluster, app } = deployPinned('Deployment', { annotations: { 'swell/rollback': 'false' } });
   app.config.edit({ a: 'fatal' });
   cluster.run(300);
@@ -80,7 +80,7 @@ t.test('it stays Failed if swell/rollback is "false"', async (t) => {
   t.same([app.rollouts, app.events('RolledBack')], [1, []]);
 });
 
-t.test('it stays Failed if configuration cannot be the cause', async (t) => {
+scenario('it stays Failed if configuration cannot be the cause', (t) => {
   const { cluster, app } = deployPinned('Deployment');
   app.setImage('unpullable');
   cluster.run(5);
@@ -90,7 +90,7 @@ t.test('it stays Failed if configuration cannot be the cause', async (t) => {
   t.same([app.rollouts, app.events('RolledBack')], [2, []]);
 });
 
-t.test('the last good content is kept through a rollout that does not bake', async (t) => {
+scenario('the last good content is kept through a rollout that does not bake', (t) => {
   const { cluster, app } = deployPinned('Deployment', LONG_BAKE);
   for (const a of ['unbaked', 'crash']) {
     app.config.edit({ a });
@@ -99,7 +99,7 @@ t.test('the last good content is kept through a rollout that does not bake', asy
   t.same(app.runsOn(), all('1'));
 });
 
-t.test('an approval is for one try', async (t) => {
+scenario('an approval is for one try', (t) => {
   const { cluster, app } = deployPinned('Deployment');
   app.config.edit({ a: 'fatal' });
   cluster.run(300);
@@ -108,7 +108,7 @@ t.test('an approval is for one try', async (t) => {
   t.same([app.outcome, app.rollouts], [TAKEN_BACK, 4]);
 });
 
-t.test('rejected content goes out with a template that the old pin cannot serve', async (t) => {
+scenario('rejected content goes out with a template that the old pin cannot serve', (t) => {
   const { cluster, app } = deployPinned('Deployment', { replicas: 8 });
   app.config.edit({ a: 'fatal', added: '2' });
   cluster.run(300);
@@ -118,7 +118,7 @@ t.test('rejected content goes out with a template that the old pin cannot serve'
 });
 
 for (const kind of workloadKinds) {
-  t.test(`${kind}: kubectl rollout undo brings the old content back, and rejects the live one`, async (t) => {
+  scenario(`${kind}: kubectl rollout undo brings the old content back, and rejects the live one`, (t) => {
     const { cluster, app } = deployPinned(kind);
     const { template } = app.object.spec;
     app.config.edit({ a: '2' });
@@ -136,7 +136,7 @@ for (const kind of workloadKinds) {
     t.same(app.outcome, currentOn('3'));
   });
 
-  t.test(`${kind}: an undo while swell is down is not rolled forward again`, async (t) => {
+  scenario(`${kind}: an undo while swell is down is not rolled forward again`, (t) => {
     const { cluster, app } = deployPinned(kind);
     app.config.edit({ a: '2' });
     cluster.run(300);
@@ -148,7 +148,7 @@ for (const kind of workloadKinds) {
   });
 }
 
-t.test('pins in an exported manifest are no undo', async (t) => {
+scenario('pins in an exported manifest are no undo', (t) => {
   const { cluster, app } = deployPinned('Deployment');
   const exported = structuredClone(app.object);
   app.config.edit({ a: '2' });
@@ -159,7 +159,7 @@ t.test('pins in an exported manifest are no undo', async (t) => {
   t.same([app.outcome, app.events('RolledBack')], [currentOn('2'), []]);
 });
 
-t.test('a patch that happens to restore an earlier image is no undo', async (t) => {
+scenario('a patch that happens to restore an earlier image is no undo', (t) => {
   const { cluster, app } = deployPinned('Deployment', { annotations: PAUSED });
   app.setImage('app:2');
   cluster.run(300);
@@ -176,7 +176,7 @@ const waysToUnpin: Record<string, (app: App) => unknown> = {
   'ignoring the ConfigMap': (app) => app.config.annotate({ 'swell/ignore': 'true' }),
 };
 for (const [way, unpin] of Object.entries(waysToUnpin)) {
-  t.test(`${way} puts no workload on rejected content, and takes effect with the revert`, async (t) => {
+  scenario(`${way} puts no workload on rejected content, and takes effect with the revert`, (t) => {
     const { cluster, app } = deployPinned('Deployment');
     app.config.edit({ a: 'fatal' });
     cluster.run(300);
@@ -190,7 +190,7 @@ for (const [way, unpin] of Object.entries(waysToUnpin)) {
   });
 }
 
-t.test('a bad edit is taken back while the first pinned rollout bakes, and after a rollout restart', async (t) => {
+scenario('a bad edit is taken back while the first pinned rollout bakes, and after a rollout restart', (t) => {
   const { cluster, app } = deploy('Deployment', LONG_BAKE);
   app.annotate(PINNED);
   cluster.run(60);

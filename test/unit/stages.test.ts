@@ -1,7 +1,7 @@
-import t from 'tap';
 import { configMapKey, PAUSED, workloadKinds } from '../fixtures/manifests.ts';
 import type { App } from '../simulator/app.ts';
 import { Cluster } from '../simulator/cluster.ts';
+import { scenario } from '../simulator/scenario.ts';
 import { all, currentOn, deploy, PARALLEL } from '../simulator/shapes.ts';
 
 // How a rollout is followed, and what a later stage waits for. Nothing here is pinned.
@@ -12,7 +12,7 @@ function deployStages(shape?: Parameters<Cluster['deployStages']>[0]) {
 }
 
 for (const kind of workloadKinds) {
-  t.test(`${kind}: a config rollout is reported complete once, and a person's own is not`, async (t) => {
+  scenario(`${kind}: a config rollout is reported complete once, and a person's own is not`, (t) => {
     const { cluster, app } = deploy(kind);
     app.config.edit({ a: '2' });
     cluster.run(300);
@@ -22,7 +22,7 @@ for (const kind of workloadKinds) {
     t.match(app.events('RolloutComplete'), [/in \d+s/]);
   });
 
-  t.test(`${kind}: pods that never become ready fail the rollout, once`, async (t) => {
+  scenario(`${kind}: pods that never become ready fail the rollout, once`, (t) => {
     const { cluster, app } = deploy(kind);
     app.config.edit({ a: 'broken' });
     cluster.settle();
@@ -37,7 +37,7 @@ for (const [kind, spec, why] of [
   ['StatefulSet', { updateStrategy: { type: 'RollingUpdate', rollingUpdate: { partition: 3 } } }, /partition is 3/],
   ['Deployment', { paused: true }, /paused/],
 ] as const) {
-  t.test(`${kind} ${JSON.stringify(spec)}: stale pods are reported, and none is deleted`, async (t) => {
+  scenario(`${kind} ${JSON.stringify(spec)}: stale pods are reported, and none is deleted`, (t) => {
     const { cluster, app } = deploy(kind);
     const pods = app.podUids;
     app.patch((object) => Object.assign(object.spec, spec));
@@ -48,7 +48,7 @@ for (const [kind, spec, why] of [
   });
 }
 
-t.test('a canary that crashes after it was Ready fails fast, and halts the fleet until a fix has baked', async (t) => {
+scenario('a canary that crashes after it was Ready fails fast, and halts the fleet until a fix has baked', (t) => {
   const { cluster, canary, fleet, config } = deployStages();
   config.edit({ a: 'crash' });
   cluster.run(120);
@@ -64,7 +64,7 @@ t.test('a canary that crashes after it was Ready fails fast, and halts the fleet
   t.same(fleet.outcome, currentOn('fixed'), 'the last stage need not bake');
 });
 
-t.test('baking shows in the reason, starts again with a restart, and ends with a bake of 0s', async (t) => {
+scenario('baking shows in the reason, starts again with a restart, and ends with a bake of 0s', (t) => {
   const { cluster, canary, fleet, config } = deployStages({ canary: { annotations: { 'swell/bake': '5m' } } });
   config.edit({ a: '2' });
   cluster.run(200);
@@ -77,7 +77,7 @@ t.test('baking shows in the reason, starts again with a restart, and ends with a
   t.same(fleet.outcome, currentOn('2'));
 });
 
-t.test('a StatefulSet canary counts once its pods are available, not once they are Ready', async (t) => {
+scenario('a StatefulSet canary counts once its pods are available, not once they are Ready', (t) => {
   const { cluster, canary, fleet, config } = deployStages({
     canary: { kind: 'StatefulSet', annotations: { 'swell/bake': '0s' }, spec: { ...PARALLEL, minReadySeconds: 120 } },
   });
@@ -88,7 +88,7 @@ t.test('a StatefulSet canary counts once its pods are available, not once they a
   t.same(fleet.outcome, currentOn('2'));
 });
 
-t.test('a stage with no pods passes nothing, and bakes once it has one', async (t) => {
+scenario('a stage with no pods passes nothing, and bakes once it has one', (t) => {
   const { cluster, canary, fleet, config } = deployStages({ canary: { replicas: 0 } });
   config.edit({ a: '2' });
   cluster.run(120);
@@ -100,7 +100,7 @@ t.test('a stage with no pods passes nothing, and bakes once it has one', async (
   t.same(fleet.outcome, currentOn('2'));
 });
 
-t.test('a stage that does not read the key that changed is skipped', async (t) => {
+scenario('a stage that does not read the key that changed is skipped', (t) => {
   const container = { envFrom: [], env: [configMapKey('canary-config', 'a')] };
   const { cluster, canary, fleet, config } = deployStages({ canary: { container, replicas: 0 } });
   config.edit({ b: '2' });
@@ -110,7 +110,7 @@ t.test('a stage that does not read the key that changed is skipped', async (t) =
   t.same([canary.rollouts, fleet.runsOn('b'), fleet.runsOn('a')], [1, all('2'), all('1')]);
 });
 
-t.test('a halt outlasts the canary and the leader, and ends by approval, for that content alone', async (t) => {
+scenario('a halt outlasts the canary and the leader, and ends by approval, for that content alone', (t) => {
   const { cluster, canary, fleet, config } = deployStages({
     canary: { program: ({ read }) => read.a === '2' && 'crash' },
   });
@@ -133,7 +133,7 @@ t.test('a halt outlasts the canary and the leader, and ends by approval, for tha
   t.match([fleet.runsOn(), fleet.status], [all('2'), { phase: 'Pending', reason: /paused/ }]);
 });
 
-t.test('a halt ends when the failed stage recovers and bakes', async (t) => {
+scenario('a halt ends when the failed stage recovers and bakes', (t) => {
   const { cluster, canary, fleet, config } = deployStages();
   canary.setImage('unpullable');
   config.edit({ a: '2' });
@@ -143,7 +143,7 @@ t.test('a halt ends when the failed stage recovers and bakes', async (t) => {
   t.same(fleet.outcome, currentOn('2'));
 });
 
-t.test('a canary that fails while another change of its own waits still halts the fleet', async (t) => {
+scenario('a canary that fails while another change of its own waits still halts the fleet', (t) => {
   const { cluster, canary, fleet, config, secret } = deployStages();
   config.edit({ a: 'fatal' });
   cluster.until(() => canary.rollouts);
@@ -171,7 +171,7 @@ function deployFleet() {
   return { cluster, config, apps, counts: () => apps.map(({ rollouts }) => rollouts) };
 }
 
-t.test('a stage starts only when the ones below it have finished', async (t) => {
+scenario('a stage starts only when the ones below it have finished', (t) => {
   const { cluster, config, apps } = deployFleet();
   const [canary, second, twin, last] = apps;
   config.edit({ a: '2' });
@@ -181,7 +181,7 @@ t.test('a stage starts only when the ones below it have finished', async (t) => 
   t.same([second.outcome, twin.outcome], [{ phase: 'Current', runsOn: ['2'] }, currentOn('2')]);
 });
 
-t.test('a bad change halts at the first stage, across a restart, and a fix resumes it', async (t) => {
+scenario('a bad change halts at the first stage, across a restart, and a fix resumes it', (t) => {
   const { cluster, config, apps, counts } = deployFleet();
   config.edit({ a: 'fatal' });
   cluster.run(120);
@@ -194,7 +194,7 @@ t.test('a bad change halts at the first stage, across a restart, and a fix resum
   t.same([counts(), apps.every((app) => app.isReadyOn('fixed'))], [[2, 1, 1, 1, 2], true]);
 });
 
-t.test('reverting a bad change restarts only those that had rolled, with a warning', async (t) => {
+scenario('reverting a bad change restarts only those that had rolled, with a warning', (t) => {
   const { cluster, config, apps, counts } = deployFleet();
   config.edit({ a: 'fatal' });
   cluster.run(120);

@@ -1,13 +1,13 @@
-import t from 'tap';
 import { PINNED, workloadKinds } from '../fixtures/manifests.ts';
 import { Cluster } from '../simulator/cluster.ts';
 import { probe } from '../simulator/defaults.ts';
+import { scenario } from '../simulator/scenario.ts';
 import { all, currentOn, deployPinned, everyShape, RECREATE, TAKEN_BACK } from '../simulator/shapes.ts';
 
 // Bad content is taken back, whatever else happens meanwhile. simulator/programs.ts says what each value does.
 
 for (const [name, kind, spec] of everyShape) {
-  t.test(`${name}: a bad edit is taken back though a rollout restart carried it out`, async (t) => {
+  scenario(`${name}: a bad edit is taken back though a rollout restart carried it out`, (t) => {
     const { cluster, app } = deployPinned(kind, { spec });
     app.config.edit({ a: 'fatal' });
     cluster.run(1);
@@ -16,7 +16,7 @@ for (const [name, kind, spec] of everyShape) {
     t.same(app.outcome, TAKEN_BACK);
   });
 
-  t.test(`${name}: a bad edit during the bake of a renewed Secret is taken back, and the Secret stays`, async (t) => {
+  scenario(`${name}: a bad edit during the bake of a renewed Secret is taken back, and the Secret stays`, (t) => {
     const { cluster, app } = deployPinned(kind, { spec });
     app.secret.edit({ password: '2' });
     cluster.until(() => app.isReadyOn('2', 'password'));
@@ -29,7 +29,7 @@ for (const [name, kind, spec] of everyShape) {
 
 for (const kind of workloadKinds) {
   for (const by of ['kubectl', 'an operator']) {
-    t.test(`${kind}: a later stage that ${by} restarts keeps its pins while the first tries an edit`, async (t) => {
+    scenario(`${kind}: a later stage that ${by} restarts keeps its pins while the first tries an edit`, (t) => {
       const cluster = new Cluster();
       const { canary, fleet, config } = cluster.deployStages({ kind, annotations: PINNED });
       const before = fleet.podUids;
@@ -46,7 +46,7 @@ for (const kind of workloadKinds) {
     });
   }
 
-  t.test(`${kind}: a fix whose snapshot a quota refuses does not stand in the rollback's way`, async (t) => {
+  scenario(`${kind}: a fix whose snapshot a quota refuses does not stand in the rollback's way`, (t) => {
     const { cluster, app } = deployPinned(kind);
     cluster.store.configMapQuota = cluster.store.list('ConfigMap').length + 1;
     app.config.edit({ a: 'fatal' });
@@ -59,7 +59,7 @@ for (const kind of workloadKinds) {
     t.same(app.outcome, currentOn('fixed'));
   });
 
-  t.test(`${kind}: content that an edit replaced in mid-bake is nothing to go back to`, async (t) => {
+  scenario(`${kind}: content that an edit replaced in mid-bake is nothing to go back to`, (t) => {
     const { cluster, app } = deployPinned(kind, { spec: kind === 'Deployment' ? RECREATE : {} });
     app.config.edit({ a: 'untried' });
     app.setImage('app:2');
@@ -72,7 +72,7 @@ for (const kind of workloadKinds) {
     t.same(app.podsThatRead('untried'), tried);
   });
 
-  t.test(`${kind}: a first stage goes on baking when a ConfigMap that only it reads changes`, async (t) => {
+  scenario(`${kind}: a first stage goes on baking when a ConfigMap that only it reads changes`, (t) => {
     const cluster = new Cluster();
     const own = cluster.configMap('own', { c: '1' });
     const { canary, fleet, config } = cluster.deployStages({ canary: { kind, alsoReads: [own] } });
@@ -85,7 +85,7 @@ for (const kind of workloadKinds) {
     t.ok(fleet.events('RolloutHalted').length);
   });
 
-  t.test(`${kind}: a failing rollout is taken back though the hash key is rotated`, async (t) => {
+  scenario(`${kind}: a failing rollout is taken back though the hash key is rotated`, (t) => {
     const [first, second] = ['the first hash key', 'the second hash key'];
     const { cluster, app } = deployPinned(kind, {}, { keys: [first] });
     app.config.edit({ a: 'fatal' });
@@ -95,7 +95,7 @@ for (const kind of workloadKinds) {
     t.same([app.outcome, app.rollouts], [TAKEN_BACK, 2]);
   });
 
-  t.test(`${kind}: an edit that fails a readiness gate is taken back`, async (t) => {
+  scenario(`${kind}: an edit that fails a readiness gate is taken back`, (t) => {
     const { cluster, app } = deployPinned(kind, {
       pod: { readinessGates: [{ conditionType: 'example.com/healthy' }] },
     });
@@ -104,7 +104,7 @@ for (const kind of workloadKinds) {
     t.same(app.outcome, TAKEN_BACK);
   });
 
-  t.test(`${kind}: the bake starts again when two of three pods are evicted for their storage`, async (t) => {
+  scenario(`${kind}: the bake starts again when two of three pods are evicted for their storage`, (t) => {
     const { cluster, app } = deployPinned(kind);
     app.config.edit({ a: '2' });
     cluster.until(() => app.isReadyOn('2'));
@@ -117,7 +117,7 @@ for (const kind of workloadKinds) {
     t.same(app.outcome, currentOn('2'));
   });
 
-  t.test(`${kind}: the bake outlasts a liveness probe's first kill`, async (t) => {
+  scenario(`${kind}: the bake outlasts a liveness probe's first kill`, (t) => {
     const container = { livenessProbe: probe({ initialDelaySeconds: 15 }) };
     const { cluster, app } = deployPinned(kind, { replicas: 1, container }, { nodes: 1 });
     app.config.edit({ a: 'deadlock' });
@@ -125,7 +125,7 @@ for (const kind of workloadKinds) {
     t.same([app.outcome, app.events('RolledBack').length], [{ phase: 'RolledBack', runsOn: ['1'] }, 1]);
   });
 
-  t.test(`${kind}: a rollback whose write is refused says so, and goes through once it may`, async (t) => {
+  scenario(`${kind}: a rollback whose write is refused says so, and goes through once it may`, (t) => {
     const { cluster, app } = deployPinned(kind);
     app.config.edit({ a: 'fatal' });
     cluster.until(() => app.rollouts);
@@ -142,7 +142,7 @@ for (const kind of workloadKinds) {
     t.same(app.outcome, TAKEN_BACK);
   });
 
-  t.test(`${kind}: pods stay off rejected content when swell comes back without pinning`, async (t) => {
+  scenario(`${kind}: pods stay off rejected content when swell comes back without pinning`, (t) => {
     const { cluster, app } = deployPinned(kind);
     app.config.edit({ a: 'fatal' });
     cluster.settle();
@@ -152,7 +152,7 @@ for (const kind of workloadKinds) {
     t.same([app.runsOn(), app.podUids], [all('1'), pods]);
   });
 
-  t.test(`${kind}: a later stage stays off content that is being tried when its namespace opts out`, async (t) => {
+  scenario(`${kind}: a later stage stays off content that is being tried when its namespace opts out`, (t) => {
     const cluster = new Cluster();
     cluster.setNamespace({ labels: { 'swell/enabled': 'true' }, annotations: PINNED });
     const { canary, fleet, config } = cluster.deployStages({ kind, optIn: false });
@@ -166,7 +166,7 @@ for (const kind of workloadKinds) {
   });
 }
 
-t.test('a StatefulSet that makes low ordinals from its current revision goes back, with no loop', async (t) => {
+scenario('a StatefulSet that makes low ordinals from its current revision goes back, with no loop', (t) => {
   const { cluster, app } = deployPinned('StatefulSet', {
     spec: { updateStrategy: { type: 'RollingUpdate' } },
     // It is Ready once, which makes the bad revision the current one.
@@ -181,7 +181,7 @@ t.test('a StatefulSet that makes low ordinals from its current revision goes bac
 
 for (const [pinning, annotations] of Object.entries({ pinned: PINNED, unpinned: {} })) {
   for (const [how, a] of Object.entries({ fixed: 'fixed', reverted: '1' })) {
-    t.test(`${pinning} StatefulSet: a pod that hangs on an edit is replaced when that is ${how} in time`, async (t) => {
+    scenario(`${pinning} StatefulSet: a pod that hangs on an edit is replaced when that is ${how} in time`, (t) => {
       const cluster = new Cluster();
       const app = cluster.deploy('StatefulSet', { annotations });
       app.config.edit({ a: 'broken' });
