@@ -12,7 +12,7 @@ import { NAMESPACE, Store, type Change } from './store.ts';
 import { Swell, type SwellOptions } from './swell.ts';
 
 const controllers = { Deployment: syncDeployment, StatefulSet: syncStatefulSet, DaemonSet: syncDaemonSet };
-const MAX_ROUNDS = 500;
+const MAX_ROUNDS = 2000;
 
 /**
  * A cluster with swell in it, on a virtual clock. Tests start here. Nothing happens between their calls: a write is
@@ -98,13 +98,22 @@ export class Cluster {
     }
   }
 
-  /** swell goes first in each round, so that it also sees a workload whose controller has not caught up yet. */
+  /**
+   * swell and Kubernetes take turns, each until it has nothing left to do. swell goes first, so that it also sees a
+   * workload whose controller has not caught up with a write.
+   */
   private finishInstant() {
-    for (let round = 0; this.swell.work() || this.due.size > 0; round++) {
-      if (round === MAX_ROUNDS) throw new Error(`the cluster never comes to rest at ${this.clock.elapsed}s`);
-      for (const id of [...this.due]) {
+    let rounds = 0;
+    const countRound = () => {
+      if (++rounds > MAX_ROUNDS) throw new Error(`the cluster never comes to rest at ${this.clock.elapsed}s`);
+    };
+    for (;;) {
+      while (this.swell.work()) countRound();
+      if (this.due.size === 0) return;
+      for (const id of this.due) {
         this.due.delete(id);
         this.sync(id);
+        countRound();
       }
     }
   }
