@@ -39,7 +39,7 @@ function suitesAt(path: string): string[] {
     .map((file) => join(path, file));
 }
 
-/** Prints the suite's result once it has ended, after each of its failures in full. */
+/** Prints each of the suite's failures in full as it comes, and then its result. */
 async function runSuite(name: string, args: readonly string[], env: NodeJS.ProcessEnv): Promise<Result> {
   const began = performance.now();
   const suite = spawn(process.execPath, args, { cwd: ROOT, stdio: ['ignore', 'pipe', 'inherit'], env });
@@ -54,7 +54,10 @@ async function runSuite(name: string, args: readonly string[], env: NodeJS.Proce
   for await (const line of createInterface({ input: suite.stdout })) {
     if (/^\s*(not )?ok /.test(line)) inFailure = line.trimStart().startsWith('not');
     if (inFailure || line.includes('# figures:')) report.push(line);
-    if (line.trim() === '...') inFailure = false;
+    if (inFailure && line.trim() === '...') {
+      console.log([`# ${name}`, ...report.splice(0)].join('\n'));
+      inFailure = false;
+    }
     const [, passed, failed = 0] = /^# \{ total: \d+, pass: (\d+)(?:, fail: (\d+))?/.exec(line) ?? [];
     if (passed === undefined) continue;
     totals = { passed: Number(passed), failed: Number(failed) };

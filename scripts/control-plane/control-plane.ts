@@ -129,16 +129,23 @@ export async function startControlPlane({ bare = false, storeJson = false } = {}
       'enable-aggregator-routing': true,
       'disable-admission-plugins': 'ServiceAccount,TaintNodesByCondition',
     });
-    await until('the API server', async () => {
+    const isUp = async (): Promise<boolean> => {
       const [dead] = [...running].find(([, child]) => child.exitCode !== null) ?? [];
       if (dead) throw new Error(`${dead} has exited:\n${readFileSync(file(`${dead}.log`), 'utf8').slice(-2000)}`);
       const answers = await Promise.all(
         ['/readyz', '/api/v1/namespaces/default'].map((path) => api.send('GET', path).catch(() => undefined)),
       );
       return answers.every((answer) => answer?.status === 200);
-    });
+    };
+    // A start takes several seconds of CPU, which a busy machine spreads over minutes.
+    await until('the API server', isUp, 300, 250);
   };
-  await startApiServer();
+  const endAll = (): Promise<unknown> => Promise.all([...running.values()].map((child) => end(child)));
+  await startApiServer().catch(async (error: unknown) => {
+    // The caller gets nothing to stop them with, and they would keep its process alive.
+    await endAll();
+    throw error;
+  });
 
   const client = { kubeconfig, 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 1000, 'kube-api-burst': 1000 };
   const startControllers = (): void => {
@@ -173,7 +180,7 @@ export async function startControlPlane({ bare = false, storeJson = false } = {}
       return { file: saved, revision };
     },
     restoreEtcd: async (snapshot) => {
-      await Promise.all([...running.values()].map((child) => end(child)));
+      await endAll();
       running.clear();
       rmSync(member['data-dir'], { recursive: true });
       await etcdctl('snapshot', 'restore', snapshot.file, ...argsOf(member));
@@ -184,7 +191,7 @@ export async function startControlPlane({ bare = false, storeJson = false } = {}
     stop: async () => {
       stopNode?.();
       api.close();
-      await Promise.all([...running.values()].map((child) => end(child)));
+      await endAll();
     },
   };
 }
