@@ -1,3 +1,5 @@
+// The client library's ExecAuth is not used. It sets no KUBERNETES_EXEC_INFO, gives a plugin no terminal to prompt on,
+// and lets JSON.parse quote the plugin's output, which is the credential, in its error.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';

@@ -1,3 +1,5 @@
+// The client library's loader is not used, because it would act differently from kubectl. It drops as-groups, as-uid,
+// as-user-extra and tokenFile, throws if two files define one name, and takes the last file's current context.
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { loadAll, YAMLException } from 'js-yaml';

@@ -1,4 +1,5 @@
 // Which proxy a request goes through, by the rules of Go's net/http, and so of kubectl.
+// The usual library, proxy-from-env, knows no CIDR ranges, and a cluster's NO_PROXY nearly always has one.
 import http from 'node:http';
 import https from 'node:https';
 import { BlockList, isIP } from 'node:net';
@@ -12,10 +13,6 @@ export interface Proxy {
 
 export function bareHost({ hostname }: URL): string {
   return hostname.replace(/^\[|\]$/g, '');
-}
-
-export function portOf({ port, protocol }: URL): number {
-  return Number(port) || (protocol === 'https:' ? 443 : protocol === 'http:' ? 80 : 1080);
 }
 
 function inRange(host: string, address: string, bits?: number): boolean {
@@ -57,7 +54,8 @@ export function proxyFor(target: URL, proxyUrl?: string, env = process.env): Pro
   if (!value) return undefined;
   const exempt = ['127.0.0.0/8', '::1', ...(env[setAs('NO_PROXY')] ?? '').toLowerCase().split(',')];
   const host = bareHost(target);
-  if (host === 'localhost' || exempt.some((entry) => exempts(entry.trim(), host, portOf(target)))) return undefined;
+  const port = Number(target.port) || (target.protocol === 'https:' ? 443 : 80);
+  if (host === 'localhost' || exempt.some((entry) => exempts(entry.trim(), host, port))) return undefined;
   return parseProxy(value, source);
 }
 

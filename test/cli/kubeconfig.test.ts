@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
+import { createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import t, { type Test } from 'tap';
 import { issue } from '../../certs/certificates.ts';
@@ -151,6 +152,19 @@ t.test('the API server is reached through HTTPS_PROXY, and through proxy-url wha
   const refused = await home({ cluster: behindProxy }).swell({ HTTPS_PROXY: `me:TOP-SECRET@${plain.address}` });
   t.match(refused, { status: 1, stderr: /the proxy 127.0.0.1:\d+ did not connect .*407.*check HTTPS_PROXY/ });
   t.notMatch(refused.stderr, 'TOP-SECRET');
+});
+
+t.test("a bare percent sign in a proxy's password is taken as it is", async (t) => {
+  const { address } = await forwardProxy(t, 'me:100%');
+  t.match(await home({ cluster: behindProxy }).swell({ HTTPS_PROXY: `me:100%@${address}` }), { status: 0 });
+});
+
+t.test('a proxy that never answers is given up on', async (t) => {
+  const port = await listen(t, createTcpServer());
+  t.match(await home({ cluster: behindProxy }).swell({ HTTPS_PROXY: `127.0.0.1:${port}` }), {
+    status: 1,
+    stderr: /the proxy .* did not connect .*it did not answer/,
+  });
 });
 
 for (const scheme of ['http', 'https']) {
