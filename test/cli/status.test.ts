@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
+import { pathTo } from '../../scripts/control-plane/api.ts';
 import { end, execute, launch, succeed, until } from '../../scripts/control-plane/processes.ts';
 import { programPath } from '../../scripts/control-plane/programs.ts';
 import { install, sharedPlane, THIS_BUILD, type Installation } from '../fixtures/installation.ts';
@@ -226,4 +227,14 @@ t.test('a shell completes commands, flags and the names of workloads, as kubectl
   );
   const words = ['__complete', 'swell', 'history', '-n', swell.namespace, 'deployment/w'];
   t.match(await succeed(execute(programPath('kubernetes', 'kubectl'), words, { env })), /^deployment\/web\n:4\n/);
+});
+
+t.test('with no published options, it goes by its own flags and says so', async (t) => {
+  const swell = await install(t, plane);
+  const app = await swell.app().deploy();
+  await swell.caughtUp();
+  t.notMatch((await status(swell, app.label)).stderr, 'options are not known');
+  await swell.swell.stop();
+  await swell.api.call('DELETE', pathTo('Lease', swell.namespace, 'swell-options'));
+  t.match((await status(swell, app.label)).stderr, "The controller's options are not known");
 });

@@ -4,7 +4,7 @@ import { workloadLabel } from '../../core/workload/workload.ts';
 import { readWaiting, writeWaiting } from '../../core/state/waiting.ts';
 import { evaluateWorkloads, type Evaluation } from '../shared/evaluate.ts';
 import type { Invocation } from '../shared/flags/flag.ts';
-import { print } from '../shared/output.ts';
+import { print, remark } from '../shared/output.ts';
 import { loadWorkload } from '../shared/targets.ts';
 import { updateFields } from '../shared/update.ts';
 import type { approveCommand } from './command.ts';
@@ -27,6 +27,7 @@ export async function run(invocation: Invocation<typeof approveCommand.flags>): 
   const { cluster, workload } = await loadWorkload(invocation, operands);
   const [evaluation] = await evaluateWorkloads(cluster, [workload]);
   if (!evaluation) return 1;
+  if (!cluster.controllerOf(workload.namespace)) cluster.notes.forEach(remark);
   const approved = contentToApprove(evaluation);
   // It writes as the field manager `swell`, whose annotations the webhook lets pass and a GitOps sync leaves alone.
   const isWritten = await updateFields(new Writer(cluster.client), workload, ({ owned }) => ({

@@ -13,7 +13,7 @@ import { UsageError, type Invocation } from '../shared/flags/flag.ts';
 import type { connectionFlags } from '../shared/flags/targets.ts';
 import { toolThatSets } from '../shared/gitops.ts';
 import { print, remark } from '../shared/output.ts';
-import { learnKindsFor, parseTarget } from '../shared/targets.ts';
+import { openForCustomKinds, parseTarget } from '../shared/targets.ts';
 import type { pauseCommand, resumeCommand } from './command.ts';
 
 const PAUSE_MANAGER = 'swell-pause';
@@ -67,8 +67,8 @@ async function setPaused(
   reason = '',
 ): Promise<number> {
   const { values, operands } = invocation;
-  await learnKindsFor(invocation, operands);
-  const { client, namespace } = connect(values);
+  const opened = await openForCustomKinds(invocation, operands);
+  const { client, namespace } = opened ?? connect(values);
   let status = 0;
   for (const target of pausablesIn(operands, namespace)) {
     const call = { ...target.call, metadataOnly: true };

@@ -27,7 +27,6 @@ import { parseJsonObject } from '../../lib/json.ts';
 import { listSome } from '../../lib/text.ts';
 import { wholeSecond } from '../../lib/time.ts';
 import { evaluateWorkloads, referencesOf } from '../shared/evaluate.ts';
-import { inferOptions } from '../shared/infer-options.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { afterApply, conflictsOf, LAST_APPLIED, mergeFields } from '../shared/manifests/apply.ts';
 import { hidesContent } from '../shared/manifests/check.ts';
@@ -189,7 +188,7 @@ export async function casesAgainst(
     .map(([, one]): PlanCase => ({
       ...common,
       ...one,
-      options: inferOptions(cluster, one.workload).options,
+      options: cluster.optionsIn(one.workload.namespace),
       notices: [],
     }));
   return { cases: [...existing, ...created], warnings };

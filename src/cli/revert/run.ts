@@ -58,6 +58,7 @@ export async function run(invocation: Invocation<typeof revertCommand.flags>): P
   const { cluster, namespace } = await openCluster(invocation);
   const { client } = cluster;
   await cluster.loadWorkloads(namespace);
+  cluster.notes.forEach(remark);
   const live = await liveSide(client, namespace, source);
   const good =
     values.revision === undefined

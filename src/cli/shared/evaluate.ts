@@ -18,7 +18,6 @@ import { hasStatus } from '../../kube/api-error.ts';
 import { messageOf } from '../../lib/text.ts';
 import { formatTime } from '../../lib/time.ts';
 import type { Controller } from './controllers.ts';
-import { inferOptions } from './infer-options.ts';
 import type { ListedCluster } from './listed-cluster.ts';
 
 export interface Evaluation {
@@ -119,7 +118,7 @@ export async function evaluateWorkloads(
   const stages = new StageTracker(cluster.index);
   const evaluations = new Map<string, Evaluation>();
   for (const { key, workload, policy } of inputs) {
-    const { options, notes } = inferOptions(cluster, workload);
+    const options = cluster.optionsIn(workload.namespace);
     const controller = cluster.controllerOf(workload.namespace);
     const stateOf = ({ id, namespace }: Reference): ChildState =>
       controller?.watches(namespace) === false ? 'unwatched' : (cluster.children.get(id) ?? 'unreadable');
@@ -142,7 +141,7 @@ export async function evaluateWorkloads(
       decide,
       (error) => {
         if (!hasStatus(error, 403)) throw error;
-        notes.push(
+        cluster.notes.add(
           `Some of this is decided without all the evidence, since you ${messageOf(error).split(':')[0] ?? ''}.`,
         );
       },
@@ -150,10 +149,9 @@ export async function evaluateWorkloads(
     const record = readRecord(workload.owned);
     const keyUnknown = typeof record === 'object' && !findKey(options.hashKeys, record.keyId);
     if (keyUnknown)
-      notes.push(
+      cluster.notes.add(
         'The controller uses a hash key. Without --hash-key-file, whether children have changed since the last rollout is not known.',
       );
-    for (const note of notes) cluster.notes.add(note);
     const evaluation = {
       situation: { ...situation, peers: undefined },
       decision,

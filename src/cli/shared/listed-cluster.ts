@@ -24,10 +24,12 @@ import { listEach, listInto } from '../../kube/list.ts';
 import { resources } from '../../kube/resources.ts';
 import { listSome, messageOf } from '../../lib/text.ts';
 import { findControllers, type Controller, type DecisionInvocation } from './controllers.ts';
-import { inferOptions } from './infer-options.ts';
 
 /** From this many children of one kind in a namespace, it is worth learning whether one list would do. */
 const LIST_NAMES_FROM = 25;
+
+const OPTIONS_UNKNOWN =
+  "The controller's options are not known, so this goes by the flags that you pass, and may be wrong unless they match. Pass those that the controller runs with, such as --reloader, --pinning and --salt-secrets.";
 
 /** The view of the cluster, filled by one read. What the user's rights hide goes into `notes`, and is never "absent". */
 export class ListedCluster extends ClusterView {
@@ -37,7 +39,7 @@ export class ListedCluster extends ClusterView {
   isPartial = false;
   readonly children = new Map<ChildId, ChildState>();
   /** By the command's flags alone. */
-  readonly ownOptions: Options;
+  private readonly ownOptions: Options;
   private readonly controllers: readonly Controller[];
   private readonly chosen = new Map<string, Controller | undefined>();
   private readonly listedNames = new Map<string, boolean>();
@@ -66,7 +68,7 @@ export class ListedCluster extends ClusterView {
     );
   }
 
-  /** Whoever may write a Lease can publish, so of several that claim a namespace and disagree, none is believed. */
+  /** Anyone who may write a Lease can publish options. So if several controllers claim a namespace and disagree, none counts. */
   controllerOf(namespace: string): Controller | undefined {
     if (this.chosen.has(namespace)) return this.chosen.get(namespace);
     const prefer = (some: Controller[], test: (one: Controller) => boolean): Controller[] =>
@@ -85,12 +87,13 @@ export class ListedCluster extends ClusterView {
     return this.chosen.get(namespace);
   }
 
-  optionsIn(namespace: string): Options | undefined {
-    return this.controllerOf(namespace)?.settings.options;
+  /** The controller's options, or else the command's own. A command does not wait for a change to settle. */
+  optionsIn(namespace: string): Options {
+    return { ...(this.controllerOf(namespace)?.settings.options ?? this.ownOptions), settle: 0 };
   }
 
   override policyOf(workload: Workload): Policy {
-    return readPolicy(workload, inferOptions(this, workload).options, this.catalog.namesIn);
+    return readPolicy(workload, this.optionsIn(workload.namespace), this.catalog.namesIn);
   }
 
   liveSource(): LiveSource {
@@ -134,6 +137,9 @@ export class ListedCluster extends ClusterView {
     this.isPartial ||= refusals.length > 0;
     for (const { message } of refusals) this.notes.add(`Some workloads are left out: ${message}`);
     for (const workload of this.all()) {
+      // A record shows that a controller is at work here, and its flags may not be the command's.
+      if (workload.owned.record !== undefined && !this.controllerOf(workload.namespace))
+        this.notes.add(OPTIONS_UNKNOWN);
       const { patterns } = this.policyOf(workload);
       for (const kind of Object.keys(patterns) as ChildKind[]) await this.loadNames(kind, workload.namespace);
     }

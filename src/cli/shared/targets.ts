@@ -1,6 +1,7 @@
 import { parseChildKind, type ChildKind } from '../../core/workload/child.ts';
-import { builtInKinds, groupOf, knownKinds, rowOf, spellingsOf, type WorkloadKind } from '../../core/workload/kinds.ts';
+import { groupOf, knownKinds, rowOf, spellingsOf, type WorkloadKind } from '../../core/workload/kinds.ts';
 import { workloadLabel, type Workload } from '../../core/workload/workload.ts';
+import type { Client } from '../../kube/client.ts';
 import { isObjectName, quote } from '../../lib/text.ts';
 import { connect } from './connect.ts';
 import { findControllers } from './controllers.ts';
@@ -16,6 +17,16 @@ export interface NamedTarget {
   name?: string;
 }
 
+function parseType(type: string): NamedTarget {
+  const [word = '', ...qualifiers] = type.split('.');
+  // As with kubectl, a group tells two kinds of one name apart, and a version may come before it.
+  const groups = [qualifiers.join('.'), qualifiers.slice(1).join('.')];
+  const row = knownKinds().find(
+    (one) => spellingsOf(one).includes(word) && (qualifiers.length === 0 || groups.includes(groupOf(one.apiVersion))),
+  );
+  return { kind: row?.kind, childKind: parseChildKind(word) };
+}
+
 /** Reads `TYPE/NAME`, `TYPE NAME`, or a kind of workload alone. */
 export function parseTarget(operands: readonly string[]): NamedTarget {
   if (operands.length === 0) return {};
@@ -24,15 +35,7 @@ export function parseTarget(operands: readonly string[]): NamedTarget {
     .toLowerCase()
     .split('/')
     .map((part) => part.trim());
-  const [word = '', ...qualifiers] = type.split('.');
-  const rows = knownKinds().filter((row) => spellingsOf(row).includes(word));
-  // As with kubectl, a group tells two kinds of one name apart, and a version may come before it.
-  const kind = rows.find(
-    (row) =>
-      qualifiers.length === 0 ||
-      [qualifiers, qualifiers.slice(1)].some((parts) => parts.join('.') === groupOf(row.apiVersion)),
-  )?.kind;
-  const childKind = parseChildKind(word);
+  const { kind, childKind } = parseType(type);
   const named = name === undefined ? kind !== undefined : isObjectName(name);
   if ((kind ?? childKind) && named && rest.length === 0) return { kind, childKind, name };
   throw new UsageError(
@@ -42,11 +45,14 @@ export function parseTarget(operands: readonly string[]): NamedTarget {
 
 export type ClusterInvocation = Pick<Invocation<typeof connectionFlags & typeof decisionFlags>, 'values' | 'given'>;
 
+export interface Opened {
+  client: Client;
+  cluster: ListedCluster;
+  namespace: string;
+}
+
 /** Connects, and learns the controllers' options. Naming a Rollout is as good as passing `--argo-rollouts`. */
-export async function openCluster(
-  invocation: ClusterInvocation,
-  kind?: WorkloadKind,
-): Promise<{ cluster: ListedCluster; namespace: string }> {
+export async function openCluster(invocation: ClusterInvocation, kind?: WorkloadKind): Promise<Opened> {
   const own = clusterSettings(invocation.values);
   const { client, namespace } = connect(invocation.values);
   const controllers = await findControllers(client, namespace, invocation);
@@ -68,23 +74,26 @@ export async function openCluster(
   for (const name of own.customKinds)
     if (!cluster.kinds.some(({ custom }) => custom === name))
       cluster.notes.add(`The cluster serves no ${name} in namespaces.`);
-  return { cluster, namespace };
+  return { client, cluster, namespace };
 }
 
-/** Only the cluster knows what a custom kind is called. If it cannot be asked, the operand is reported as wrong. */
-export async function learnKindsFor(
+/**
+ * Only the cluster knows what a custom kind is called, so this opens it if an operand has an unknown type. Otherwise,
+ * or if that fails, it gives nothing, and a wrong operand is reported as such.
+ */
+export async function openForCustomKinds(
   { values, given }: Pick<Invocation<typeof connectionFlags>, 'values' | 'given'>,
   operands: readonly string[],
-): Promise<void> {
-  const isPlain = (type = ''): boolean =>
-    parseChildKind(type) !== undefined ||
-    /^(ns|namespaces?)$/.test(type) ||
-    builtInKinds.some((row) => spellingsOf(row).includes(type));
-  const typed = operands.filter((operand, index) => index === 0 || operand.includes('/'));
-  if (typed.every((operand) => isPlain(operand.toLowerCase().split('/')[0]?.trim()))) return;
+): Promise<Opened | undefined> {
+  const isKnown = (operand: string): boolean => {
+    const type = operand.toLowerCase().split('/')[0]?.trim() ?? '';
+    const { kind, childKind } = parseType(type);
+    return (kind ?? childKind) !== undefined || /^(ns|namespaces?)$/.test(type);
+  };
+  if (operands.filter((operand, index) => index === 0 || operand.includes('/')).every(isKnown)) return undefined;
   const defaults = Object.entries(decisionFlags).map(([name, flag]) => [name, flag.read([])] as const);
   const all = { ...Object.fromEntries(defaults), ...values } as ClusterInvocation['values'];
-  await openCluster({ values: all, given }).catch(() => undefined);
+  return openCluster({ values: all, given }).catch(() => undefined);
 }
 
 /** Reads the namespace of the one workload that the operands name. */
@@ -92,10 +101,10 @@ export async function loadWorkload(
   invocation: ClusterInvocation,
   operands: readonly string[],
 ): Promise<{ cluster: ListedCluster; workload: Workload }> {
-  await learnKindsFor(invocation, operands);
+  const opened = await openForCustomKinds(invocation, operands);
   const { kind, name } = parseTarget(operands);
   if (!kind || name === undefined) throw new UsageError('expected a workload, such as deploy/web');
-  const { cluster, namespace } = await openCluster(invocation, kind);
+  const { cluster, namespace } = opened ?? (await openCluster(invocation, kind));
   await cluster.loadWorkloads(namespace);
   const named = { kind, namespace, name };
   const workload = cluster.workloads.get(cluster.workloads.keyFor(named))?.workload;

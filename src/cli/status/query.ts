@@ -6,7 +6,6 @@ import { tolerate } from '../../kube/api-error.ts';
 import { listSome } from '../../lib/text.ts';
 import { reportChildren } from '../shared/child-report.ts';
 import { evaluateWorkloads, referencesOf, type Evaluation } from '../shared/evaluate.ts';
-import { inferOptions } from '../shared/infer-options.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { findWaveLeftovers } from '../shared/wave-leftovers.ts';
 import { nextSteps } from './next-steps.ts';
@@ -33,8 +32,6 @@ function isAskedFor(cluster: ListedCluster, workload: Workload, query: Query): b
   const { kind, workload: named, child } = query;
   if (named) return workloadKey(workload) === cluster.workloads.keyFor(named);
   if (child) return referencesOf(cluster, workload).some((reference) => isNamed(query, reference));
-  // A note may be all that there is to say of a workload that the table leaves out.
-  for (const note of inferOptions(cluster, workload).notes) cluster.notes.add(note);
   return (kind ?? workload.kind) === workload.kind && cluster.managed.has(workloadKey(workload));
 }
 

@@ -2,7 +2,7 @@ import { workloadKey, workloadLabel } from '../../core/workload/workload.ts';
 import { UsageError, type Invocation, type Values } from '../shared/flags/flag.ts';
 import type { ListedCluster } from '../shared/listed-cluster.ts';
 import { print, printItems, remark, table } from '../shared/output.ts';
-import { learnKindsFor, openCluster, parseTarget, type NamedTarget } from '../shared/targets.ts';
+import { openCluster, openForCustomKinds, parseTarget, type NamedTarget } from '../shared/targets.ts';
 import type { statusCommand } from './command.ts';
 import { look, type Query, type Seen } from './query.ts';
 import {
@@ -48,11 +48,11 @@ function show(items: StatusItem[], { readers }: Seen, query: Query, values: Stat
 
 export async function run(invocation: Invocation<typeof statusCommand.flags>): Promise<number> {
   const { values, operands } = invocation;
-  await learnKindsFor(invocation, operands);
+  const opened = await openForCustomKinds(invocation, operands);
   const target = parseTarget(operands);
   checkFlags(values, target);
   const { kind, childKind, name } = target;
-  const { cluster, namespace: home } = await openCluster(invocation, kind);
+  const { cluster, namespace: home } = opened ?? (await openCluster(invocation, kind));
   const namespace = values['all-namespaces'] ? undefined : home;
   const query: Query = {
     namespace,
