@@ -22,9 +22,11 @@ function buildCommit(commit: string): Build {
 }
 
 /** One object on each line, which keeps the file short and lets grep find a workload. */
-function formatStored({ children, workloads, ...rest }: Stored) {
-  const lines = (objects: object[]) => `[\n${objects.map((object) => JSON.stringify(object)).join(',\n')}\n]`;
-  return `${JSON.stringify(rest).slice(0, -1)},\n"children":${lines(children)},\n"workloads":${lines(workloads)}}`;
+function formatStored({ namespace, hashKeys, ...lists }: Stored) {
+  const members = Object.entries(lists).map(
+    ([name, objects]) => `"${name}":[\n${objects.map((object) => JSON.stringify(object)).join(',\n')}\n]`,
+  );
+  return `${JSON.stringify({ namespace, hashKeys }).slice(0, -1)},\n${members.join(',\n')}}`;
 }
 
 const [revision, ...extra] = process.argv.slice(2);

@@ -23,7 +23,9 @@ function metricsIn(text: string) {
   const labels = [...text.matchAll(/^(\w+)\{(.*)\}/gm)]
     // Which requests fail differs from run to run, and a histogram's buckets are not names.
     .filter(([, name = '']) => name !== 'swell_api_errors_total' && !name.endsWith('_bucket'))
-    .flatMap(([, name, pairs = '']) => pairs.split(',').map((pair) => `${name}{${pair}}`));
+    .flatMap(([, name, pairs = '']) => pairs.split(',').map((pair) => `${name}{${pair}}`))
+    // The namespace has a random name.
+    .map((label) => label.replace(/(?<=workload_namespace)="[^"]*"/, ''));
   return [...types, ...labels];
 }
 

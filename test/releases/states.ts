@@ -22,15 +22,28 @@ export interface State {
   beforeStart?: Step;
   /** Has the release bring the workload into this state. */
   arrange: Step;
+  /** Runs once the release has stopped. What it asks for is still due, so the upgrade has to do it unprompted. */
+  afterStop?: Step;
+  /** Unset for all three. */
+  kinds?: string[];
   /** What `swell status` says of it. A capture waits for this, so that it holds the state that it is named for. */
   phase: string;
+  /** The reasons of the Warning Events that belong to the state. */
+  warnings?: string[];
   /** A change that must restart nothing after the upgrade. */
   harmlessChange?: Step;
-  /** A change that must restart it once after the upgrade. */
-  nextChange: Step;
+  /** A change that must restart it after the upgrade. */
+  nextChange?: Step;
+  /** How often that changes the pod template, if not once. */
+  rollouts?: number;
   /** The Event that this change must bring. */
   reason: string;
+  /** The value of the ConfigMap's key `a` that its pod has to end up with. */
+  endsOn?: string;
 }
+
+/** A captured rollout grows older with every run, and must not fail for that. */
+const NO_DEADLINE = { progressDeadlineSeconds: 2_000_000_000 };
 
 const RELOADER: Shape = { optIn: false, annotations: { 'reloader.stakater.com/auto': 'true' } };
 
@@ -42,9 +55,17 @@ const rollsOnResume = {
   reason: 'ConfigChanged',
 };
 
-async function run(app: App, shape?: Shape) {
-  await app.deploy({ pods: 1, ...shape });
+export async function run(app: App, shape?: Shape) {
+  await app.deploy({ pods: 1, spec: app.kind === 'Deployment' ? NO_DEADLINE : {}, ...shape });
   await app.running();
+}
+
+/** Leaves a rollout in the middle, with a pod that runs and never gets ready. */
+export async function breakRollout(app: App) {
+  await app.rollsOn(() => app.configMap.edit({ a: 'broken' }));
+  await until('an unready pod', async () =>
+    (await app.pods()).some((pod) => pod.status.phase === 'Running' && !isReady(pod)),
+  );
 }
 
 async function pauseAndEdit(app: App, shape?: Shape) {
@@ -56,7 +77,7 @@ async function pauseAndEdit(app: App, shape?: Shape) {
 
 const ignoredChild = (app: App, swell: Installation) => swell.child('ConfigMap', app.namespace, `${app.name}-ignored`);
 
-export const states: Record<string, State> = {
+export const unpinnedStates: Record<string, State> = {
   current: {
     ...rollsOnEdit,
     arrange: async (app, swell) => {
@@ -101,10 +122,7 @@ export const states: Record<string, State> = {
   'mid-rollout': {
     arrange: async (app) => {
       await run(app);
-      await app.rollsOn(() => app.configMap.edit({ a: 'broken' }));
-      await until('an unready pod', async () =>
-        (await app.pods()).some((pod) => pod.status.phase === 'Running' && !isReady(pod)),
-      );
+      await breakRollout(app);
     },
     phase: 'Rolling',
     // Only the release's note of the rollout tells swell that this is a revert.

@@ -1,39 +1,59 @@
-// What a release stores: has it fill a namespace, and puts that namespace back for a later build.
+// What a release stores: has it fill a namespace, and reads that namespace out.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
+import type { Json } from '../../scripts/control-plane/api.ts';
 import type { Plane } from '../../scripts/control-plane/control-plane.ts';
 import { succeed, until } from '../../scripts/control-plane/processes.ts';
-import { install, type Build, type Installation, type Owner } from '../fixtures/installation.ts';
+import type { App } from '../fixtures/app.ts';
+import { install, PINNING, type Build, type Installation, type Owner } from '../fixtures/installation.ts';
 import { recordOf, workloadKinds } from '../fixtures/manifests.ts';
 import { waveChildren } from '../migration/wave-cases.ts';
-import { states } from './states.ts';
+import { pinnedStates } from './pinned-states.ts';
+import { unpinnedStates } from './states.ts';
+
+export const states = { ...unpinnedStates, ...pinnedStates };
 
 export interface Stored {
   /** Fingerprints cover the namespace, so the objects have to go back into one of the same name. */
   namespace: string;
   hashKeys: string[];
   children: Json[];
-  workloads: { state: string; object: Json }[];
+  /** With what the release's own commands said. One with no state is another's canary. */
+  workloads: { state?: string; status?: Json; history?: Json[]; object: Json }[];
+  /** The workloads' pods and revisions. The first release's capture has none, and its objects have no UID or status. */
+  dependents?: Json[];
 }
 
-interface Variant {
+export interface Variant {
   hashKeys: string[];
   /** Put first once the workloads are there. A change that is due then stays on record under the old key. */
   newKey?: string;
   stateNames: string[];
+  kinds: string[];
 }
 
 const KEY = 'a hash key for the tests';
 export const variants: Record<string, Variant> = {
-  'no-key': { hashKeys: [], stateNames: Object.keys(states) },
-  'hash-key': { hashKeys: [KEY], stateNames: Object.keys(states) },
-  'rotated-key': { hashKeys: [KEY], newKey: 'the next hash key for the tests', stateNames: ['current', 'paused'] },
+  'no-key': { hashKeys: [], stateNames: Object.keys(unpinnedStates), kinds: workloadKinds },
+  pinned: { hashKeys: [], stateNames: Object.keys(pinnedStates), kinds: workloadKinds },
+  // A key changes the fingerprints, and those are the same for every kind.
+  'hash-key': { hashKeys: [KEY], stateNames: Object.keys(states), kinds: ['Deployment'] },
+  'rotated-key': {
+    hashKeys: [KEY],
+    newKey: 'the next hash key for the tests',
+    stateNames: ['current', 'paused', 'rolled-back', 'halted'],
+    kinds: ['Deployment'],
+  },
 };
 
 // A captured rollout grows older with every run, and must not fail for that.
 const DEADLINE = '1000000h';
-const VALUES = { reloader: { enabled: true }, rolloutDeadline: DEADLINE };
+
+/** Secrets are salted, as they are by default. */
+export function valuesOf({ stateNames }: Variant) {
+  const pins = stateNames.some((name) => name in pinnedStates);
+  return { reloader: { enabled: true }, rolloutDeadline: DEADLINE, bake: '0s', ...(pins && PINNING) };
+}
 
 export function keyFlags(swell: Installation, hashKeys: string[]) {
   const file = join(swell.folder, 'hash-keys');
@@ -41,18 +61,34 @@ export function keyFlags(swell: Installation, hashKeys: string[]) {
   return hashKeys.length > 0 ? [`--hash-key-file=${file}`] : [];
 }
 
-/** Each workload's phase by `swell status`, by name. */
-export async function phasesOf(swell: Installation, hashKeys: string[]): Promise<Record<string, string>> {
+/** What `swell status` says of each workload, by name. It leaves out the prose, which a later build may improve. */
+export async function statusesOf(swell: Installation, hashKeys: string[]): Promise<Record<string, Json>> {
   const flags = ['--reloader', `--rollout-deadline=${DEADLINE}`, ...keyFlags(swell, hashKeys)];
-  const { items } = JSON.parse(await succeed(swell.command(['status', '-n', swell.namespace, '-o', 'json', ...flags])));
-  return Object.fromEntries(items.map(({ name, phase }) => [name, phase]));
+  const { items } = JSON.parse(await succeed(swell.run('status', '-o', 'json', ...flags)));
+  return Object.fromEntries(
+    items.map(({ name, phase, waitingFor, children }) => {
+      const rejected = children.flatMap((child) => child.rejected?.keys.map((key) => `${child.name}/${key}`) ?? []);
+      return [name, { phase, waitingFor, rejected }];
+    }),
+  );
 }
 
-/** Leaves out what an API server assigns anew. Field owners stay, since swell acts on them. */
-function portable(kind: string, object: Json): Json {
-  const { name, namespace, labels, annotations } = object.metadata;
-  const managedFields = object.metadata.managedFields?.filter(({ subresource }) => !subresource);
-  return { kind, ...object, metadata: { name, namespace, labels, annotations, managedFields }, status: undefined };
+export async function historyOf(swell: Installation, app: App): Promise<Json[]> {
+  return JSON.parse(await succeed(swell.run('history', app.label, '-o', 'json'))).items;
+}
+
+async function listKinds({ api }: Installation, kinds: string[], namespaces: string[]): Promise<Json[]> {
+  const objects: Json[] = [];
+  for (const namespace of namespaces)
+    for (const kind of kinds)
+      for (const { metadata, ...rest } of await api.list(kind, namespace))
+        objects.push({ kind, metadata: { ...metadata, resourceVersion: undefined }, ...rest });
+  return objects;
+}
+
+/** Its owner adopts it again once both are back. swell does not look at who owns its fields, and those are long. */
+function orphaned(object: Json): Json {
+  return { ...object, metadata: { ...object.metadata, ownerReferences: undefined, managedFields: undefined } };
 }
 
 export async function captureStored(
@@ -63,14 +99,12 @@ export async function captureStored(
   variant: Variant,
 ): Promise<Stored> {
   // The usual deadline, so that the release notes a rollout's progress as it does in production.
-  const values = { ...VALUES, rolloutDeadline: '10m' };
+  const values = { ...valuesOf(variant), rolloutDeadline: '10m' };
   const swell = await install(owner, plane, { build, namespace, values, start: false });
   const cases = variant.stateNames.flatMap((name) =>
-    workloadKinds.map((kind) => ({
-      name,
-      state: states[name]!,
-      app: swell.app(kind, `${name}-${kind.toLowerCase()}`),
-    })),
+    variant.kinds
+      .filter((kind) => states[name]!.kinds?.includes(kind) ?? true)
+      .map((kind) => ({ name, state: states[name]!, app: swell.app(kind, `${name}-${kind.toLowerCase()}`) })),
   );
   for (const child of waveChildren(namespace, swell.otherNamespace)) await swell.api.create(child);
   for (const { state, app } of cases) await state.beforeStart?.(app, swell);
@@ -84,32 +118,27 @@ export async function captureStored(
     await swell.restart(keyFlags(swell, hashKeys));
     for (const { app } of cases) await app.until('the new key', (object) => recordOf(object).key !== oldKey);
   }
-  await until('every workload to be in the phase of its state', async () => {
-    const phases = await phasesOf(swell, hashKeys);
-    return cases.every(({ state, app }) => phases[app.name] === state.phase);
+  await swell.caughtUp();
+  const statuses = await until('every workload to be in the phase of its state', async () => {
+    const all = await statusesOf(swell, hashKeys);
+    return cases.every(({ state, app }) => all[app.name].phase === state.phase) && all;
   });
   await swell.swell.stop();
+  for (const { state, app } of cases) await state.afterStop?.(app, swell);
 
-  const children: Json[] = [];
-  for (const where of [namespace, swell.otherNamespace])
-    for (const kind of ['ConfigMap', 'Secret'])
-      children.push(...(await swell.api.list(kind, where)).map((child) => portable(kind, child)));
-  const workloads = await Promise.all(
-    cases.map(async ({ name, app }) => ({ state: name, object: portable(app.kind, await app.get()) })),
-  );
-  return { namespace, hashKeys, children, workloads };
-}
-
-/** Gives this build installed over what the release stored, and not started yet. */
-export async function restore(owner: Owner, plane: Plane, { namespace, children, workloads }: Stored) {
-  const swell = await install(owner, plane, { namespace, values: VALUES, start: false });
-  const put = async (object: Json) => {
-    const { name, namespace, managedFields } = object.metadata;
-    await swell.api.create(object);
-    // A create gives every field to its sender.
-    await swell.api.call('PATCH', pathTo(object.kind, namespace, name), { metadata: { managedFields } });
+  const workloads: Stored['workloads'] = [];
+  for (const object of await listKinds(swell, workloadKinds, [namespace])) {
+    const { name, app } = cases.find((one) => one.app.name === object.metadata.name) ?? {};
+    const history = app && name! in pinnedStates ? await historyOf(swell, app) : undefined;
+    workloads.push({ state: name, status: app && statuses[app.name], history, object });
+  }
+  const isKept = ({ metadata }: Json) => !metadata.name.startsWith('sentinel');
+  const dependents = await listKinds(swell, ['Pod', 'ControllerRevision', 'ReplicaSet'], [namespace]);
+  return {
+    namespace,
+    hashKeys,
+    children: (await listKinds(swell, ['ConfigMap', 'Secret'], [namespace, swell.otherNamespace])).filter(isKept),
+    workloads,
+    dependents: dependents.filter(isKept).map(orphaned),
   };
-  await Promise.all(children.map(put));
-  await Promise.all(workloads.map(({ object }) => put(object)));
-  return swell;
 }
