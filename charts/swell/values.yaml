@@ -70,6 +70,8 @@ pinning:
   enabled: false
   # How long a snapshot is kept once nothing names it.
   snapshotGrace: 10m
+  # Keys of the labels that a snapshot copies from its ConfigMap, for a policy that requires them: [app]
+  snapshotLabels: []
 
 # Who may read the options that the controller publishes, so that the commands need no flags. They hold no key or URL.
 optionsReaders:

@@ -34,23 +34,35 @@ export async function unusedByPods(client: Client, scope: Scope, names: Iterable
   return unused;
 }
 
-/** Names go from a workload to its revisions and on to its pods, so looking in that order misses none on its way. */
-export async function unusedSnapshots(
+/**
+ * The snapshots that no pod needs, now or after a rollback. Each is named by nothing, or only by an old revision, for an undo.
+ * Names go from a workload to its revisions and on to its pods, so looking in that order misses none on its way.
+ */
+export async function spareSnapshots(
   client: Client,
   scope: Scope,
   rows: readonly KindRow[],
   names: Iterable<string>,
-): Promise<Set<string>> {
-  const unused = new Set(names);
-  const keep = (used: readonly string[]): void => used.forEach((name) => unused.delete(name));
+): Promise<{ name: string; hasOldRevision: boolean }[]> {
+  const spare = new Set(names);
+  const keep = (needed: readonly string[]): void => needed.forEach((name) => spare.delete(name));
+  // A StatefulSet in the middle of an update still makes its lower pods from this revision.
+  const currentRevisions = new Set<string>();
   for (const row of rows.filter(({ revisionKind }) => revisionKind))
-    await listEach<WorkloadObject>(client, { ...scope, resource: row }, (object) =>
-      keep(snapshotsKeptBy(slimWorkload(row.kind, object))),
-    );
+    await listEach<WorkloadObject>(client, { ...scope, resource: row }, (object) => {
+      keep(snapshotsKeptBy(slimWorkload(row.kind, object)));
+      if (object.status?.currentRevision) currentRevisions.add(object.status.currentRevision);
+    });
+  const ofOldRevisions = new Set<string>();
   for (const resource of [resources.ReplicaSet, resources.ControllerRevision])
-    if (unused.size > 0)
-      await listRevisions(client, { ...scope, resource }, ({ spec }) => keep(namedBy(spec?.template ?? {})));
-  return unusedByPods(client, scope, unused);
+    if (spare.size > 0)
+      await listRevisions(client, { ...scope, resource }, ({ metadata, spec }) => {
+        const named = namedBy(spec?.template ?? {});
+        if ((spec?.replicas ?? 0) > 0 || currentRevisions.has(metadata?.name ?? '')) keep(named);
+        else for (const name of named) ofOldRevisions.add(name);
+      });
+  const unused = await unusedByPods(client, scope, spare);
+  return [...unused].map((name) => ({ name, hasOldRevision: ofOldRevisions.has(name) }));
 }
 
 /** The call that deletes this very snapshot. Nothing unless its name matches its source and its content. */

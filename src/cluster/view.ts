@@ -26,6 +26,8 @@ export interface ClusterSettings extends ScopeSettings {
   argoRollouts: boolean;
   /** Each is `PLURAL.GROUP`. */
   customKinds: readonly string[];
+  /** The keys of the labels that a snapshot takes from its source. */
+  snapshotLabels?: readonly string[];
 }
 
 export interface ClusterListener {

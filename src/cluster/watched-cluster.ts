@@ -46,7 +46,7 @@ export class WatchedCluster extends ClusterView {
       onNews: this.touchReaders,
       mounts: this.mounts,
     });
-    this.snapshots = new SnapshotStore(client, this.catalog);
+    this.snapshots = new SnapshotStore(client, this.catalog, settings.snapshotLabels ?? []);
     this.whyNoReceiver = whyNoReceiver;
     // The scope may not be listed yet, so it is looked at when an Event is due.
     const around = { options: settings.options, watches: () => true, whyNoReceiver };

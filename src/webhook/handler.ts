@@ -14,9 +14,11 @@ import {
   type AdmissionResponse,
   type Reviewed,
 } from '../core/admission/review.ts';
+import { digestChild } from '../core/workload/child.ts';
 import { learnKind } from '../core/workload/kinds.ts';
 import { Annotation } from '../core/workload/names.ts';
 import type { PodObject } from '../core/workload/objects.ts';
+import { podReferencesOf } from '../core/workload/pod-references.ts';
 import { isAbsentPin, type WantedSnapshot } from '../core/content/pins.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { EventRecorder } from '../kube/events.ts';
@@ -41,15 +43,25 @@ type InTime = <T>(work: Promise<T>) => Promise<T>;
 /** How often a request is decided anew because a source changed before its snapshot was made. */
 const SNAPSHOT_ATTEMPTS = 3;
 
-/** Gives why each snapshot could not be made, by its name. */
+class TimeUp extends Error {}
+
+/**
+ * Gives why each snapshot could not be made, by its name. One that only needs more time is no failure if `mayFollow`
+ * says so: it goes on being made after the answer.
+ */
 async function makeSnapshots(
   { snapshots }: WatchedCluster,
   wanted: readonly WantedSnapshot[],
   inTime: InTime,
+  mayFollow: (snapshot: WantedSnapshot) => boolean,
 ): Promise<Map<string, unknown>> {
   const failures = new Map<string, unknown>();
   await Promise.all(
-    wanted.map((one) => inTime(snapshots.ensure(one)).catch((error: unknown) => failures.set(one.name, error))),
+    wanted.map((one) =>
+      inTime(snapshots.ensure(one)).catch((error: unknown) => {
+        if (!(error instanceof TimeUp && mayFollow(one))) failures.set(one.name, error);
+      }),
+    ),
   );
   return failures;
 }
@@ -74,6 +86,7 @@ async function reviewWorkload(
   request: AdmissionRequest,
   signal: AbortSignal,
   inTime: InTime,
+  reduce: typeof digestChild,
 ): Promise<Answer> {
   let failure: string | undefined;
   const note = (error: unknown): undefined => {
@@ -92,7 +105,7 @@ async function reviewWorkload(
   const source = cluster.liveSource(signal);
   const lookUp = async (): Promise<Lookup> => {
     const [children, revisions] = await Promise.all([
-      readLive(source, wanted),
+      readLive(source, wanted, reduce),
       revisionsOf && pinnedRevisionsOf(source, revisionsOf),
     ]);
     return { children, revisions };
@@ -106,7 +119,8 @@ async function reviewWorkload(
       return { ...reviewed, failed: true, warnings: [warning, ...reviewed.warnings] };
     }
     const snapshots = dryRun || request.dryRun ? [] : (reviewed.decision?.snapshots ?? []);
-    const failures = await makeSnapshots(cluster, snapshots, inTime);
+    // Pinning it later would restart the pods. If this replica stops first, the leader makes the snapshots that are left.
+    const failures = await makeSnapshots(cluster, snapshots, inTime, () => true);
     if (!lookup || failures.size === 0) return reviewed;
     const errors = [...failures.values()];
     if (attempt < SNAPSHOT_ATTEMPTS && errors.some((error) => hasStatus(error, 409))) continue;
@@ -117,14 +131,51 @@ async function reviewWorkload(
   }
 }
 
-async function reviewPod({ cluster }: HandlerParts, request: AdmissionRequest, signal: AbortSignal): Promise<Answer> {
+/** Hands each ConfigMap that the review reads to the snapshot store, so that a snapshot needs no second download. */
+async function offeringSources(
+  { options, snapshots }: WatchedCluster,
+  review: (reduce: typeof digestChild) => Promise<Answer>,
+): Promise<Answer> {
+  const withdrawals: (() => void)[] = [];
+  let isOver = false;
+  return review((kind, object) => {
+    const digest = digestChild(kind, object);
+    if (options.pinning && kind === 'ConfigMap' && !isOver) withdrawals.push(snapshots.offer(object, digest));
+    return digest;
+  }).finally(() => {
+    isOver = true;
+    for (const withdraw of withdrawals) withdraw();
+  });
+}
+
+async function reviewPod(
+  { cluster, dryRun }: HandlerParts,
+  request: AdmissionRequest,
+  signal: AbortSignal,
+  inTime: InTime,
+): Promise<Answer> {
   const pod = (request.operation === 'CREATE' && !request.subResource ? (request.object ?? {}) : {}) as PodObject;
   const namespace = request.namespace ?? 'default';
   // Pins that nobody keeps up would freeze the configuration.
   if (!cluster.options.pinning || !cluster.scope.watches(namespace)) return { warnings: [] };
-  const gone = new Set<string>();
-  for (const [source, name] of pinsOfPod(pod))
-    if (!isAbsentPin(source, name) && !(await cluster.snapshots.exists(namespace, name, signal))) gone.add(name);
+  const { snapshots } = cluster;
+  const missing: WantedSnapshot[] = [];
+  for (const [source, name] of pinsOfPod(pod)) {
+    const one = { namespace, source, name };
+    if (isAbsentPin(source, name)) continue;
+    if (snapshots.isOnItsWay(one) || !(await snapshots.exists(namespace, name, signal))) missing.push(one);
+  }
+  // A kubelet waits for a ConfigMap that is required. It would start the pod without one that is optional.
+  const mayFollow = (one: WantedSnapshot): boolean =>
+    snapshots.isOnItsWay(one) &&
+    podReferencesOf({ containers: [], ...pod.spec }).some(
+      ({ kind, name, required }) => kind === 'ConfigMap' && name === one.source && required,
+    );
+  const gone = new Set(
+    dryRun || request.dryRun
+      ? missing.map(({ name }) => name)
+      : (await makeSnapshots(cluster, missing, inTime, mayFollow)).keys(),
+  );
   const warnings =
     gone.size > 0 ? [`the snapshot ${listSome([...gone])} is gone, so this pod reads the live content`] : [];
   return { patch: pinPod(pod, gone), warnings };
@@ -141,13 +192,15 @@ export async function admit(
   const deadline = new AbortController();
   setMaxListeners(0, deadline.signal);
   const timer = setTimeout(() => deadline.abort(), budget);
-  const timeUp = once(deadline.signal, 'abort').then(() => Promise.reject(new Error('time ran out')));
+  const timeUp = once(deadline.signal, 'abort').then(() => Promise.reject(new TimeUp('time ran out')));
   timeUp.catch(() => undefined);
   const inTime: InTime = (work) => Promise.race([work, timeUp]);
   const isPod = (request.kind ?? request.object)?.kind === 'Pod';
   if (!isPod) parts.onWorkload();
   const reviewed = await (
-    isPod ? reviewPod(parts, request, deadline.signal) : reviewWorkload(parts, request, deadline.signal, inTime)
+    isPod
+      ? reviewPod(parts, request, deadline.signal, inTime)
+      : offeringSources(parts.cluster, (reduce) => reviewWorkload(parts, request, deadline.signal, inTime, reduce))
   ).catch((error: unknown): Answer => ({
     failed: true,
     warnings: [`left this ${isPod ? 'pod' : 'workload'} as it is: ${messageOf(error)}`],

@@ -100,7 +100,7 @@ spec:
             {{- end }}
             {{- if include "swell.pinning" . }}
             - --pinning=true
-            {{- include "swell.flags" (dict "snapshot-grace" .Values.pinning.snapshotGrace) | indent 12 }}
+            {{- include "swell.flags" (dict "snapshot-grace" .Values.pinning.snapshotGrace "snapshot-labels" .Values.pinning.snapshotLabels) | indent 12 }}
             {{- end }}
             {{- if $clientCa }}
             - --client-ca-file=/etc/swell/client-ca/{{ $webhooks.clientCa.key }}

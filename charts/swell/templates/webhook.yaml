@@ -68,8 +68,8 @@ webhooks:
   - name: {{ $hookName }}
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
-    {{- /* A warning makes an Event. With pinning, admitting a workload may make a snapshot. */}}
-    sideEffects: {{ and (not $warnings) (or $pods (not $pinning)) | ternary "None" "NoneOnDryRun" }}
+    {{- /* A warning makes an Event. With pinning, admitting a workload or a pod may make a snapshot. */}}
+    sideEffects: {{ and (not $warnings) (not $pinning) | ternary "None" "NoneOnDryRun" }}
     reinvocationPolicy: {{ $warnings | ternary "Never" "IfNeeded" }}
     timeoutSeconds: {{ int $.Values.webhooks.timeoutSeconds }}
     clientConfig:

@@ -41,6 +41,13 @@ function address(given: string): Address | undefined {
     : expected('HOST:PORT, :PORT, or 0 for off');
 }
 
+function labelKey(given: string): string {
+  const [, prefix, name] = /^(?:(.*)\/)?([a-z\d](?:[\w.-]{0,61}[a-z\d])?)$/i.exec(given) ?? [];
+  return name !== undefined && (prefix === undefined || isObjectName(prefix))
+    ? given
+    : expected('the key of a label, such as app or example.com/team');
+}
+
 const notifyUrl = optional(
   'url',
   'POST each rollout that starts, completes, fails, halts or is rolled back; also SWELL_NOTIFY_URL',
@@ -63,6 +70,7 @@ export const controllerFlags = {
   'max-in-flight': integer('0', 'config rollouts under way at once; 0 for no cap', 0),
   'sync-period': duration('10h', 'look at every workload again this often'),
   'snapshot-grace': duration('10m', 'how long a snapshot is kept once nothing names it'),
+  'snapshot-labels': list('keys of the labels that a snapshot copies from its ConfigMap', labelKey),
   'dry-run': toggle('write nothing, and log what would be done'),
   'notify-url': {
     ...notifyUrl,
@@ -159,6 +167,7 @@ export function appSettings({ values, given }: Invocation<typeof controllerFlags
     maxInFlight: values['max-in-flight'],
     syncPeriod: values['sync-period'],
     snapshotGrace: values['snapshot-grace'],
+    snapshotLabels: values['snapshot-labels'],
     dryRun: values['dry-run'],
     notify: {
       addresses: [values['notify-url'], alertAddress(process.env)].filter((address) => typeof address === 'object'),

@@ -58,17 +58,17 @@ export function withPins(owned: OwnedFields, pins: string | undefined): OwnedFie
   return { ...owned, pins, pinned: pins && 'pending' };
 }
 
-/** None of the source's labels, annotations or owners are copied, since other tools select on them. */
-export function snapshotOf(source: ChildObject): ChildObject {
-  const { name = '', namespace } = source.metadata ?? {};
-  const digest = digestChild('ConfigMap', source);
+/** Other tools select on labels, annotations and owners, so none are copied but the labels that `labelKeys` names. */
+export function snapshotOf(source: ChildObject, digest: ChildDigest, labelKeys: readonly string[]): ChildObject {
+  const { name = '', namespace, labels = {} } = source.metadata ?? {};
+  const copied = Object.entries(labels).filter(([key]) => labelKeys.includes(key));
   return {
     apiVersion: 'v1',
     kind: 'ConfigMap',
     metadata: {
       namespace,
       name: snapshotName(name, digest),
-      labels: { [Label.snapshot]: 'true' },
+      labels: { ...Object.fromEntries(copied), [Label.snapshot]: 'true' },
       annotations: {
         [Annotation.source]: name,
         [Annotation.changedAt]: formatTime(digest.changedAt),
