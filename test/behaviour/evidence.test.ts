@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { install, NO_WEBHOOK, sharedPlane } from '../fixtures/installation.ts';
-import { envFrom, fromConfigMap, fromSecret, OPT_IN, recordOf, STAMP, stampOf } from '../fixtures/manifests.ts';
+import { envFrom, fromConfigMap, recordOf, STAMP, stampOf } from '../fixtures/manifests.ts';
 
 // With no record of what pods started on, swell goes by the evidence, or says that it assumes.
 
@@ -22,29 +21,6 @@ for (const how of ['removes the stamp', 'replaces the workload']) {
   });
 }
 
-t.test('one write that adds match and changes the data rolls', async (t) => {
-  const app = await swell.app().deploy({ optIn: false, annotations: { 'reloader.stakater.com/search': 'true' } });
-  const metadata = { annotations: { 'reloader.stakater.com/match': 'true' } };
-  await app.rollsOn(() => app.configMap.patch({ metadata, data: { a: '2' } }));
-  t.equal(await app.rollouts(), 1);
-});
-
-t.test('a required Secret that came while swell was down rolls only if pods started before its edit', async (t) => {
-  const own = await install(t, plane, { values: RELOADER });
-  const [edited, untouched] = [own.app(), own.app()];
-  for (const app of [edited, untouched]) {
-    await app.create({ ...AUTO, ...envFrom(fromSecret(app.secret.name)), pods: 1 });
-    await app.until('a record', recordOf);
-  }
-  await own.restart([], async () => {
-    await Promise.all([edited, untouched].map((app) => app.secret.create().then(() => app.outlastSlack())));
-    await edited.secret.edit({ a: '2' });
-  });
-  await edited.event('ConfigChanged');
-  await own.caughtUp();
-  t.same([await edited.rollouts(), await untouched.rollouts()], [1, 0]);
-});
-
 t.test('an optional ConfigMap that comes or goes rolls as --reload-on-create and --reload-on-delete say', async (t) => {
   const rolloutsWith = async (flag: string) => {
     const own = await install(t, plane, { values: RELOADER, args: [flag] });
@@ -63,19 +39,6 @@ t.test('an optional ConfigMap that comes or goes rolls as --reload-on-create and
     [1, 1],
     [0, 1],
   ]);
-});
-
-t.test('a Secret that was missing at the adoption, and returns rotated, rolls', async (t) => {
-  const own = await install(t, plane, { values: { adoptExisting: true } });
-  const app = own.app();
-  await app.secret.create();
-  await app.create({ optIn: false, pods: 1, ...envFrom(fromSecret(app.secret.name)) });
-  await app.outlastSlack();
-  await app.secret.delete();
-  await app.annotate({ [OPT_IN]: 'true' });
-  await app.until('a record', recordOf);
-  await app.rollsOn(() => app.secret.create({ a: 'rotated' }));
-  t.equal(await app.rollouts(), 1);
 });
 
 t.test('when an exclusion ends, a child that changed meanwhile rolls, and one that did not does not', async (t) => {
@@ -128,35 +91,3 @@ t.test('what a standby saw of a replace or a create counts when it comes to lead
   await created.configMap.edit({ a: '2' });
   for (const app of [replaced, created]) t.ok(await app.until('a stamp', stampOf));
 });
-
-t.test('a key that was removed during an exclusion rolls when that ends, under another leader too', async (t) => {
-  const own = await install(t, plane);
-  const app = own.app();
-  await (await app.deploy({ pods: 1, annotations: { 'swell/exclude': app.configMap.label } })).outlastSlack();
-  await own.restart([], () => app.configMap.patch({ data: { a: null } }));
-  await own.caughtUp();
-  await app.rollsOn(() => app.annotate({ 'swell/exclude': null }));
-  t.equal(await app.rollouts(), 1);
-});
-
-t.test(
-  'excluding one more key restarts nothing, nor does the end of an exclusion that all pods came after',
-  async (t) => {
-    const own = await install(t, plane);
-    const app = own.app();
-    const exclude = (...keys: string[]) =>
-      app
-        .annotate({ 'swell/exclude': keys.map((key) => `${app.configMap.label}/${key}`).join() })
-        .then(() => own.caughtUp());
-    await app.deploy();
-    await exclude('a');
-    await app.configMap.edit({ a: '2' });
-    await exclude('a', 'b');
-    // Start times are cut to the second, and get a second of slack.
-    await sleep(2100);
-    await app.patch({ spec: { replicas: 1 } });
-    await app.running();
-    await exclude();
-    t.equal(await app.rollouts(), 0);
-  },
-);

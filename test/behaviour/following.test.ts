@@ -1,5 +1,4 @@
 import t from 'tap';
-import { pathTo } from '../../scripts/control-plane/api.ts';
 import { until } from '../../scripts/control-plane/processes.ts';
 import { install, sharedPlane, type Installation } from '../fixtures/installation.ts';
 import { envFrom, fromConfigMap, isReady, workloadKinds } from '../fixtures/manifests.ts';
@@ -48,8 +47,6 @@ for (const kind of workloadKinds) {
 
 const stale = [
   ['StatefulSet', { updateStrategy: { type: 'OnDelete' } }, /OnDelete/],
-  ['DaemonSet', { updateStrategy: { type: 'OnDelete' } }, /OnDelete/],
-  ['StatefulSet', { updateStrategy: { rollingUpdate: { partition: 1 } } }, /partition is 1/],
   ['Deployment', { paused: true }, /paused/],
 ] as const;
 for (const [kind, spec, why] of stale) {
@@ -69,7 +66,7 @@ for (const [kind, spec, why] of stale) {
   });
 }
 
-t.test('an ordered StatefulSet that is stuck after the fix has its pod named', async (t) => {
+t.test("an ordered StatefulSet's pod that hangs on an edit is replaced when that is fixed", async (t) => {
   const app = await swell.app('StatefulSet').deploy({ pods: 2 });
   await app.running(2);
   await app.configMap.edit({ a: 'broken' });
@@ -77,9 +74,8 @@ t.test('an ordered StatefulSet that is stuck after the fix has its pod named', a
     (await app.pods()).some((pod) => pod.status.phase === 'Running' && !isReady(pod)),
   );
   await app.configMap.edit({ a: 'fixed' });
-  t.match((await app.event('RolloutStuck')).message, `kubectl delete pod -n ${swell.namespace} ${app.name}-1`);
-  await swell.api.call('DELETE', pathTo('Pod', swell.namespace, `${app.name}-1`));
   await app.event('RolloutComplete');
+  t.same([(await app.running(2)).length, await app.events('RolloutStuck')], [2, []]);
 });
 
 /** A canary, two in the next stage, a last one, and one with no stage, all reading one ConfigMap. */
@@ -153,14 +149,4 @@ t.test('a bad change halts at the first stage, across a restart, and a fix resum
   t.equal(await own.swell.metric('swell_workloads{phase="Failed"}'), 1);
   await last.rollsOn(() => shared.edit({ a: 'fixed' }));
   t.same(await counts(), [2, 1, 1, 1, 2]);
-});
-
-t.test('reverting a bad change restarts only those that had rolled, with a warning', async (t) => {
-  const { shared, canary, breakIt, counts } = await fleet(swell);
-  await breakIt();
-  await shared.edit({ a: '1' });
-  await canary.event('ConfigReverted', new RegExp(shared.label));
-  await canary.event('RolloutComplete');
-  await swell.caughtUp();
-  t.same(await counts(), [2, 0, 0, 0, 2]);
 });

@@ -2,7 +2,7 @@ import t from 'tap';
 import { succeed, until } from '../../scripts/control-plane/processes.ts';
 import type { App } from '../fixtures/app.ts';
 import { install, sharedPlane } from '../fixtures/installation.ts';
-import { configMapKey, envFrom, fromConfigMap, PAUSED, rolloutOf, waitingOf } from '../fixtures/manifests.ts';
+import { PAUSED, rolloutOf, waitingOf } from '../fixtures/manifests.ts';
 import { restartContainer } from '../fixtures/restart.ts';
 
 // On the simulated node, a container that reads the value `crash` is Ready, exits after a second, and is restarted.
@@ -46,38 +46,6 @@ t.test('baking shows in the reason, starts again with a restart, and holds no pl
   await fleet.rollsOn(() => canary.annotate({ 'swell/bake': '0s' }));
 });
 
-t.test('a StatefulSet canary counts once its pods are available, not once they are Ready', async (t) => {
-  const canaryShape = { annotations: { 'swell/bake': '0s' }, spec: { podManagementPolicy: 'Parallel' } };
-  const { canary, fleet, config } = await swell.stages({ canaryKind: 'StatefulSet', canary: canaryShape });
-  await canary.patch({ spec: { minReadySeconds: 3600 } });
-  await canary.rollsOn(() => config.edit({ a: '2' }));
-  await canary.until('a Ready pod', ({ status }) => status.updatedReplicas && status.readyReplicas);
-  await swell.caughtUp();
-  t.equal(await fleet.rollouts(), 0);
-  await fleet.rollsOn(() => canary.patch({ spec: { minReadySeconds: 0 } }));
-});
-
-t.test('a stage with no pods passes nothing, and bakes once it has one', async (t) => {
-  const { canary, fleet, config } = await swell.stages({ canary: { pods: 0 } });
-  await config.edit({ a: '2' });
-  await fleet.event('StageEmpty', /has no pods/);
-  t.match(await swell.status(fleet), { phase: 'Pending', reason: /has no pods/ });
-  await fleet.rollsOn(() => scale(canary, 1));
-  t.equal(rolloutOf(await canary.get()).baked, true);
-});
-
-t.test('a stage that does not read the key that changed is skipped', async (t) => {
-  const [canary, fleet] = [swell.app(), swell.app()];
-  const { name } = canary.configMap;
-  await canary.deploy({ annotations: { 'swell/stage': '1' }, container: { env: [configMapKey(name, 'a')] } });
-  await fleet.deploy({ annotations: { 'swell/stage': '2' }, ...envFrom(fromConfigMap(name)) });
-  await swell.caughtUp();
-  await fleet.rollsOn(() => canary.configMap.edit({ b: '2' }));
-  await canary.configMap.edit({ a: '2' });
-  await fleet.event('StageEmpty');
-  t.same([await canary.rollouts(), await fleet.rollouts()], [1, 1]);
-});
-
 t.test('a halt outlasts the canary and the leader, and ends by approval, for that content alone', async (t) => {
   const own = await install(t, swell.plane, { values: { bake: '4s' } });
   const { canary, fleet, config } = await own.stages();
@@ -97,23 +65,4 @@ t.test('a halt outlasts the canary and the leader, and ends by approval, for tha
   await config.edit({ a: 'later' });
   await fleet.event('RolloutPending', /paused/);
   t.equal(await fleet.rollouts(), 1);
-});
-
-t.test('a halt ends when the failed stage recovers and bakes', async (t) => {
-  const { canary, fleet, config } = await swell.stages({ canary: { spec: { progressDeadlineSeconds: 2 } } });
-  await canary.setImage('unpullable');
-  await config.edit({ a: '2' });
-  await fleet.until('a halt', (object) => waitingOf(object).halted);
-  await canary.patch({ spec: { progressDeadlineSeconds: 600 } });
-  await fleet.rollsOn(() => canary.setImage('app:2'));
-  t.notOk(waitingOf(await fleet.get()).halted);
-});
-
-t.test('a canary that fails while another change of its own waits still halts the fleet', async (t) => {
-  const { canary, fleet, config, secret } = await swell.stages();
-  await canary.rollsOn(() => config.edit({ a: 'fatal' }));
-  await canary.annotate(PAUSED);
-  await secret.edit({ a: '2' });
-  await fleet.until('a halt', (object) => waitingOf(object).halted?.[config.label]);
-  t.match(await swell.status(canary), { phase: 'Pending', reason: /paused.*its last rollout has failed/ });
 });

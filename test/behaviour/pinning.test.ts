@@ -84,8 +84,10 @@ t.test("a snapshot is an immutable copy with none of the source's metadata, shar
   );
 
   await app.rollsOn(() => app.configMap.edit({ b: 'unread by the other' }));
-  await other.setImage('app:2');
+  await swell.caughtUp();
   t.equal(await pinOf(other, app.configMap), snapshot.metadata.name);
+  await other.setImage('app:2');
+  t.equal(await pinOf(other, app.configMap), await pinOf(app), 'a new template takes the live content whole');
 });
 
 t.test('pinning on, off, by an exclusion or by opting out is one paced rollout each', async (t) => {

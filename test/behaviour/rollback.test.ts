@@ -1,24 +1,29 @@
 import t from 'tap';
-import { succeed } from '../../scripts/control-plane/processes.ts';
+import { pathTo } from '../../scripts/control-plane/api.ts';
+import { RESTART } from '../../scripts/control-plane/pod-status.ts';
+import { succeed, until } from '../../scripts/control-plane/processes.ts';
 import type { App } from '../fixtures/app.ts';
 import { install, PINNING, sharedPlane } from '../fixtures/installation.ts';
 import {
+  childManifest,
   configMapKey,
+  envFrom,
+  fromConfigMap,
   fromSecret,
-  OPT_IN,
   PAUSED,
   PINNED,
   pinsOf,
-  RESUMED,
   rolloutOf,
   waitingOf,
-  workloadKinds,
   type Shape,
 } from '../fixtures/manifests.ts';
+import { startProxy } from '../fixtures/proxy.ts';
+
+// One case of each way to take content back. The simulator has their variations, in test/unit/.
 
 const VALUES = { ...PINNING, bake: '3s' };
 const swell = await install(t, await sharedPlane(t), { values: VALUES });
-t.jobs = 8;
+t.jobs = 16;
 
 const deployed = async (kind = 'Deployment', shape: Shape = {}, site = swell) => {
   const app = site.app(kind);
@@ -32,7 +37,17 @@ const deployed = async (kind = 'Deployment', shape: Shape = {}, site = swell) =>
 const rolledBack = (app: App) =>
   app.until('gone back', (object) => rolloutOf(object).goesBack && rolloutOf(object).outcome === 'complete');
 const undo = (app: App, site = swell) => site.kubectl(['rollout', 'undo', app.label]);
-const FAILS_SOON = { spec: { progressDeadlineSeconds: 3 } };
+const crashFirstPod = async (app: App) => {
+  const [{ metadata }] = await app.pods();
+  await app.api.call('PATCH', pathTo('Pod', app.namespace, metadata.name), {
+    metadata: { annotations: { [RESTART]: '3' } },
+  });
+};
+const RECREATE = { spec: { strategy: { type: 'Recreate' } } };
+
+/** The key `a` as each pod reads it, once all are Ready and from the current template. */
+const runsOn = async (app: App, pods = 1) =>
+  Promise.all((await app.running(pods)).map(async (pod) => (await app.dataOf(pod)).a));
 
 t.test('a bad change reaches one canary, is taken back, and stays back until it changes', async (t) => {
   const own = await install(t, swell.plane, { values: VALUES });
@@ -81,10 +96,10 @@ t.test('a bad change reaches one canary, is taken back, and stays back until it 
 t.test('healthy pods stay, nothing delays a rollback, and a revert of the source restarts nothing', async (t) => {
   const app = swell.app();
   const container = { envFrom: [fromSecret(app.secret.name)], env: [configMapKey(app.configMap.name, 'a')] };
-  await app.deploy({ pods: 1, container, annotations: PINNED, ...FAILS_SOON });
+  await app.deploy({ pods: 1, container, annotations: PINNED });
   await app.until('an available pod', ({ status }) => status.availableReplicas);
   const pods = await app.podUids();
-  await app.rollsOn(() => app.configMap.edit({ a: 'broken' }));
+  await app.rollsOn(() => app.configMap.edit({ a: 'fatal' }));
   await app.annotate(PAUSED);
   await rolledBack(app);
   t.same(await app.podUids(), pods);
@@ -93,92 +108,118 @@ t.test('healthy pods stay, nothing delays a rollback, and a revert of the source
   await app.configMap.edit({ a: '1', b: 'unread' });
   await app.until('no rejection', (object) => !waitingOf(object).rejected);
   t.match((await undo(app)).stderr, /that revision has rejected content/, 'nor after the rejection has ended');
-  t.same([(await swell.status(app)).phase, await app.rollouts()], ['Current', 2]);
+  t.same([(await swell.status(app)).phase, await app.rollouts(), await app.podUids()], ['Current', 2, pods]);
 });
 
-for (const [name, kind, shape] of [
-  ['a Recreate Deployment', 'Deployment', { spec: { strategy: { type: 'Recreate' } } }],
-  ['a DaemonSet', 'DaemonSet', {}],
-] as const) {
-  t.test(`${name} recovers unattended`, async (t) => {
-    const app = await deployed(kind, shape);
-    await app.configMap.edit({ a: 'crash' });
-    await rolledBack(app);
-    t.equal((await app.dataOf((await app.running())[0])).a, '1');
-  });
-}
+t.test('a DaemonSet recovers unattended', async (t) => {
+  const app = await deployed('DaemonSet');
+  await app.configMap.edit({ a: 'crash' });
+  await rolledBack(app);
+  t.same(await runsOn(app), ['1']);
+});
+
+t.test('a Recreate Deployment recovers from a bad edit that a rollout restart carried out', async (t) => {
+  const app = await deployed('Deployment', { ...RECREATE, annotations: { 'swell/settle': '1h' } });
+  await app.configMap.edit({ a: 'fatal' });
+  await swell.caughtUp();
+  await succeed(swell.kubectl(['rollout', 'restart', app.label]));
+  await rolledBack(app);
+  t.same(await runsOn(app), ['1']);
+});
+
+t.test("a bad edit that comes with a chart's checksum is taken back, and the checksum stays", async (t) => {
+  const release = (checksum: string) => ({ ...RECREATE, templateAnnotations: { 'checksum/config': checksum } });
+  const app = await deployed('Deployment', { ...release('1'), annotations: { 'swell/settle': '1h' } });
+  await app.configMap.edit({ a: 'fatal' });
+  await app.patch({ spec: { template: { metadata: { annotations: release('2').templateAnnotations } } } });
+  const { spec } = await rolledBack(app);
+  t.same([await runsOn(app), spec.template.metadata.annotations['checksum/config']], [['1'], '2']);
+});
+
+t.test('a later stage that is restarted keeps its pins while the first tries an edit', async (t) => {
+  const { canary, fleet, config } = await swell.stages({ annotations: { ...PINNED, 'swell/bake': '1h' } });
+  await canary.rollsOn(() => config.edit({ a: 'untried' }));
+  await fleet.rollsOn(() => succeed(swell.kubectl(['rollout', 'restart', fleet.label])));
+  t.same([await runsOn(canary), await runsOn(fleet)], [['untried'], ['1']]);
+});
 
 t.test("an ordered StatefulSet's broken pod is deleted, and no other", async (t) => {
-  const own = await install(t, swell.plane, { values: { ...VALUES, rolloutDeadline: '4s' } });
-  const app = await deployed('StatefulSet', { pods: 2 }, own);
+  const app = await deployed('StatefulSet', { pods: 2 });
   const [first] = await app.running(2);
-  await app.configMap.edit({ a: 'broken' });
+  await app.configMap.edit({ a: 'fatal' });
   await rolledBack(app);
-  const pods = await app.running(2);
-  t.same([pods[0].metadata.uid, (await app.dataOf(pods[1])).a], [first.metadata.uid, '1']);
+  t.same([(await app.running(2))[0].metadata.uid, await runsOn(app, 2)], [first.metadata.uid, ['1', '1']]);
   t.same(await app.events('RolloutStuck'), []);
 });
 
-const staysFailed = {
-  'swell/rollback is "false"': (app: App) =>
-    app.annotate({ 'swell/rollback': 'false' }).then(() => app.configMap.edit({ a: 'broken' })),
-  'has changed, and is not pinned': async (app: App) => {
-    await app.annotate(PAUSED);
-    await Promise.all([app.configMap.edit({ a: 'broken' }), app.secret.edit({ a: '2' })]);
-    await swell.caughtUp();
-    await app.annotate(RESUMED);
-  },
-  'no earlier content is known to be good': async (app: App) => {
-    await app.annotate(PAUSED);
-    await app.configMap.edit({ a: 'broken' });
-    await app.setImage('app:2');
-  },
-  'configuration cannot have caused that': async (app: App) => {
-    await app.configMap.edit({ a: '2' });
-    await app.until('a rollout', (object) => rolloutOf(object).started);
-    await app.setImage('unpullable');
-    await app.configMap.edit({ a: '3' });
-  },
-};
-for (const [why, change] of Object.entries(staysFailed)) {
-  t.test(`it stays Failed if ${why}`, async (t) => {
-    const app = await deployed('Deployment', FAILS_SOON);
-    await change(app);
-    await app.event('RolloutFailed');
-    await swell.caughtUp();
-    t.match(await swell.status(app), { phase: 'Failed', reason: why });
-    t.same(await app.events('RolledBack'), []);
-  });
-}
-
-t.test('the last good content is kept through a rollout that does not bake', async (t) => {
-  const app = await deployed('Deployment', { annotations: { 'swell/bake': '1h' } });
-  await app.configMap.edit({ a: 'unbaked' });
+t.test('a StatefulSet with no rollingUpdate block goes back from content that all its pods had', async (t) => {
+  const updateStrategy = { type: 'RollingUpdate' };
+  const app = await deployed('StatefulSet', { pods: 3, spec: { updateStrategy }, annotations: { 'swell/bake': '1h' } });
+  await app.configMap.edit({ a: '2' });
   await app.until('a bake', (object) => rolloutOf(object).bake);
-  await app.configMap.edit({ a: 'crash' });
+  await crashFirstPod(app);
+  await app.event('RolledBack');
+  t.same(await runsOn(app, 3), ['1', '1', '1']);
+  const { spec } = await app.until('its own strategy', (object) => !object.spec.updateStrategy.rollingUpdate);
+  t.same(spec.updateStrategy, updateStrategy);
+});
+
+t.test('with swell/rollback: "false" it stays Failed, on the bad content', async (t) => {
+  const app = await deployed('Deployment', { ...RECREATE, annotations: { 'swell/rollback': 'false' } });
+  await app.configMap.edit({ a: 'fatal' });
+  await app.event('RolloutFailed');
+  await swell.caughtUp();
+  t.match(await swell.status(app), { phase: 'Failed', reason: 'swell/rollback is "false"' });
+  t.same([(await app.dataOf((await app.pods())[0])).a, await app.events('RolledBack')], ['fatal', []]);
+});
+
+t.test('a good edit that came with a bad Secret is not left rejected, and arrives with the fix', async (t) => {
+  const app = await deployed('Deployment', { ...RECREATE, annotations: PAUSED });
+  await Promise.all([app.configMap.edit({ a: '2' }), app.secret.edit({ a: 'fatal' })]);
+  await swell.caughtUp();
+  await app.annotate({ 'swell/paused': null });
+  await app.event('RejectionWithdrawn');
+  await app.secret.edit({ a: 'fixed' });
+  await app.settlesOn('2');
+  t.equal((await swell.status(app)).phase, 'Current');
+});
+
+t.test('two ConfigMaps that changed together go out together once a typo in one is fixed', async (t) => {
+  const [app, other] = [swell.app(), swell.child('ConfigMap')];
+  await other.create({ c: '1' });
+  const sources = envFrom(fromConfigMap(app.configMap.name), fromConfigMap(other.name));
+  await app.deploy({ pods: 1, ...sources, annotations: { ...PINNED, ...PAUSED } });
+  await app.until('an available pod', ({ status }) => status.availableReplicas);
+  await Promise.all([app.configMap.edit({ a: 'fatal' }), other.edit({ c: '2' })]);
+  await swell.caughtUp();
+  await app.annotate({ 'swell/paused': null });
   await rolledBack(app);
-  t.equal((await app.dataOf((await app.running())[0])).a, '1');
+  await app.configMap.edit({ a: '2' });
+  const { name } = (await app.settlesOn('2')).spec.containers[0].envFrom[1].configMapRef;
+  t.same((await swell.api.call('GET', pathTo('ConfigMap', app.namespace, name))).data, { c: '2' });
+  t.equal(await app.rollouts(), 3);
 });
 
-t.test('rejected content goes out after swell approve, or with a template that the old pin cannot serve', async (t) => {
-  const [approved, needy] = await Promise.all([deployed('Deployment', FAILS_SOON), deployed('Deployment', FAILS_SOON)]);
-  const apps = [approved, needy];
-  await Promise.all(apps.map((app) => app.configMap.edit({ a: 'broken', added: '1' }).then(() => rolledBack(app))));
-  await approved.rollsOn(() => succeed(swell.run('approve', approved.label)));
-  await approved.until('gone back again', (object) => rolloutOf(object).goesBack);
-  t.equal(await approved.rollouts(), 4, 'it fails again, and an approval is for one try');
-
-  const before = pinsOf(await needy.get());
-  t.same(pinsOf((await needy.setImage('app:2')).body), before);
-  const { body } = await needy.replace({
-    pods: 1,
-    annotations: PINNED,
-    container: { env: [configMapKey(needy.configMap.name, 'added')] },
-  });
-  t.notSame(pinsOf(body), before);
+t.test('a Secret rolls with the pin after the pinned ConfigMap has been deleted', async (t) => {
+  const app = await deployed();
+  await app.configMap.delete();
+  await app.event('ChildMissing');
+  await app.rollsOn(() => app.secret.edit({ a: 'renewed' }));
+  t.same(await runsOn(app), ['1']);
 });
 
-for (const kind of workloadKinds) {
+t.test('rejected content goes out after swell approve, for one try', async (t) => {
+  const app = await deployed();
+  await app.configMap.edit({ a: 'fatal' });
+  await rolledBack(app);
+  await app.rollsOn(() => succeed(swell.run('approve', app.label)));
+  await until('the second rollback', async () => (await app.rollouts()) === 4);
+  await rolledBack(app);
+  await swell.caughtUp();
+  t.same([await app.rollouts(), await runsOn(app)], [4, ['1']]);
+});
+
+for (const kind of ['Deployment', 'StatefulSet']) {
   t.test(`${kind}: kubectl rollout undo brings the old content back, and rejects the live one`, async (t) => {
     const app = await deployed(kind, { annotations: { 'swell/bake': '0s' } });
     const { template } = (await app.get()).spec;
@@ -198,74 +239,56 @@ for (const kind of workloadKinds) {
 
 t.test('an undo while swell is down is not rolled forward again', async (t) => {
   const own = await install(t, swell.plane, { values: PINNING });
-  const apps = await Promise.all(['Deployment', 'StatefulSet'].map((kind) => deployed(kind, {}, own)));
-  await Promise.all(
-    apps.map((app) =>
-      app.configMap
-        .edit({ a: '2' })
-        .then(() => app.settlesOn('2'))
-        .then(() => app.outlastSlack()),
-    ),
-  );
-  await own.restart([], () => Promise.all(apps.map((app) => succeed(undo(app, own)))));
-  for (const app of apps) await app.event('RolledBack');
+  const app = await deployed('Deployment', {}, own);
+  await app.configMap.edit({ a: '2' });
+  await app.settlesOn('2');
+  await app.outlastSlack();
+  await own.restart([], () => succeed(undo(app, own)));
+  await app.event('RolledBack');
   await own.caughtUp();
-  t.same(await Promise.all(apps.map((app) => app.rollouts())), [2, 2]);
+  t.same([await app.rollouts(), pinsOf(await app.get())], [2, pinsOf((await app.history())[0])]);
 });
 
-t.test('pins in an exported manifest are no undo', async (t) => {
-  const app = await deployed('Deployment', { annotations: { 'swell/bake': '0s' } });
-  const { apiVersion, kind, metadata, spec } = await app.get();
+t.test('pods stay off rejected content when swell comes back without --pinning', async (t) => {
+  const own = await install(t, swell.plane, { values: VALUES });
+  const app = await deployed('Deployment', {}, own);
+  await app.configMap.edit({ a: 'fatal' });
+  await rolledBack(app);
+  const pods = await app.podUids();
+  await own.restart(['--pinning=false']);
+  await own.caughtUp();
+  t.same([await app.rollouts(), await app.podUids(), await runsOn(app)], [2, pods, ['1']]);
+});
+
+t.test("a fix whose snapshot a quota refuses does not stand in the rollback's way", async (t) => {
+  const own = await install(t, swell.plane, { values: VALUES });
+  const app = await deployed('Deployment', { ...RECREATE, annotations: { 'swell/bake': '1h' } }, own);
   await app.configMap.edit({ a: '2' });
-  await app.settlesOn('2');
-  spec.template.spec.containers[0].image = 'app:2';
-  const exported = { apiVersion, kind, metadata: { name: app.name, annotations: metadata.annotations }, spec };
-  const live = pinsOf(await app.get());
-  t.same(pinsOf(await swell.api.call('PUT', app.path, exported)), live);
-  await swell.caughtUp();
-  t.same(await app.events('RolledBack'), []);
+  await app.until('a bake', (object) => rolloutOf(object).bake);
+  const lift = await own.fillQuota('configmaps', childManifest('ConfigMap', own.namespace, 'probe', {}));
+  await app.configMap.edit({ a: 'fixed' });
+  await app.event('WriteFailed', /exceeded quota/);
+  await crashFirstPod(app);
+  await app.event('RolledBack');
+  t.same(await runsOn(app), ['1']);
+  await app.rollsOn(lift);
+  t.same(await runsOn(app), ['fixed']);
 });
 
-t.test('nothing that would unpin it puts a workload on rejected content, and the revert ends that', async (t) => {
-  const ways = [
-    (app: App) => app.annotate({ 'swell/pin': 'false' }),
-    (app: App) => app.annotate({ [OPT_IN]: null }),
-    (app: App) => app.annotate({ 'swell/exclude': `${app.configMap.label}/b` }),
-    (app: App) => app.configMap.annotate({ 'swell/ignore': 'true' }),
-  ];
-  const rollouts = ways.map(async (unpin) => {
-    const app = await deployed();
-    await app.configMap.edit({ a: 'fatal' });
-    await rolledBack(app);
-    await unpin(app);
-    await swell.caughtUp();
-    const meanwhile = await app.rollouts();
-    await app.configMap.edit({ a: '1' });
-    await app.until('no pins', (object) => !pinsOf(object)[app.configMap.name]);
-    return [meanwhile, await app.rollouts()];
-  });
-  t.same(await Promise.all(rollouts), Array(4).fill([2, 3]));
-});
-
-t.test(
-  'a bad edit is taken back while the first pinned rollout still bakes, and after a rollout restart',
-  async (t) => {
-    const app = await swell.app().deploy({ pods: 1, annotations: { 'swell/bake': '1h' } });
-    await app.annotate(PINNED);
-    await app.until('a bake', (object) => rolloutOf(object).bake);
-    await app.rollsOn(() => app.configMap.edit({ a: 'broken' }));
-    await succeed(swell.kubectl(['rollout', 'restart', app.label]));
-    await app.patch(FAILS_SOON);
-    await rolledBack(app);
-    t.equal((await app.dataOf((await app.running())[0])).a, '1');
-  },
-);
-
-t.test('a patch that happens to restore an earlier image is no undo', async (t) => {
-  const app = await deployed('Deployment', { annotations: PAUSED });
-  await app.setImage('app:2');
+t.test('pods are watched while a rollout is judged, not listed again and again, and let go afterwards', async (t) => {
+  const own = await install(t, swell.plane, { values: VALUES, start: false });
+  const proxy = await startProxy(own.plane, own.token);
+  t.teardown(() => proxy.stop());
+  await own.start([`--kubeconfig=${proxy.kubeconfig}`]);
+  await own.registerWebhook();
+  const app = await deployed('Deployment', { annotations: { 'swell/bake': '12s' } }, own);
   await app.configMap.edit({ a: '2' });
-  await app.setImage('app:1');
+  await app.until('a bake', (object) => rolloutOf(object).bake);
+  t.equal(await own.swell.metric('swell_rollouts_judged'), 1);
+  const listsOfPods = () => proxy.requests.filter(({ url }) => /\/pods\?/.test(url) && !/watch=/.test(url)).length;
+  const before = listsOfPods();
   await app.settlesOn('2');
-  t.same(await app.events('RolledBack'), []);
+  t.ok(listsOfPods() - before <= 1, 'one list confirms the end of the bake');
+  await until('the watch to end', () => proxy.openUrls().every((url) => !url.includes('/pods?')));
+  t.equal(await own.swell.metric('swell_rollouts_judged'), 0);
 });
