@@ -285,10 +285,13 @@ t.test('pods are watched while a rollout is judged, not listed again and again, 
   await app.configMap.edit({ a: '2' });
   await app.until('a bake', (object) => rolloutOf(object).bake);
   t.equal(await own.swell.metric('swell_rollouts_judged'), 1);
+  // The watch on pods that missed their pins has a selector, and is always open.
+  const isOfAllPods = (url: string) => url.includes('/pods?') && !url.includes('labelSelector');
+  t.equal(proxy.openUrls().filter(isOfAllPods).length, 1);
   const listsOfPods = () => proxy.requests.filter(({ url }) => /\/pods\?/.test(url) && !/watch=/.test(url)).length;
   const before = listsOfPods();
   await app.settlesOn('2');
   t.ok(listsOfPods() - before <= 1, 'one list confirms the end of the bake');
-  await until('the watch to end', () => proxy.openUrls().every((url) => !url.includes('/pods?')));
+  await until('the watch to end', () => proxy.openUrls().filter(isOfAllPods).length === 0);
   t.equal(await own.swell.metric('swell_rollouts_judged'), 0);
 });

@@ -235,6 +235,7 @@ t.test('with no published options, it goes by its own flags and says so', async 
   await swell.caughtUp();
   t.notMatch((await status(swell, app.label)).stderr, 'options are not known');
   await swell.swell.stop();
-  await swell.api.call('DELETE', pathTo('Lease', swell.namespace, 'swell-options'));
+  for (const namespace of [swell.namespace, swell.otherNamespace])
+    await swell.api.call('DELETE', pathTo('Lease', namespace, 'swell-options'));
   t.match((await status(swell, app.label)).stderr, "The controller's options are not known");
 });

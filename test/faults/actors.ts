@@ -118,6 +118,15 @@ export class WorkloadActor {
     return this.patch('scale', { spec: { replicas } });
   }
 
+  rolloutRestart() {
+    return this.annotateTemplate('restart', { 'kubectl.kubernetes.io/restartedAt': new Date().toISOString() });
+  }
+
+  /** What a chart writes along with a change of its ConfigMap. */
+  newChecksum() {
+    return this.annotateTemplate('checksum', { 'checksum/config': fresh() });
+  }
+
   /** A new image, which may also read one more Secret. */
   upgrade(secret?: string) {
     const [{ envFrom }] = this.manifest.spec.template.spec.containers;
@@ -161,6 +170,10 @@ export class WorkloadActor {
 
   pods() {
     return this.listOwn('Pod');
+  }
+
+  private annotateTemplate(verb: string, annotations: Json) {
+    return this.patch(verb, { spec: { template: { metadata: { annotations } } } });
   }
 
   private listOwn(kind: string) {

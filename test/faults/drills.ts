@@ -49,11 +49,14 @@ async function inTurn(...steps: (() => Promise<unknown>)[]) {
   for (const step of steps) await step().then(() => sleep(LINGER));
 }
 
-/** Bad content, with the fleet scaled and restarted meanwhile, and then its revert. */
-async function rollBack({ configMap, canary, fleet }: Fleet['pinned'][number]) {
+/** Bad content that a person's own write carries out, with the fleet disturbed meanwhile, and then its revert. */
+async function rollBack({ configMap, secret, canary, fleet }: Fleet['pinned'][number], group: number) {
   await configMap.spoil();
+  await (group % 2 === 0 ? canary.rolloutRestart() : canary.newChecksum());
   await startOne(fleet, () => fleet.restartContainer());
   await fleet.scale(4);
+  await fleet.rolloutRestart();
+  await secret.edit('a');
   await until('a rollback', async () => waitingOf(await canary.get()).rejected);
   await configMap.revert();
   await fleet.scale(1);

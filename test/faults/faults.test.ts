@@ -6,12 +6,14 @@ import t, { type Test } from 'tap';
 import { startControlPlane } from '../../scripts/control-plane/control-plane.ts';
 import { succeed, until } from '../../scripts/control-plane/processes.ts';
 import { install } from '../fixtures/installation.ts';
+import { waitingOf } from '../fixtures/manifests.ts';
 import { hold, prepareDrills, runDrills } from './drills.ts';
 import { EtcdFeed } from './etcd-feed.ts';
 import { evidenceFor } from './evidence.ts';
 import { startReplicas, type FaultName } from './faults.ts';
 import { Fleet } from './fleet.ts';
 import { Judge, type Claim } from './judge.ts';
+import { badContentInUse } from './pins.ts';
 import { seeded } from './random.ts';
 import { Traffic } from './traffic.ts';
 
@@ -26,8 +28,6 @@ t.setTimeout(timeout);
 async function setUp(t: Test, webhook: boolean) {
   const plane = await startControlPlane({ storeJson: true });
   t.teardown(plane.stop);
-  // A build from before pinning can be judged on the rest.
-  const isPinning = webhook && !process.env.SWELL_TEST_BUILD;
   const values = {
     namespaces: [],
     replicas: 2,
@@ -38,15 +38,15 @@ async function setUp(t: Test, webhook: boolean) {
     maxInFlight: 25,
     reloader: { enabled: true },
     // With a salt, re-creating a Secret while swell is blind is a change, which the judge would have to excuse.
-    ...(!process.env.SWELL_TEST_BUILD && { saltSecrets: false }),
-    ...(isPinning && { pinning: { enabled: true, snapshotGrace: '2s' } }),
+    saltSecrets: false,
+    ...(webhook && { pinning: { enabled: true, snapshotGrace: '2s' } }),
     webhooks: { enabled: webhook, timeoutSeconds: 1 },
   };
   const installation = await install(t, plane, { values, start: false });
   const judge = new Judge();
   const feed = await new EtcdFeed(plane.etcd, installation.namespace, judge).start();
   t.teardown(() => feed.stop());
-  const fleet = new Fleet(plane.api, installation.namespace, isLong ? 30 : 12, isPinning ? 2 : 0);
+  const fleet = new Fleet(plane.api, installation.namespace, isLong ? 30 : 12, webhook ? 2 : 0);
   const seed = SEED + (webhook ? 0 : 1000);
   const traffic = new Traffic(fleet, seed, isLong ? 0.015 : 0.3);
   const scene = { plane, installation, fleet, traffic, feed, history: judge.history, seed: seed + 1 };
@@ -100,6 +100,18 @@ async function whatIsWrong({ plane, installation, judge, feed, complaints, isIdl
   }
 }
 
+/** Nobody fixes the content until swell has taken it back. */
+async function whatIsLeftOnBadContent({ fleet, judge: { history } }: Run) {
+  await Promise.all(fleet.pinned.map(({ configMap }) => configMap.spoil()));
+  const isRejected = async ({ canary }: Fleet['pinned'][number]) => waitingOf(await canary.get()).rejected;
+  const isTakenBack = async () =>
+    badContentInUse(history).length === 0 && (await Promise.all(fleet.pinned.map(isRejected))).every(Boolean);
+  return until('the rollbacks', isTakenBack, 120, 500).then(
+    () => [],
+    (error: Error) => [...badContentInUse(history), error.message],
+  );
+}
+
 async function judgeRun(t: Test, webhook: boolean, shortDeck: FaultName[]) {
   const began = Date.now();
   const run = await setUp(t, webhook);
@@ -123,6 +135,7 @@ async function judgeRun(t: Test, webhook: boolean, shortDeck: FaultName[]) {
     const order = deck.map(({ name }) => name);
     await driveUnderFaults(run, order, (CHANGES * round) / rounds / 2);
     if (webhook) await hold(fleet);
+    run.complaints.push(...(await whatIsLeftOnBadContent(run)));
     await fleet.mend();
     await prepareDrills(fleet);
     await check(`round ${round}`);

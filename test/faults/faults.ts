@@ -78,7 +78,9 @@ export async function startReplicas(t: Test, scene: Scene) {
       await traffic.pauseFor(async () => {
         await Promise.all([feed.followRestore(snapshot.revision), plane.restoreEtcd(snapshot)]);
         await Promise.all(
-          [...fleet.children, ...fleet.pinned.map(({ configMap }) => configMap)].map((child) => child.reread()),
+          [...fleet.children, ...fleet.pinned.flatMap(({ configMap, secret }) => [configMap, secret])].map((child) =>
+            child.reread(),
+          ),
         );
         // Its revision is one that swell believes it has seen.
         await fleet.sentinel.configMap.reread();

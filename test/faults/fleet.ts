@@ -42,8 +42,8 @@ export class Fleet {
   /** No traffic touches it, so a change to it shows whether swell is watching. */
   readonly sentinel: WorkloadActor;
   readonly children: ChildActor[];
-  /** A canary and its fleet for each ConfigMap. Pinning takes the webhook. */
-  readonly pinned: { configMap: ChildActor; canary: WorkloadActor; fleet: WorkloadActor }[];
+  /** A canary and its fleet for each ConfigMap and Secret. Pinning takes the webhook. */
+  readonly pinned: { configMap: ChildActor; secret: ChildActor; canary: WorkloadActor; fleet: WorkloadActor }[];
 
   constructor(api: Api, namespace: string, size: number, pinnedGroups: number) {
     const range = (length: number) => [...Array(length).keys()];
@@ -64,13 +64,16 @@ export class Fleet {
     });
     this.pinned = range(pinnedGroups).map((group) => {
       const shared = configMap(`${PINNED_PREFIX}${group}`);
+      const secret = new ChildActor(api, 'Secret', namespace, shared.name);
       const member = (n: number, stage: string) =>
         workload(n, `${PINNED_PREFIX}${group}-${stage}`, shared, {
           annotations: { ...PINNED, 'swell/stage': stage, 'swell/bake': '1s' },
+          container: { envFrom: [fromConfigMap(shared.name), fromSecret(secret.name)] },
           spec: { revisionHistoryLimit: 1 },
         });
       return {
         configMap: shared,
+        secret,
         canary: member(group % 2 === 0 ? 0 : 2, '1'),
         fleet: member(group % 2 === 0 ? 1 : 0, '2'),
       };
@@ -82,8 +85,8 @@ export class Fleet {
 
   async populate() {
     await Promise.all([...this.children, this.sentinel.configMap].map((child) => child.create()));
-    for (const { configMap, canary, fleet } of this.pinned) {
-      await configMap.create();
+    for (const { configMap, secret, canary, fleet } of this.pinned) {
+      await Promise.all([configMap.create(), secret.create()]);
       await Promise.all([canary.create(), fleet.create()]);
     }
     for (const workload of [...this.staged, ...this.workloads, this.sentinel]) await workload.create();

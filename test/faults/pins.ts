@@ -1,8 +1,9 @@
-// The rules for pinned workloads. Their groups have two stages, read one ConfigMap, and get no template change.
+// The rules for pinned workloads. Their groups have two stages, and read one ConfigMap and one Secret.
+// Their templates get new annotations, and never a new spec.
 
 import type { Json } from '../../scripts/control-plane/api.ts';
 import type { History, Write } from './history.ts';
-import { startedOn } from './starts.ts';
+import { podsDuring, startedOn } from './starts.ts';
 import { annotationOf, BAD, isPinnedId, templateReadsOf } from './workloads.ts';
 
 /** The longest from swell's reading of a source until its write is stored. */
@@ -26,6 +27,13 @@ function userOf(history: History, snapshot: string, revision: number) {
 
 function valueOf(history: History, snapshot: string | undefined): string | undefined {
   return history.writesOf(`configmap/${snapshot}`).find(({ object }) => object)?.object.data.a;
+}
+
+/** The traffic restarts containers too, and swell cannot tell that from a crash. */
+function hasRestartedOften(history: History, id: string, { at, revision }: Write) {
+  return podsDuring(history, id, { revision: 0, at: at - WRITE_TIME }, revision).some(
+    ({ status }) => status.containerStatuses?.[0].restartCount >= 3,
+  );
 }
 
 export function auditPins(history: History) {
@@ -65,8 +73,10 @@ export function auditPins(history: History) {
       );
       if (pin && !history.writesOf(`configmap/${pin}`)[history.indexAt(`configmap/${pin}`, write.revision)]!.object)
         offend('names a snapshot that does not exist');
+      const isLive = live.includes(valueOf(history, pin));
       if (valueOf(history, before) === BAD && had.has(pin)) found.rollbacks.push(write);
-      else if (!live.includes(valueOf(history, pin)) && !had.has(pin)) offend('rolled to content that was not live');
+      else if (!isLive && !had.has(pin)) offend('rolled to content that was not live');
+      else if (!isLive && !hasRestartedOften(history, id, write)) offend('had good content taken back');
       if (valueOf(history, pin) === BAD && !isCanary) offend('got bad content past the first stage');
       had.add(pin);
     });
@@ -84,6 +94,18 @@ export function auditPins(history: History) {
     }
   }
   return found;
+}
+
+/** The templates, and the pods that got their pins, that are on bad content now. */
+export function badContentInUse(history: History): string[] {
+  const isOnBad = (object: Json) => object && snapshotsIn(object).some((pin) => valueOf(history, pin) === BAD);
+  const hasItsPins = (pod: string) => history.latest(pod)?.metadata.labels['swell/pinned'] === 'applied';
+  return history
+    .workloads()
+    .filter(isPinnedId)
+    .flatMap((id) => [id, ...history.podsOf(id).filter(hasItsPins)])
+    .filter((id) => isOnBad(history.latest(id)))
+    .map((id) => `${id} is left on bad content`);
 }
 
 export function leftoverSnapshots(history: History): string[] {

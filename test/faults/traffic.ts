@@ -51,12 +51,22 @@ export class Traffic {
     await (this.gate = Promise.all(this.inFlight).then(outage));
   }
 
-  private changePinned({ configMap, fleet }: Fleet['pinned'][number], dice: number): Promise<unknown> {
+  private changePinned({ configMap, secret, canary, fleet }: Fleet['pinned'][number], dice: number): Promise<unknown> {
     this.pinnedChangedAt = Date.now();
-    if (dice < 0.2) return configMap.spoil();
-    if (dice < 0.4) return configMap.edit('a');
-    if (dice < 0.5) return configMap.revert();
-    return dice < 0.75 ? fleet.restartContainer() : fleet.scale(this.random.pick([1, 2, 3]));
+    const { pick } = this.random;
+    const changes: (() => Promise<unknown>)[] = [
+      () => configMap.spoil(),
+      () => configMap.spoil().then(() => pick([canary, fleet]).rolloutRestart()),
+      () => configMap.spoil().then(() => canary.newChecksum()),
+      () => configMap.edit('a'),
+      () => configMap.edit('a').then(() => canary.newChecksum()),
+      () => configMap.revert(),
+      () => secret.edit('a'),
+      () => pick([canary, fleet]).rolloutRestart(),
+      () => fleet.restartContainer(),
+      () => fleet.scale(pick([1, 2, 3])),
+    ];
+    return changes[Math.floor(dice * changes.length)]!();
   }
 
   private changeChild(child: ChildActor, dice: number): Promise<unknown> {

@@ -33,7 +33,7 @@ export const EVERYTHING = {
   resourceLabelSelector: 'reload in (yes,always)',
   workloadKinds: ['clonesets.apps.kruise.io'],
   csi: on,
-  pinning: on,
+  pinning: { ...on, snapshotLabels: ['app'] },
   paused: true,
   adoptExisting: true,
   allowCrossNamespaceSecrets: true,

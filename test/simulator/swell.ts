@@ -212,7 +212,8 @@ class Leader extends ClusterView {
     const refused = new Map<string, Forbidden>();
     for (const { source, name } of wanted.filter((one) => !this.store.get('ConfigMap', one.name))) {
       try {
-        const snapshot = snapshotOf(this.store.get('ConfigMap', source));
+        const live = this.store.get('ConfigMap', source);
+        const snapshot = snapshotOf(live, digestChild('ConfigMap', live), []);
         if (snapshot.metadata?.name !== name) throw new Error(`${name} is not the live content of ${source}`);
         this.store.write(snapshot, 'swell');
       } catch (error) {

@@ -1,6 +1,7 @@
 import t from 'tap';
 import type { Json } from '../../scripts/control-plane/api.ts';
 import { Judge } from '../faults/judge.ts';
+import { badContentInUse } from '../faults/pins.ts';
 import { BAD, CHANGE } from '../faults/workloads.ts';
 import {
   configMapKey,
@@ -275,6 +276,25 @@ t.test('pins: bad content stays in the first stage, and a snapshot lasts as long
   t.match(verdictOn(canary, ['configmap', 'pinned-x', undefined]), /deleted while deployment\/pinned-web named it/);
   t.match(verdictOn(canary, ['deployment', 'pinned-web', undefined]), /is left, though nothing names it/);
   t.match(verdictOn(['deployment', 'pinned-web', pinnedTo('pinned-y', '1')]), /does not exist/);
+
+  const edit = (a: string): [string, string, Json][] => [
+    ['configmap', 'pinned', { metadata: {}, data: { a } }],
+    ['configmap', `pinned-${a}`, snapshot(a)],
+    ['deployment', 'pinned-web', pinnedTo(`pinned-${a}`, '1')],
+  ];
+  const goesBackFrom = (a: string) => {
+    const judge = new Judge();
+    const writes = [...edit('good'), ...edit(a), edit('good')[2]!];
+    writes.forEach(([kind, name, object], n) =>
+      judge.history.add(kind, name, { revision: n + 1, at: n * 60_000, object }),
+    );
+    return judge.offences().join();
+  };
+  t.equal(goesBackFrom(BAD), '');
+  t.match(goesBackFrom('better'), /had good content taken back/);
+  const stuck = new Judge().history;
+  edit(BAD).forEach(([kind, name, object], n) => stuck.add(kind, name, { revision: n + 1, at: n, object }));
+  t.same(badContentInUse(stuck), ['deployment/pinned-web is left on bad content']);
 
   const afterRestore = (erased: string, pinned: string, at: number) => {
     const judge = new Judge();

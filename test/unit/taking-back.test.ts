@@ -95,6 +95,16 @@ for (const kind of workloadKinds) {
     t.same([app.outcome, app.rollouts], [TAKEN_BACK, 2]);
   });
 
+  scenario(`${kind}: an old pod's restart does not make a hanging edit look like a slow start`, (t) => {
+    const { cluster, app } = deployPinned(kind, { replicas: 1 }, { nodes: 1 });
+    cluster.run(200);
+    app.restartContainer();
+    cluster.run(60);
+    app.config.edit({ a: 'broken' });
+    cluster.run(700);
+    t.same(app.runsOn(), ['1']);
+  });
+
   scenario(`${kind}: an edit that fails a readiness gate is taken back`, (t) => {
     const { cluster, app } = deployPinned(kind, {
       pod: { readinessGates: [{ conditionType: 'example.com/healthy' }] },

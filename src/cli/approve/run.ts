@@ -33,6 +33,8 @@ export async function run(invocation: Invocation<typeof approveCommand.flags>): 
   const isWritten = await updateFields(new Writer(cluster.client), workload, (latest) =>
     updateWaiting(latest, (waiting) => ({
       ...waiting,
+      // An undo that the controller has yet to notice came before this approval, and must not end it.
+      undoneAt: latest.pinsUndoneAt,
       verdicts: [...waiting.verdicts, { is: 'approved', contentId }],
     })),
   );

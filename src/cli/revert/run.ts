@@ -58,6 +58,7 @@ export async function run(invocation: Invocation<typeof revertCommand.flags>): P
   const { cluster, namespace } = await openCluster(invocation);
   const { client } = cluster;
   await cluster.loadWorkloads(namespace);
+  for (const workload of cluster.all()) cluster.noteIfOptionsUnknown(workload);
   cluster.notes.forEach(remark);
   const live = await liveSide(client, namespace, source);
   const good =

@@ -122,6 +122,7 @@ export async function evaluateWorkloads(
   for (const { key, workload, policy } of inputs) {
     const options = cluster.optionsIn(workload.namespace);
     const controller = cluster.controllerOf(workload.namespace);
+    cluster.noteIfOptionsUnknown(workload);
     const stateOf = ({ id, namespace }: Reference): ChildState =>
       controller?.watches(namespace) === false ? 'unwatched' : (cluster.children.get(id) ?? 'unreadable');
     const children = new Map(childrenToRead(policy).map((reference) => [reference.id, stateOf(reference)]));

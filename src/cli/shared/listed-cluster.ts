@@ -29,9 +29,6 @@ import { findControllers, type Controller, type DecisionInvocation } from './con
 /** From this many children of one kind in a namespace, it is worth learning whether one list would do. */
 const LIST_NAMES_FROM = 25;
 
-const OPTIONS_UNKNOWN =
-  "The controller's options are not known, so this goes by the flags that you pass, and may be wrong unless they match. Pass those that the controller runs with, such as --reloader, --pinning and --salt-secrets.";
-
 /** The view of the cluster, filled by one read. What the user's rights hide goes into `notes`, and is never "absent". */
 export class ListedCluster extends ClusterView {
   readonly client: Client;
@@ -88,6 +85,14 @@ export class ListedCluster extends ClusterView {
     return this.chosen.get(namespace);
   }
 
+  /** A record shows that a controller is at work here, and its flags may not be the command's. */
+  noteIfOptionsUnknown({ namespace, owned }: Workload): void {
+    if (owned.record === undefined || this.controllerOf(namespace)) return;
+    this.notes.add(
+      "The controller's options are not known, so this goes by the flags that you pass, and may be wrong unless they match. Pass those that the controller runs with, such as --reloader, --pinning and --salt-secrets.",
+    );
+  }
+
   /** The controller's options, or else the command's own. A command does not wait for a change to settle. */
   optionsIn(namespace: string): Options {
     return { ...(this.controllerOf(namespace)?.settings.options ?? this.ownOptions), settle: 0 };
@@ -138,9 +143,6 @@ export class ListedCluster extends ClusterView {
     this.isPartial ||= refusals.length > 0;
     for (const { message } of refusals) this.notes.add(`Some workloads are left out: ${message}`);
     for (const workload of this.all()) {
-      // A record shows that a controller is at work here, and its flags may not be the command's.
-      if (workload.owned.record !== undefined && !this.controllerOf(workload.namespace))
-        this.notes.add(OPTIONS_UNKNOWN);
       const { patterns } = this.policyOf(workload);
       for (const kind of Object.keys(patterns) as ChildKind[]) await this.loadNames(kind, workload.namespace);
     }

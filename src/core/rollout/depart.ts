@@ -52,7 +52,8 @@ export function depart(departure: Departure): Outcome {
     changes: wanted.changes,
     now,
     specBefore: policy.pinned ? workload.specDigest : undefined,
-    baseline: isJudged(policy) && !state.rollout?.baseline ? baselineOf(allPods(situation) ?? [], now) : undefined,
+    baseline:
+      isJudged(policy) && !state.rollout?.baseline ? baselineOf(situation, allPods(situation) ?? []) : undefined,
     echoes: countEchoes(departure),
     counted: hasOwnCounts(workload),
   };

@@ -44,7 +44,7 @@ function started(situation: Situation, state: State, rollout: Rollout): Judgemen
   const { workload, policy, now } = situation;
   const isAdmitted = rollout.status.is === 'Admitted';
   const pods = isAdmitted && isJudged(policy) && !rollout.baseline ? allPods(situation) : undefined;
-  const baseline = baselineOf(pods?.filter((pod) => !isFromTemplate(pod, workload.owned)) ?? [], now);
+  const baseline = baselineOf(situation, pods?.filter((pod) => !isFromTemplate(pod, workload.owned)) ?? []);
   const cause = `${printable(listSome(labelsOf(rollout)))} changed along with the pod template`;
   return {
     state: startClock(state, rollout, now, baseline),

@@ -1,4 +1,5 @@
 // What one pod shows, held against how the workload's pods did before the rollout.
+import type { Situation } from '../content/situation.ts';
 import { isReady, type Container, type Pod } from '../workload/pod.ts';
 import type { Baseline } from './state.ts';
 
@@ -6,8 +7,6 @@ export const CONFIG_ERROR = 'CreateContainerConfigError';
 export const NO_BASELINE: Baseline = { startTime: 0, restarts: 0, troubled: [] };
 
 const LEAST_TIME_TO_START = 60_000;
-/** A pod that last became ready later than this in its life had been ready before, so it says nothing about starting. */
-const LONGEST_START = 3_600_000;
 /** An old pod that has been unready for this long is in trouble, and not just slow. */
 const LONGEST_UNREADY = 300_000;
 const MAX_TROUBLED = 20;
@@ -67,16 +66,24 @@ function traitsOf({ node, name, program }: Pod): string[] {
   return [`program/${program}`, `node/${node ?? ''}`, `pod/${name}`];
 }
 
-export function baselineOf(pods: readonly Pod[], now: number): Baseline | undefined {
+/** A container that has restarted shows only how long its last start took. */
+function startTimeOf({ readySince = Infinity, createdAt, startedAt = createdAt, containers }: Pod): number {
+  const restartTimes = containers.map((one) => (one.restarts > 0 ? (one.startedAt ?? 0) : 0));
+  return Math.max(0, readySince - Math.max(startedAt, ...restartTimes));
+}
+
+export function baselineOf({ workload, options, now }: Situation, pods: readonly Pod[]): Baseline | undefined {
   const isTroubled = (pod: Pod): boolean =>
     symptomOf(pod) !== undefined &&
     (pod.containers.some(({ ready, isRunning, restarts }) => !ready && restarts > (isRunning ? 1 : 0)) ||
       now - tryingSince(pod) > LONGEST_UNREADY);
   const sound = new Set(pods.filter(isReady).flatMap(traitsOf));
   const troubled = new Set(pods.filter(isTroubled).flatMap(traitsOf));
-  const startTimeOf = ({ readySince = Infinity, createdAt, startedAt = createdAt }: Pod): number =>
-    readySince - startedAt;
-  const started = pods.filter((pod) => startTimeOf(pod) <= LONGEST_START);
+  // A pod that last became ready after the deadline had been ready before, so it says nothing about starting.
+  const deadline = Math.max(workload.progressDeadline, options.rolloutDeadline);
+  const started = pods.filter(
+    ({ readySince = Infinity, createdAt, startedAt = createdAt }) => readySince - startedAt <= deadline,
+  );
   // Later trouble only adds to these, so the least is what every start takes.
   const least = (measure: (pod: Pod) => number): number =>
     started.length > 0 ? started.map(measure).reduce((a, b) => Math.min(a, b)) : 0;

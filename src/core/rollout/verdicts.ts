@@ -12,6 +12,7 @@ import { KeyDigests } from '../workload/key-digests.ts';
 import { firstBlocker, lowerStages, recoveredAt, type StagedReaders } from './stages.ts';
 import {
   isUnfinished,
+  startOf,
   verdictsThatAre,
   type Halt,
   type LiveContent,
@@ -133,8 +134,10 @@ export function noteMissedUndo(situation: Situation, state: State, live: Compari
   const { workload, now } = situation;
   const undoneAt = workload.pinsUndoneAt;
   if (undoneAt === state.undoneAt) return state;
-  const wasSeen = state.rollout?.cause === 'undo' && state.rollout.status.is === 'Admitted';
-  if (undoneAt === undefined || wasSeen) return { ...state, undoneAt };
+  const { rollout } = state;
+  // An undo also brings back a Deployment's annotations, and with them the rollout of an earlier undo.
+  const wasSeen = (at: number): boolean => rollout?.cause === 'undo' && (startOf(rollout) ?? Infinity) >= at;
+  if (undoneAt === undefined || wasSeen(undoneAt)) return { ...state, undoneAt };
   // Removing a key leaves no time behind, but it does give the ConfigMap a later version.
   const older = live.resolved.filter(({ child }) => {
     const { time, version = 0 } = lastChange(child, now);
