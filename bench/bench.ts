@@ -44,16 +44,15 @@ export class Bench {
     measure: (running: Running, contender: Contender) => Promise<Figures>,
     { admission = false, prime = false, alternate = false }: Comparison = {},
   ): Promise<void> {
-    const chosen = names.flatMap((name) => this.contenders.filter((one) => one.name === name));
-    const turns = alternate
-      ? times(this.repeats, () => chosen).flat()
-      : chosen.flatMap((one) => times(this.repeats, () => one));
+    const groups = names.map((name) => this.contenders.filter((one) => one.name === name));
+    const turns = (alternate ? [groups.flat()] : groups).flatMap((group) => times(this.repeats, () => group).flat());
     const finished = new Set<Contender>();
     for (const [turn, contender] of turns.entries()) {
       if (finished.has(contender)) continue;
+      const { name, column = name } = contender;
       const measureOnce = async (running: Running): Promise<void> => {
         const began = performance.now();
-        this.note(load, contender.name, await measure(running, contender));
+        this.note(load, column, await measure(running, contender));
         if (performance.now() - began > TOO_LONG_TO_REPEAT) finished.add(contender);
       };
       try {
@@ -63,7 +62,7 @@ export class Bench {
         if (!(error instanceof WrongRollouts)) throw error;
         finished.add(contender);
         const measures = (this.results[load] ??= { rollouts: {} });
-        for (const row of Object.values(measures)) row[contender.name] = error.message;
+        for (const row of Object.values(measures)) row[column] = error.message;
       }
     }
   }

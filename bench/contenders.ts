@@ -18,6 +18,8 @@ interface Launch {
 
 export interface Contender {
   name: 'swell' | 'Wave' | 'Reloader' | 'floor';
+  /** Heads its column, if that is not its name. */
+  column?: string;
   /** Milliseconds to leave between single edits, so that a rate limit that cannot be lifted is not what is measured. */
   gap: number;
   prepare: (site: Site, admission: boolean) => Launch | Promise<Launch>;
@@ -52,6 +54,11 @@ export function swell(program: string): Contender {
       };
     },
   };
+}
+
+/** Another build of swell. It takes part wherever this one does, and the two take turns. */
+export function baseline(program: string): Contender {
+  return { ...swell(program), column: 'baseline' };
 }
 
 /** Its webhook is on only where admission is measured: elsewhere its own writes would have to pass through it. */

@@ -15,14 +15,16 @@ function cell(values: number[] | string | undefined): string {
 
 /** A Markdown table of medians, each with its lowest and highest repeat. */
 export function resultsTable(results: Results): string {
+  const hasBaseline = Object.values(results).some((measures) => Object.values(measures).some((row) => row.baseline));
+  const names = hasBaseline ? NAMES.toSpliced(1, 0, 'baseline') : NAMES;
   const rows = Object.entries(results).flatMap(([load, measures]) =>
     Object.entries(measures).map(([measure, row], n) => [
       n === 0 ? load : '',
       measure,
-      ...NAMES.map((name) => cell(row[name])),
+      ...names.map((name) => cell(row[name])),
     ]),
   );
-  const all = [['load', 'measure', ...NAMES], ...rows];
+  const all = [['load', 'measure', ...names], ...rows];
   const widths = (all[0] ?? []).map((_, column) => Math.max(...all.map((row) => row[column]?.length ?? 0)));
   const line = (row: readonly string[]): string =>
     `| ${row.map((text, column) => text.padEnd(widths[column] ?? 0)).join(' | ')} |`;

@@ -5,7 +5,7 @@ import { parseArgs } from 'node:util';
 import { temporaryFolder } from '../scripts/control-plane/processes.ts';
 import { ROOT } from '../scripts/control-plane/programs.ts';
 import { Bench } from './bench.ts';
-import { floor, reloader, swell, wave } from './contenders.ts';
+import { baseline, floor, reloader, swell, wave } from './contenders.ts';
 import { admission, admissionUnderLoad } from './loads/admission.ts';
 import { churn } from './loads/churn.ts';
 import { failover } from './loads/failover.ts';
@@ -20,6 +20,7 @@ import type { Results } from './results.ts';
 const text = { type: 'string' } as const;
 const { values } = parseArgs({
   options: {
+    baseline: text,
     wave: text,
     reloader: text,
     only: text,
@@ -34,7 +35,11 @@ const dist = temporaryFolder();
 cpSync(join(ROOT, 'dist'), dist, { recursive: true });
 const program = join(dist, 'swell.mjs');
 const fromCaller = (path: string): string => resolve(process.env.INIT_CWD ?? '', path);
-const peers = [values.wave && wave(fromCaller(values.wave)), values.reloader && reloader(fromCaller(values.reloader))];
+const peers = [
+  values.baseline && baseline(fromCaller(values.baseline)),
+  values.wave && wave(fromCaller(values.wave)),
+  values.reloader && reloader(fromCaller(values.reloader)),
+];
 const bench = new Bench(
   [swell(program), floor, ...peers.flatMap((peer) => (peer ? [peer] : []))],
   Number(values.repeats),
@@ -61,6 +66,8 @@ const chosen =
 if (!chosen.every((name) => loads.has(name))) throw new Error(`--only takes: ${[...loads.keys()].join(', ')}`);
 if (!(bench.repeats >= 1 && Number(values.minutes) > 0))
   throw new Error('--repeats and --minutes take a number above 0');
+
+if (values.save && values.baseline) throw new Error('--baseline is for a comparison, which is not saved');
 
 function save(): void {
   const [data, page] = [join(ROOT, 'bench/results.json'), join(ROOT, 'docs/performance.md')];

@@ -21,10 +21,10 @@
   resources: [secretproviderclasses, secretproviderclasspodstatuses]
   verbs: [list, watch]
 {{- end }}
-# Pods are listed to learn when their containers started.
+# Pods are listed to learn when their containers started, and watched while a rollout is judged.
 # After a hold is released, an ordered StatefulSet, and anything that is OnDelete, keeps its Pending pod for ever.
-# swell deletes those pods, which have never been on a node. With pinning, it also deletes a StatefulSet's unready pod
-# of a revision that was rolled back.
+# swell deletes those pods, which have never been on a node. It also deletes a StatefulSet's unready pod of a config
+# rollout that was replaced or rolled back, since the StatefulSet would wait for it for ever.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, delete]

@@ -19,7 +19,7 @@ export interface State {
   inherited: readonly string[];
   /** The time of the last `kubectl rollout undo` that swell has dealt with. */
   undoneAt?: number;
-  /** swell has given a StatefulSet a `rollingUpdate` block for the time of this rollout. */
+  /** swell has given a StatefulSet a `rollingUpdate` block, until this rollout has reached all its pods. */
   lendsPartition?: boolean;
 }
 

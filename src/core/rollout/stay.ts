@@ -104,6 +104,7 @@ export function stay(standstill: Standstill): Outcome {
   const plain = own.wait ? own : report(situation, state, live, wanted, leader.staged, own, obstacle);
   const stuck = leader.explain || isUnfinished(state.rollout) ? findStuckPods(situation, state) : {};
   const { wait } = plain;
+  const isGoingOut = isUnfinished(state.rollout) && situation.workload.progress.state !== 'done';
 
   const endsAt = exposureEndsAt(standstill);
   const exposure = now < endsAt ? state.exposure : undefined;
@@ -126,7 +127,7 @@ export function stay(standstill: Standstill): Outcome {
       wait: waitToNote(standstill, wait),
       // It is worth a write only along with a wait that may outlast this leader.
       exposure: wasNoted || (wait && !isBrief(wait)) ? exposure : undefined,
-      lendsPartition: isUnfinished(state.rollout) && (state.lendsPartition === true || stuck.needsPartition),
+      lendsPartition: isGoingOut && (state.lendsPartition === true || stuck.needsPartition),
     },
     action: 'note',
     effects: {
