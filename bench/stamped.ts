@@ -1,6 +1,7 @@
 import type { Json } from '../scripts/control-plane/api.ts';
 import { decide } from '../src/core/decide/decide.ts';
 import { childId, digestChild, type ChildKind } from '../src/core/workload/child.ts';
+import { DEPLOYMENT } from '../src/core/workload/kinds.ts';
 import { withOwnedFields } from '../src/core/workload/owned-fields.ts';
 import { slimWorkload } from '../src/core/workload/workload.ts';
 import { defaultOptions } from '../src/core/policy/options.ts';
@@ -10,7 +11,7 @@ import { childObject, deployment, type Child, type Place } from './site.ts';
 export function stamped(place: Place, reads: readonly Child[], annotations = {}): Json {
   const object = deployment(place, reads);
   object.metadata.annotations = { ...object.metadata.annotations, ...annotations };
-  const workload = slimWorkload('Deployment', object);
+  const workload = slimWorkload(DEPLOYMENT, object);
   const children = new Map(
     reads.map((child) => {
       const name = { ...child, kind: child.kind as ChildKind };

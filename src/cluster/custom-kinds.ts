@@ -1,11 +1,12 @@
 import type { Logger } from 'pino';
-import { addKind, groupOf, type KindRow } from '../core/workload/kinds.ts';
+import { groupOf, type KindRow } from '../core/workload/kinds.ts';
 import type { Client } from '../kube/client.ts';
 import { resourcesOf, servedVersions } from '../kube/discovery.ts';
 import type { Reflector } from '../kube/reflector.ts';
 import type { KubeObject } from '../core/workload/objects.ts';
 import { pause } from '../lib/pause.ts';
 import { messageOf } from '../lib/text.ts';
+import { addKind } from './known-kinds.ts';
 
 type KindReflector = Pick<Reflector<KubeObject>, 'state' | 'synced' | 'run'>;
 

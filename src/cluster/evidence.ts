@@ -2,11 +2,12 @@ import { decide } from '../core/decide/decide.ts';
 import type { Decision, Evidence, Question } from '../core/decide/decision.ts';
 import { childrenToRead } from '../core/policy/policy.ts';
 import type { PodObject } from '../core/workload/objects.ts';
-import { isActive, ownerKeys, slimPod, type Pod } from '../core/workload/pod.ts';
+import { isActive, slimPod, type Pod } from '../core/workload/pod.ts';
 import { workloadKey, type Workload } from '../core/workload/workload.ts';
 import { listEach } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';
 import { readWithWaveHash, type LiveSource } from './live-children.ts';
+import { ownerKeys } from './pods-by-owner.ts';
 
 export interface PodList {
   pods: Pod[];

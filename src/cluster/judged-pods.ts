@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import type { PodObject } from '../core/workload/objects.ts';
-import { isActive, ownerKeys, slimPod, type Pod } from '../core/workload/pod.ts';
+import { isActive, slimPod, type Pod } from '../core/workload/pod.ts';
 import { namespaceOfKey, workloadKey, type Workload } from '../core/workload/workload.ts';
 import type { Client } from '../kube/client.ts';
 import type { Sink } from '../kube/list.ts';
@@ -9,6 +9,7 @@ import { Reflector } from '../kube/reflector.ts';
 import { resources } from '../kube/resources.ts';
 import { listPods, podOwnerOf, type PodList } from './evidence.ts';
 import type { LiveSource } from './live-children.ts';
+import { ownerKeys } from './pods-by-owner.ts';
 
 interface Owner {
   /** The key of the workload to wake. */

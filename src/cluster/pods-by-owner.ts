@@ -1,10 +1,26 @@
 import { HOLD_SCHEDULER, Label } from '../core/workload/names.ts';
 import type { PodObject } from '../core/workload/objects.ts';
-import { ownerKeys } from '../core/workload/pod.ts';
+import { workloadKey } from '../core/workload/workload.ts';
 import type { Call } from '../kube/client.ts';
 import type { Sink } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';
 import { Multimap } from '../lib/multimap.ts';
+import { knownKindOf, knownKinds } from './known-kinds.ts';
+
+/** The workloads that may own the pod. A ReplicaSet is named after its owner, but does not say of which kind that is. */
+export function ownerKeys({ metadata }: PodObject): string[] {
+  const owner = metadata?.ownerReferences?.find(({ controller }) => controller);
+  if (!owner) return [];
+  const namespace = metadata?.namespace ?? '';
+  const direct = knownKindOf(owner);
+  if (direct) return [workloadKey({ kind: direct.kind, namespace, name: owner.name })];
+  const name = owner.name.replace(/-[^-]*$/, '');
+  return knownKinds()
+    .filter(
+      (row) => !row.ownsPods && (owner.kind === 'ReplicaSet' || (row.custom && owner.kind === 'ReplicationController')),
+    )
+    .map(({ kind }) => workloadKey({ kind, namespace, name }));
+}
 
 export function heldPodsCall(namespace: string | undefined): Call {
   return { resource: resources.Pod, namespace, query: { fieldSelector: `spec.schedulerName=${HOLD_SCHEDULER}` } };

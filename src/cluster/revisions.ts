@@ -1,10 +1,10 @@
-import { rowOf } from '../core/workload/kinds.ts';
 import type { RevisionObject, WorkloadObject } from '../core/workload/objects.ts';
 import { ownedFieldsOf } from '../core/workload/owned-fields.ts';
 import type { Workload } from '../core/workload/workload.ts';
 import type { Call, Client } from '../kube/client.ts';
 import { listEach } from '../kube/list.ts';
 import { resources } from '../kube/resources.ts';
+import { rowOf } from './known-kinds.ts';
 import type { LiveSource } from './live-children.ts';
 
 /** Hands over the pod template of each ReplicaSet or ControllerRevision, in the shape of a workload. */

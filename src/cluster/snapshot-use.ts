@@ -50,7 +50,7 @@ export async function spareSnapshots(
   const currentRevisions = new Set<string>();
   for (const row of rows.filter(({ revisionKind }) => revisionKind))
     await listEach<WorkloadObject>(client, { ...scope, resource: row }, (object) => {
-      keep(snapshotsKeptBy(slimWorkload(row.kind, object)));
+      keep(snapshotsKeptBy(slimWorkload(row, object)));
       if (object.status?.currentRevision) currentRevisions.add(object.status.currentRevision);
     });
   const ofOldRevisions = new Set<string>();

@@ -1,7 +1,7 @@
 import type { AdmissionContext } from '../core/admission/admit.ts';
 import { isHeld } from '../core/workload/hold.ts';
 import type { ChildId } from '../core/workload/child.ts';
-import { enabledKinds, type KindRow } from '../core/workload/kinds.ts';
+import { type KindRow } from '../core/workload/kinds.ts';
 import { isActive } from '../core/workload/pod.ts';
 import { hasPods } from '../core/workload/progress.ts';
 import { namespaceOfKey, workloadLabel, type Workload } from '../core/workload/workload.ts';
@@ -16,6 +16,7 @@ import { readWaiting } from '../core/stored/waiting.ts';
 import { Multimap } from '../lib/multimap.ts';
 import { ChildCatalog, type CatalogListener } from './child-catalog.ts';
 import { CsiMounts } from './csi-mounts.ts';
+import { enabledKinds } from './known-kinds.ts';
 import { NamespaceCache } from './namespace-cache.ts';
 import type { Warned } from './object-warnings.ts';
 import { PodsByOwner } from './pods-by-owner.ts';

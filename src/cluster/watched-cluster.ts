@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { AdmissionContext } from '../core/admission/admit.ts';
 import { childId, childKinds, PROVIDER_CLASS, type ChildId, type ChildKind } from '../core/workload/child.ts';
-import { enabledKinds, type KindRow } from '../core/workload/kinds.ts';
+import { type KindRow } from '../core/workload/kinds.ts';
 import { Label } from '../core/workload/names.ts';
 import { slimNamespace, type NamespaceSettings } from '../core/workload/namespace.ts';
 import type { KubeObject } from '../core/workload/objects.ts';
@@ -13,6 +13,7 @@ import { resources } from '../kube/resources.ts';
 import type { CatalogListener } from './child-catalog.ts';
 import { CustomKindWatch } from './custom-kinds.ts';
 import { DigestCache } from './digest-cache.ts';
+import { enabledKinds } from './known-kinds.ts';
 import type { LiveSource } from './live-children.ts';
 import { ObjectWarnings } from './object-warnings.ts';
 import { heldPodsCall, missedPodsCall } from './pods-by-owner.ts';

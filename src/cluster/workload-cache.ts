@@ -7,6 +7,7 @@ import { keyOfObject, slimWorkload, workloadKey, type Workload, type WorkloadNam
 import type { Options } from '../core/policy/options.ts';
 import type { Arrival, Sink } from '../kube/list.ts';
 import { Multimap } from '../lib/multimap.ts';
+import { rowOf } from './known-kinds.ts';
 import type { NamespaceCache } from './namespace-cache.ts';
 
 export interface CachedWorkload {
@@ -107,7 +108,7 @@ export class WorkloadCache {
     const old = entry?.workload.uid === uid ? entry : undefined;
     const age = parseInt(old?.workload.resourceVersion ?? '') - parseInt(resourceVersion);
     if (age >= 0 && arrival !== 'LISTED') return;
-    const workload = slimWorkload(kind, object, this.options.reloaderKeys);
+    const workload = slimWorkload(rowOf(kind), object, this.options.reloaderKeys);
     const { owned } = workload;
     // An undo that the webhook missed brings the invalid scheduler back without the name of the real one.
     if (old && isHeld(owned)) owned.savedScheduler = originalScheduler(owned, old.workload.owned);

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
+import { rowOf } from '../cluster/known-kinds.ts';
 import { eventsFor, type Warned } from '../cluster/object-warnings.ts';
-import { objectKind, rowOf } from '../core/workload/kinds.ts';
+import { objectKind } from '../core/workload/kinds.ts';
 import { eventTypes, type Notice } from '../core/workload/names.ts';
 import { workloadKey, type Workload } from '../core/workload/workload.ts';
 import type { EventRecorder } from '../kube/events.ts';

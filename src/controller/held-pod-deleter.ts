@@ -1,7 +1,6 @@
 import type { Logger } from 'pino';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { isHeld } from '../core/workload/hold.ts';
-import { rowOf } from '../core/workload/kinds.ts';
 import { listSome, printable } from '../lib/text.ts';
 import type { Announcer } from './announcer.ts';
 import type { Writer } from './writer.ts';
@@ -38,7 +37,7 @@ export class HeldPodDeleter {
       return undefined;
     }
 
-    if (!rowOf(workload.kind).ownsPods) {
+    if (!workload.row.ownsPods) {
       // Their ReplicaSet would only make them again. They go once the new pods are up, if those can be made.
       this.rounds.set(key, round);
       const { obstacle, state } = workload.progress;

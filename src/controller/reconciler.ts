@@ -8,7 +8,6 @@ import { updateWaiting } from '../core/stored/codec.ts';
 import { readWaiting } from '../core/stored/waiting.ts';
 import { isHeld, releaseNotices } from '../core/workload/hold.ts';
 import type { Notice, WaitCause } from '../core/workload/names.ts';
-import type { Workload } from '../core/workload/workload.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import { messageOf, printable } from '../lib/text.ts';
 import type { WorkloadStanding } from '../telemetry/metrics.ts';

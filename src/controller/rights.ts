@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import { splitKindName } from '../cluster/custom-kinds.ts';
+import { enabledKinds } from '../cluster/known-kinds.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
 import { childKinds } from '../core/workload/child.ts';
-import { enabledKinds } from '../core/workload/kinds.ts';
 import { missingRights, type Right } from '../kube/access.ts';
 import { describeCall, type Verb } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';

@@ -1,5 +1,5 @@
+import { rowOf } from '../cluster/known-kinds.ts';
 import { actionForHeldPod } from '../core/workload/hold.ts';
-import { rowOf } from '../core/workload/kinds.ts';
 import { FIELD_MANAGER } from '../core/workload/names.ts';
 import type { PodObject, WorkloadObject } from '../core/workload/objects.ts';
 import { ownedFieldsPatch, type OwnedFields } from '../core/workload/owned-fields.ts';

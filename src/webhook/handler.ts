@@ -1,5 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
+import { learnKind } from '../cluster/known-kinds.ts';
 import { readLive } from '../cluster/live-children.ts';
 import { pinnedRevisionsOf } from '../cluster/revisions.ts';
 import type { WatchedCluster } from '../cluster/watched-cluster.ts';
@@ -14,7 +15,6 @@ import {
   type Reviewed,
 } from '../core/admission/review.ts';
 import { digestChild } from '../core/workload/child.ts';
-import { learnKind } from '../core/workload/kinds.ts';
 import { Annotation } from '../core/workload/names.ts';
 import type { PodObject } from '../core/workload/objects.ts';
 import { podReferencesOf } from '../core/workload/pod-references.ts';

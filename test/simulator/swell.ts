@@ -1,6 +1,7 @@
 import { applyPatch } from 'rfc6902';
 import type { Json } from '../../scripts/control-plane/api.ts';
 import { nextSteps } from '../../src/cli/status/next-steps.ts';
+import { ownerKeys } from '../../src/cluster/pods-by-owner.ts';
 import { StageTracker } from '../../src/cluster/stage-tracker.ts';
 import { ClusterView } from '../../src/cluster/view.ts';
 import { pinPod, pinsOfPod } from '../../src/core/admission/pod.ts';
@@ -16,7 +17,7 @@ import { childrenToRead } from '../../src/core/policy/policy.ts';
 import { updateWaiting } from '../../src/core/stored/codec.ts';
 import { childId, digestChild, type ChildDigest, type Children } from '../../src/core/workload/child.ts';
 import { withOwnedFields, type OwnedFields } from '../../src/core/workload/owned-fields.ts';
-import { isActive, ownerKeys, slimPod, type Pod } from '../../src/core/workload/pod.ts';
+import { isActive, slimPod, type Pod } from '../../src/core/workload/pod.ts';
 import { keyOfObject, type Workload } from '../../src/core/workload/workload.ts';
 import { isHeld, reviewOf, workloadKinds } from '../fixtures/manifests.ts';
 import { revisionsOf, templateOf } from './revisions.ts';

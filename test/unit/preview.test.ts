@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
 import type { Json } from '../../scripts/control-plane/api.ts';
+import { DEPLOYMENT } from '../../src/core/workload/kinds.ts';
 import { podReferencesOf } from '../../src/core/workload/pod-references.ts';
 import { slimWorkload } from '../../src/core/workload/workload.ts';
 import { defaultOptions } from '../../src/core/policy/options.ts';
@@ -278,7 +279,7 @@ t.test("--auto-reload-all leaves the clone alone, whatever Reloader's annotation
   const reloaderKeys = { ...defaultOptions.reloaderKeys, auto: 'my.example/auto' };
   const options = { ...defaultOptions, reloader: true, autoReloadAll: true, reloaderKeys };
   const isOptedIn = (object: Json) =>
-    policyOf(slimWorkload('Deployment', object, reloaderKeys), options, () => []).optedIn;
+    policyOf(slimWorkload(DEPLOYMENT, object, reloaderKeys), options, () => []).optedIn;
   t.same([original, clone].map(isOptedIn), [true, false]);
   t.end();
 });

@@ -5,6 +5,7 @@ import t from 'tap';
 import { DigestBudget } from '../../src/cluster/digest-budget.ts';
 import { byFirst } from '../../src/core/workload/child.ts';
 import { KeyDigests } from '../../src/core/workload/key-digests.ts';
+import { DEPLOYMENT } from '../../src/core/workload/kinds.ts';
 import { slimWorkload } from '../../src/core/workload/workload.ts';
 import { policyOf } from '../../src/core/decide/policy-of.ts';
 import { parseSelector, selects } from '../../src/lib/label-selector.ts';
@@ -58,7 +59,7 @@ t.test('a workload past a limit is left alone', (t) => {
     'configmap.reloader.stakater.com/reload': Array.from({ length: 100 }, (_, n) => `a${n}.*`).join(),
   };
   const workload = slimWorkload(
-    'Deployment',
+    DEPLOYMENT,
     workloadManifest('Deployment', 'shop', 'web', { optIn: false, annotations }),
   );
   t.match(

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import type { Json } from '../../scripts/control-plane/api.ts';
+import { enabledKinds, rowOf } from '../../src/cluster/known-kinds.ts';
 import { beginReview } from '../../src/core/admission/review.ts';
 import { decide } from '../../src/core/decide/decide.ts';
 import { policyOf } from '../../src/core/decide/policy-of.ts';
 import type { Question } from '../../src/core/decide/decision.ts';
 import { NO_STAGES } from '../../src/core/rollout/stages.ts';
 import { digestChild, type ChildKind } from '../../src/core/workload/child.ts';
-import { enabledKinds } from '../../src/core/workload/kinds.ts';
 import { withOwnedFields } from '../../src/core/workload/owned-fields.ts';
 import { slimWorkload } from '../../src/core/workload/workload.ts';
 import { defaultOptions, type Options } from '../../src/core/policy/options.ts';
@@ -36,7 +36,7 @@ function childrenOf(references: readonly Json[], data: Data) {
 /** Decides as the reconciler does, and gives the object as it would be afterwards. */
 export function reconcile(object: Json, data: Data, more: Partial<Question> = {}) {
   const options = more.options ?? UNPACED;
-  const workload = slimWorkload(object.kind, object);
+  const workload = slimWorkload(rowOf(object.kind), object);
   const policy = policyOf(workload, options, () => []);
   const decision = decide({
     workload,

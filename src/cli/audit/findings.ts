@@ -2,7 +2,6 @@ import type { Decision } from '../../core/decide/decision.ts';
 import { isBefore, startedDuring } from '../../core/content/moment.ts';
 import { isPinned } from '../../core/content/pins.ts';
 import type { ChildId, ChildName } from '../../core/workload/child.ts';
-import { rowOf } from '../../core/workload/kinds.ts';
 import { isMount, isUpdatedInPlace, type PodReference } from '../../core/workload/pod-references.ts';
 import type { Pod } from '../../core/workload/pod.ts';
 import { workloadLabel, type Workload, type WorkloadName } from '../../core/workload/workload.ts';
@@ -149,7 +148,7 @@ function fixesFor(
   if (decision && decision.phase !== 'Current') return [`swell status ${workloadLabel(workload)} ${where}`];
   const pods = [...new Set(staleChildren.flatMap((one) => one.pods))];
   if (workload.replacesNoPods) return [`kubectl delete pod ${where} ${pods.slice(0, 20).join(' ')}`];
-  if (rowOf(workload.kind).isArgo) return [`kubectl argo rollouts restart ${workload.name} ${where}`];
+  if (workload.row.isArgo) return [`kubectl argo rollouts restart ${workload.name} ${where}`];
   // kubectl refuses to restart a paused Deployment.
   const verbs = workload.paused ? ['resume', 'restart'] : ['restart'];
   return verbs.map((verb) => `kubectl rollout ${verb} ${workloadLabel(workload)} ${where}`);

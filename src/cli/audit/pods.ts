@@ -1,7 +1,8 @@
+import { ownerKeys } from '../../cluster/pods-by-owner.ts';
 import { Label } from '../../core/workload/names.ts';
 import type { PodObject } from '../../core/workload/objects.ts';
 import { podReferencesOf, type PodReference } from '../../core/workload/pod-references.ts';
-import { isActive, ownerKeys, slimPod, type Pod } from '../../core/workload/pod.ts';
+import { isActive, slimPod, type Pod } from '../../core/workload/pod.ts';
 import { tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { listEach } from '../../kube/list.ts';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { rowOf } from '../../cluster/known-kinds.ts';
 import { heldPodsCall, PodsByOwner } from '../../cluster/pods-by-owner.ts';
 import { Writer } from '../../controller/writer.ts';
 import type { ChildName } from '../../core/workload/child.ts';
-import { rowOf } from '../../core/workload/kinds.ts';
 import { FIELD_MANAGER, WAVE_FINALIZER } from '../../core/workload/names.ts';
 import type { KubeObject, Metadata } from '../../core/workload/objects.ts';
 import type { OwnedFields } from '../../core/workload/owned-fields.ts';

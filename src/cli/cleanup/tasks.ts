@@ -2,7 +2,6 @@ import { snapshotDeletion, unusedByPods } from '../../cluster/snapshot-use.ts';
 import { forget } from '../../core/decide/decide.ts';
 import { isHeld, released } from '../../core/workload/hold.ts';
 import { childLabel } from '../../core/workload/child.ts';
-import { rowOf } from '../../core/workload/kinds.ts';
 import { Label } from '../../core/workload/names.ts';
 import type { KubeObject } from '../../core/workload/objects.ts';
 import { sameOwnedFields, type OwnedFields } from '../../core/workload/owned-fields.ts';
@@ -55,7 +54,7 @@ export async function fieldTasks(
       !sameOwnedFields(wanted(workload), held ? withoutHold(workload.owned) : workload.owned) &&
         "remove swell's annotations",
       !held &&
-        rowOf(workload.kind).ownsPods &&
+        workload.row.ownsPods &&
         pods.of(workloadKey(workload)).length > 0 &&
         'delete its pods that are still held',
     ].filter(Boolean);

@@ -1,4 +1,5 @@
-import { builtInKinds, rowOf, spellingsOf } from '../../core/workload/kinds.ts';
+import { rowOf } from '../../cluster/known-kinds.ts';
+import { builtInKinds, spellingsOf } from '../../core/workload/kinds.ts';
 import { Label } from '../../core/workload/names.ts';
 import type { KubeObject } from '../../core/workload/objects.ts';
 import { listAll } from '../../kube/list.ts';

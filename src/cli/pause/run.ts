@@ -1,4 +1,4 @@
-import { rowOf } from '../../core/workload/kinds.ts';
+import { rowOf } from '../../cluster/known-kinds.ts';
 import { Annotation } from '../../core/workload/names.ts';
 import type { KubeObject } from '../../core/workload/objects.ts';
 import { workloadLabel } from '../../core/workload/workload.ts';

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { fetchChildren } from '../../cluster/fetch-children.ts';
+import { rowOf } from '../../cluster/known-kinds.ts';
 import { ClusterView } from '../../cluster/view.ts';
 import {
   childId,
@@ -10,7 +11,6 @@ import {
   type ChildId,
   type ChildState,
 } from '../../core/workload/child.ts';
-import { rowOf } from '../../core/workload/kinds.ts';
 import type { ChildObject, KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
 import { ownedFieldsOf, withOwnedFields } from '../../core/workload/owned-fields.ts';
 import { podReferencesOf, type PodReference } from '../../core/workload/pod-references.ts';
@@ -91,7 +91,7 @@ async function applyWorkload(
     (await cluster.client.get<WorkloadObject>({ resource: rowOf(kind), namespace, name }));
   if (!live)
     return {
-      workload: cluster.workloads.linked(slimWorkload(kind, given, cluster.options.reloaderKeys)),
+      workload: cluster.workloads.linked(slimWorkload(rowOf(kind), given, cluster.options.reloaderKeys)),
       changesTemplate: false,
     };
   const last: WorkloadObject | undefined = parseJsonObject(live.metadata?.annotations?.[LAST_APPLIED]);
@@ -108,7 +108,7 @@ async function applyWorkload(
     : live.spec;
   const applied = withOwnedFields({ ...live, metadata: { ...live.metadata, annotations }, spec }, ownedFieldsOf(live));
   return {
-    workload: cluster.workloads.linked(slimWorkload(kind, applied, cluster.options.reloaderKeys)),
+    workload: cluster.workloads.linked(slimWorkload(rowOf(kind), applied, cluster.options.reloaderKeys)),
     changesTemplate,
     hasNewChecksum: hasNewChecksum(live.spec?.template, template),
   };

@@ -1,4 +1,4 @@
-import { kindOf, type KindRow } from '../../core/workload/kinds.ts';
+import { DEPLOYMENT, kindOf, type KindRow } from '../../core/workload/kinds.ts';
 import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
 import { slimWorkload, type Workload } from '../../core/workload/workload.ts';
 import { asObject } from '../../lib/json.ts';
@@ -19,6 +19,6 @@ export function cronJobsAmong(
       metadata: { name: object.metadata?.name, namespace: namespaceOf(object, defaultNamespace) },
       spec: { template: asObject(asObject(asObject(asObject(object)?.spec)?.jobTemplate)?.spec)?.template },
     };
-    return findFlaw(standIn) ? [] : slimWorkload('Deployment', standIn as WorkloadObject);
+    return findFlaw(standIn) ? [] : slimWorkload(DEPLOYMENT, standIn as WorkloadObject);
   });
 }

@@ -1,4 +1,4 @@
-import { kindOf } from '../../core/workload/kinds.ts';
+import { knownKindOf } from '../../cluster/known-kinds.ts';
 import type { KubeObject } from '../../core/workload/objects.ts';
 import { workloadLabel } from '../../core/workload/workload.ts';
 import { clusterSettings } from '../shared/flags/decision.ts';
@@ -41,7 +41,7 @@ async function againstCluster(invocation: PlanInvocation, objects: readonly Kube
   const { values } = invocation;
   const { cluster, namespace } = await openCluster(
     invocation,
-    objects.map((object) => kindOf(object)).find((row) => row?.isArgo)?.kind,
+    objects.map((object) => knownKindOf(object)).find((row) => row?.isArgo)?.kind,
   );
   const fieldManager = values['server-side'] ? values['field-manager'] : undefined;
   const apply = { objects, namespace, selector: values.selector, fieldManager, assumed: values['assume-present'] };

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { discoverKind } from '../../cluster/custom-kinds.ts';
+import { enabledKinds } from '../../cluster/known-kinds.ts';
 import { readLive, type LiveSource } from '../../cluster/live-children.ts';
 import { missedPodsCall } from '../../cluster/pods-by-owner.ts';
 import { ClusterView, type ClusterSettings } from '../../cluster/view.ts';
@@ -12,7 +13,7 @@ import {
   type ChildName,
   type ChildState,
 } from '../../core/workload/child.ts';
-import { enabledKinds, type KindRow } from '../../core/workload/kinds.ts';
+import { type KindRow } from '../../core/workload/kinds.ts';
 import { OPTIONS_LEASE } from '../../core/workload/names.ts';
 import type { KubeObject, WorkloadObject } from '../../core/workload/objects.ts';
 import { keyOfObject, namespaceOfKey, workloadKey, type Workload } from '../../core/workload/workload.ts';

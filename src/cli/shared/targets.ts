@@ -1,5 +1,6 @@
+import { knownKinds, rowOf } from '../../cluster/known-kinds.ts';
 import { parseChildKind, type ChildKind } from '../../core/workload/child.ts';
-import { groupOf, knownKinds, rowOf, spellingsOf, type WorkloadKind } from '../../core/workload/kinds.ts';
+import { groupOf, spellingsOf, type WorkloadKind } from '../../core/workload/kinds.ts';
 import { workloadLabel, type Workload } from '../../core/workload/workload.ts';
 import type { Client } from '../../kube/client.ts';
 import { isObjectName, quote } from '../../lib/text.ts';

@@ -28,10 +28,10 @@ export async function updateFields(
   await retryOnConflict(async () => {
     const object = await writer.read(seen);
     if (object?.metadata?.uid !== seen.uid) return;
-    let workload = slimWorkload(seen.kind, object);
+    let workload = slimWorkload(seen.row, object);
     const owned = wanted(workload);
     if (!sameOwnedFields(owned, workload.owned))
-      workload = slimWorkload(seen.kind, await writer.setFields(workload, owned));
+      workload = slimWorkload(seen.row, await writer.setFields(workload, owned));
     if (workload.schedulerOwnership) await writer.disownScheduler(workload);
     isThere = true;
   });

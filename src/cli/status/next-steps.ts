@@ -1,4 +1,4 @@
-import { rowOf } from '../../core/workload/kinds.ts';
+import { rowOf } from '../../cluster/known-kinds.ts';
 import { Annotation } from '../../core/workload/names.ts';
 import { parseWorkloadKey, workloadLabel } from '../../core/workload/workload.ts';
 import { isPinned } from '../../core/content/pins.ts';

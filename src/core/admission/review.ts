@@ -84,7 +84,7 @@ export function beginReview(request: AdmissionRequest, around: AdmissionContext)
   const submit = (one: WorkloadObject): Submitted => ({
     object: one,
     workload: around.linked(
-      slimWorkload(row.kind, { ...one, status }, around.options.reloaderKeys, request.namespace ?? 'default'),
+      slimWorkload(row, { ...one, status }, around.options.reloaderKeys, request.namespace ?? 'default'),
     ),
   });
   const incoming = submit(object);

@@ -14,7 +14,7 @@ export interface Keying {
 }
 
 export const NO_KEY: HashKey = { id: 'none' };
-export const SALTED = '_salted';
+const SALTED = '_salted';
 const MIN_KEY_LENGTH = 16;
 
 /** Reads a key file: one key on each line, the current one first. Errors never show a key. */

@@ -4,7 +4,6 @@ import { isObjectName, listSome, parseBoolean, printable, quote, splitList } fro
 import { restartsInPlace } from './compat/argo.ts';
 import { readOptIn, untilUnpinned } from './compat/opt-in.ts';
 import { parseChildKind, PROVIDER_CLASS, type NamesIn } from '../workload/child.ts';
-import { rowOf } from '../workload/kinds.ts';
 import { Annotation, Label } from '../workload/names.ts';
 import type { NamespaceSettings } from '../workload/namespace.ts';
 import { isUpdatedInPlace, MAX_POD_REFERENCES } from '../workload/pod-references.ts';
@@ -94,8 +93,8 @@ function pointlessExclusions({ podReferences }: Workload, exclusions: readonly E
   });
 }
 
-function whyNotPinned({ kind, standsFor }: Workload, { pinning }: Options): string | undefined {
-  const row = rowOf(standsFor?.kind ?? kind);
+function whyNotPinned(workload: Workload, { pinning }: Options): string | undefined {
+  const { row } = workload.standsFor ?? workload;
   if (!row.revisionKind) return `swell cannot pin a ${row.kind}`;
   return pinning ? undefined : 'swell runs without --pinning';
 }

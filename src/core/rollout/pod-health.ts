@@ -29,7 +29,7 @@ export function describeRestarts(pod: Pod, container: Container): string {
   return `${describeContainer(pod, container)} has restarted ${times}${exitCode === undefined ? '' : `, with exit code ${exitCode}`}`;
 }
 
-export function restartsOf({ containers }: Pod): number {
+function restartsOf({ containers }: Pod): number {
   return Math.max(0, ...containers.map(({ restarts }) => restarts));
 }
 

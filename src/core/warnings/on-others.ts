@@ -2,7 +2,7 @@
 import { isNamespaceName, parseBoolean, printable, quote, splitList } from '../../lib/text.ts';
 import { settingsAmong, straysIn } from '../workload/annotations.ts';
 import { childKinds, PROVIDER_CLASS } from '../workload/child.ts';
-import { groupOf, kindOf } from '../workload/kinds.ts';
+import { builtInKinds, DEPLOYMENT, groupOf, kindOf } from '../workload/kinds.ts';
 import { Annotation as A, Label } from '../workload/names.ts';
 import { isReceiverName, MAX_RECEIVERS, receiversOf, slimNamespace } from '../workload/namespace.ts';
 import type { Annotations, KubeObject, WorkloadObject } from '../workload/objects.ts';
@@ -92,7 +92,7 @@ function onNamespace(object: KubeObject, { options, readsNamespaces, whyNoReceiv
     );
   const receivers = receiversOf(inNamespace);
   // Its defaults are read as any workload in it would read them.
-  const anyWorkload = slimWorkload('Deployment', { metadata: { annotations: { [A.optIn]: 'true' } } });
+  const anyWorkload = slimWorkload(DEPLOYMENT, { metadata: { annotations: { [A.optIn]: 'true' } } });
   return [
     ...problems,
     ...checkPlaces(inNamespace.annotations, 'namespace', options).problems,
@@ -109,7 +109,7 @@ function onNamespace(object: KubeObject, { options, readsNamespaces, whyNoReceiv
 
 function whyNotFollowed(object: WorkloadObject): string {
   const { apiVersion = '', kind = '', spec } = object;
-  const [row, group] = [kindOf(object), groupOf(apiVersion)];
+  const [row, group] = [kindOf(object, builtInKinds), groupOf(apiVersion)];
   if (row?.flag) return `a ${kind} is managed only with ${row.flag}`;
   if (group === 'batch') return BATCH_WARNING;
   if (kind === 'Pod') return 'nothing would make a bare Pod again: put it in a Deployment';

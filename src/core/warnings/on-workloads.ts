@@ -10,7 +10,6 @@ import {
 } from '../policy/compat/reloader.ts';
 import { extraLists } from '../policy/compat/wave.ts';
 import { PROVIDER_CLASS, type ChildKind } from '../workload/child.ts';
-import { rowOf } from '../workload/kinds.ts';
 import { Annotation as A, Label } from '../workload/names.ts';
 import { isPreviewClone, type Workload } from '../workload/workload.ts';
 import type { Options } from '../policy/options.ts';
@@ -125,7 +124,7 @@ function idleOfReloader(reading: Reading): string[] {
   const inForce = { ...(hasSay && templateAnnotations), ...annotations };
   const [search, strategy] = [inForce[R.search], annotations[R.strategy]];
   const isAuto = isTrueForReloader(inForce[R.auto]);
-  const isRollout = rowOf((standsFor ?? workload).kind).isArgo === true || workloadRef !== undefined;
+  const isRollout = (standsFor ?? workload).row.isArgo === true || workloadRef !== undefined;
   const readsNothing = podTriggers(workload, options).length === 0 && !workload.isOversized;
   const rules: Rule[] = [
     [

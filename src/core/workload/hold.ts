@@ -1,4 +1,3 @@
-import { rowOf } from './kinds.ts';
 import { DEFAULT_SCHEDULER, HOLD_SCHEDULER, type Notice } from './names.ts';
 import type { PodObject, WorkloadObject } from './objects.ts';
 import type { OwnedFields } from './owned-fields.ts';
@@ -22,11 +21,11 @@ export function released(owned: OwnedFields): OwnedFields {
   return { ...owned, scheduler: originalScheduler(owned), savedScheduler: undefined };
 }
 
-export function releaseNotices({ paused, keepsFirstTemplate, standsFor, kind }: Workload): Notice[] {
+export function releaseNotices({ paused, keepsFirstTemplate, standsFor, row }: Workload): Notice[] {
   const enabled: Notice = { reason: 'SchedulingEnabled', message: 'Enabled scheduling: the hold is released' };
   if (paused)
     return [enabled, { reason: 'PodsStillHeld', message: 'Its pods stay held while it is paused: resume it' }];
-  if (!keepsFirstTemplate || !rowOf(standsFor?.kind ?? kind).isArgo) return [enabled];
+  if (!keepsFirstTemplate || !(standsFor?.row ?? row).isArgo) return [enabled];
   const message =
     'If Argo has made its held revision the stable one, its pods stay held until you run: kubectl argo rollouts promote --full';
   return [enabled, { reason: 'PodsStillHeld', message }];

@@ -66,21 +66,20 @@ function isOneAtATime(desired: number, surge: number, unavailable: number): bool
 
 export const CUSTOM_PATH = '/mutate-workload';
 
-export const builtInKinds: readonly KindRow[] = [
-  {
-    ...kindRow('apps/v1', 'Deployment', 'deploy', deploymentProgress),
-    revisionKind: 'ReplicaSet',
-    failsItself: true,
-    overlaps: ({ spec }) => spec?.strategy?.type !== 'Recreate',
-    startsWithOnePod: ({ spec: { replicas = 1, strategy } = {} }) => {
-      const { maxSurge = '25%', maxUnavailable = '25%' } = strategy?.rollingUpdate ?? {};
-      const [surge, unavailable] = [
-        podsIn(maxSurge, replicas, Math.ceil),
-        podsIn(maxUnavailable, replicas, Math.floor),
-      ];
-      return strategy?.type !== 'Recreate' && isOneAtATime(replicas, surge, unavailable);
-    },
+export const DEPLOYMENT: KindRow = {
+  ...kindRow('apps/v1', 'Deployment', 'deploy', deploymentProgress),
+  revisionKind: 'ReplicaSet',
+  failsItself: true,
+  overlaps: ({ spec }) => spec?.strategy?.type !== 'Recreate',
+  startsWithOnePod: ({ spec: { replicas = 1, strategy } = {} }) => {
+    const { maxSurge = '25%', maxUnavailable = '25%' } = strategy?.rollingUpdate ?? {};
+    const [surge, unavailable] = [podsIn(maxSurge, replicas, Math.ceil), podsIn(maxUnavailable, replicas, Math.floor)];
+    return strategy?.type !== 'Recreate' && isOneAtATime(replicas, surge, unavailable);
   },
+};
+
+export const builtInKinds: readonly KindRow[] = [
+  DEPLOYMENT,
   {
     ...kindRow('apps/v1', 'StatefulSet', 'sts', statefulSetProgress),
     revisionKind: 'ControllerRevision',
@@ -122,17 +121,18 @@ export const builtInKinds: readonly KindRow[] = [
   },
 ];
 
-/** Custom kinds are added as they become known, and stay: keys and pods name a kind long after it was found. */
-const rows = new Map(builtInKinds.map((row) => [row.kind, row]));
-
-export function rowOf(kind: WorkloadKind): KindRow {
-  const row = rows.get(kind);
-  if (!row) throw new Error(`swell does not know the kind ${kind}`);
-  return row;
-}
-
-export function knownKinds(): KindRow[] {
-  return [...rows.values()];
+/** A kind of whose controller swell knows nothing. `custom` is its `PLURAL.GROUP`. */
+export function customKind(found: Pick<KindRow, 'apiVersion' | 'kind' | 'plural' | 'short'>, custom: string): KindRow {
+  return {
+    ...found,
+    custom,
+    progress: customProgress,
+    webhookPath: CUSTOM_PATH,
+    flag: `--workload-kinds=${custom}`,
+    overlaps: () => true,
+    // Nobody knows whether its controller would ever replace a held pod.
+    keepsFirstTemplate: () => true,
+  };
 }
 
 export function groupOf(apiVersion = ''): string {
@@ -149,45 +149,7 @@ export function spellingsOf({ kind, plural, short }: KindRow): string[] {
   return [objectKind(kind).toLowerCase(), plural, short];
 }
 
-/** Gives the row of a custom kind. One that is known already keeps its row, with the version that is served now. */
-export function addKind(found: Pick<KindRow, 'apiVersion' | 'kind' | 'plural'> & { short?: string }): KindRow {
-  const { apiVersion, plural, short = plural } = found;
-  const custom = `${plural}.${groupOf(apiVersion)}`;
-  const known = knownKinds().find((row) => row.custom === custom);
-  if (known) return Object.assign(known, { apiVersion, short });
-  const kind = rows.has(found.kind) ? `${found.kind}.${groupOf(apiVersion)}` : found.kind;
-  const row: KindRow = {
-    ...kindRow(apiVersion, kind, short, customProgress),
-    plural,
-    custom,
-    webhookPath: CUSTOM_PATH,
-    flag: `--workload-kinds=${custom}`,
-    overlaps: () => true,
-    // Nobody knows whether its controller would ever replace a held pod.
-    keepsFirstTemplate: () => true,
-  };
-  rows.set(kind, row);
-  return row;
-}
-
-/** Learns one of these custom kinds from an object of it. With no cluster to ask, the plural is guessed. */
-export function learnKind(names: readonly string[], type: KubeObject, plural?: string): void {
-  const { apiVersion = '', kind = '' } = type;
-  if (names.length === 0 || kindOf(type)) return;
-  const word = kind.toLowerCase();
-  const plurals = plural === undefined ? [`${word}s`, `${word}es`, word.replace(/y$/, 'ies')] : [plural];
-  const named = plurals.find((one) => names.includes(`${one}.${groupOf(apiVersion)}`));
-  if (named !== undefined) addKind({ apiVersion, kind, plural: named });
-}
-
-export function enabledKinds(argoRollouts: boolean, customKinds: readonly string[] = []): KindRow[] {
-  return knownKinds().filter(({ isArgo, custom }) => (custom ? customKinds.includes(custom) : argoRollouts || !isArgo));
-}
-
-export function kindOf(
-  { apiVersion, kind }: KubeObject,
-  among: readonly KindRow[] = knownKinds(),
-): KindRow | undefined {
+export function kindOf({ apiVersion, kind }: KubeObject, among: readonly KindRow[]): KindRow | undefined {
   return among.find(
     (row) =>
       objectKind(row.kind) === kind &&

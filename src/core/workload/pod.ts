@@ -1,9 +1,7 @@
 import { shortHash } from '../../lib/short-hash.ts';
 import { parseTime } from '../../lib/time.ts';
-import { kindOf, knownKinds } from './kinds.ts';
 import { Annotation, HOLD_SCHEDULER, Label } from './names.ts';
 import type { ContainerStatus, PodCondition, PodObject } from './objects.ts';
-import { workloadKey } from './workload.ts';
 
 export interface Container {
   name: string;
@@ -95,21 +93,6 @@ export function isReady({ readySince }: Pod): boolean {
 
 export function isActive({ metadata, status }: PodObject): boolean {
   return !metadata?.deletionTimestamp && status?.phase !== 'Succeeded' && status?.phase !== 'Failed';
-}
-
-/** The workloads that may own the pod. A ReplicaSet is named after its owner, but does not say of which kind that is. */
-export function ownerKeys({ metadata }: PodObject): string[] {
-  const owner = metadata?.ownerReferences?.find(({ controller }) => controller);
-  if (!owner) return [];
-  const namespace = metadata?.namespace ?? '';
-  const direct = kindOf(owner);
-  if (direct) return [workloadKey({ kind: direct.kind, namespace, name: owner.name })];
-  const name = owner.name.replace(/-[^-]*$/, '');
-  return knownKinds()
-    .filter(
-      (row) => !row.ownsPods && (owner.kind === 'ReplicaSet' || (row.custom && owner.kind === 'ReplicationController')),
-    )
-    .map(({ kind }) => workloadKey({ kind, namespace, name }));
 }
 
 /** When its containers read their configuration: as each started, or failing that as the pod was created. */

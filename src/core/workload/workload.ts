@@ -2,7 +2,7 @@ import type { V1PodSpec } from '@kubernetes/client-node';
 import { selectorFor } from '../../lib/text.ts';
 import { parseTime } from '../../lib/time.ts';
 import { isWrittenBySwell, settingsAmong, straysIn, type Stray } from './annotations.ts';
-import { rowOf, type Ordinals, type WorkloadKind } from './kinds.ts';
+import { type KindRow, type Ordinals, type WorkloadKind } from './kinds.ts';
 import { Annotation, PREVIEW_TEMPLATE, ReloaderAnnotation, WAVE_FINALIZER, type ReloaderKeys } from './names.ts';
 import type { NamespaceSettings } from './namespace.ts';
 import type { Annotations, KubeObject, WorkloadObject } from './objects.ts';
@@ -19,6 +19,7 @@ export interface WorkloadName {
 
 /** What a decision needs of a workload. It holds no environment value and no foreign annotation. */
 export interface Workload extends WorkloadName, TemplateDigests {
+  row: KindRow;
   uid: string;
   resourceVersion: string;
   generation: number;
@@ -67,7 +68,7 @@ export interface Workload extends WorkloadName, TemplateDigests {
   /** Set on a Rollout that takes its pod template from a Deployment. */
   workloadRef?: { name: string; observedGeneration: number };
   /** Set on that Deployment: the Rollout that runs its pods. */
-  standsFor?: WorkloadName & { uid: string };
+  standsFor?: WorkloadName & { uid: string; row: KindRow };
 }
 
 const ANNOTATION_LIMIT = 256 * 1024;
@@ -100,13 +101,12 @@ function nameOf({ metadata }: KubeObject): string {
 }
 
 export function slimWorkload(
-  kind: WorkloadKind,
+  row: KindRow,
   object: WorkloadObject,
   reloaderKeys: ReloaderKeys = ReloaderAnnotation,
   namespace = '',
 ): Workload {
   const { metadata, spec, status } = object;
-  const row = rowOf(kind);
   const pod = spec?.template?.spec;
   const isOversized = countPodReferences(pod) > MAX_POD_REFERENCES || undefined;
   const hasCsiVolume = (pod?.volumes ?? []).some(({ csi }) => csi);
@@ -116,7 +116,8 @@ export function slimWorkload(
   const strays = straysIn(object, reloaderKeys);
   const statusTime = metadata?.managedFields?.findLast(({ subresource }) => subresource === 'status')?.time;
   return {
-    kind,
+    kind: row.kind,
+    row,
     namespace: metadata?.namespace ?? namespace,
     name: nameOf(object),
     uid: metadata?.uid ?? '',
@@ -188,6 +189,6 @@ export function isPreviewClone({ templateAnnotations }: Workload): boolean {
 }
 
 /** Set for a custom kind whose status says how far it has rolled out. */
-export function hasOwnCounts({ kind, progress }: Workload): true | undefined {
-  return (rowOf(kind).custom !== undefined && !progress.isUntold) || undefined;
+export function hasOwnCounts({ row, progress }: Workload): true | undefined {
+  return (row.custom !== undefined && !progress.isUntold) || undefined;
 }

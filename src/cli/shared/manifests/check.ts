@@ -1,5 +1,6 @@
+import { knownKindOf } from '../../../cluster/known-kinds.ts';
 import { childKinds, type StoredKind } from '../../../core/workload/child.ts';
-import { builtInKinds, kindOf } from '../../../core/workload/kinds.ts';
+import { builtInKinds } from '../../../core/workload/kinds.ts';
 import type { KubeObject } from '../../../core/workload/objects.ts';
 import { asObject } from '../../../lib/json.ts';
 import { quote } from '../../../lib/text.ts';
@@ -107,7 +108,7 @@ export function findFlaw(value: unknown): Flaw | undefined {
   );
   if (meant && meant !== object.kind) return { path: ['kind'], problem: `has to be spelled ${meant}` };
   const childKind = childKindOf(object);
-  const shape = childKind ? children[childKind] : kindOf(object) && workload;
+  const shape = childKind ? children[childKind] : knownKindOf(object) && workload;
   if (shape && !(object.metadata?.name ?? object.metadata?.generateName))
     return { path: ['metadata'], problem: 'has no name' };
   if (childKind === 'ConfigMap' && 'stringData' in object)

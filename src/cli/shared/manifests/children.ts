@@ -1,6 +1,7 @@
+import { learnKind } from '../../../cluster/known-kinds.ts';
 import type { ClusterView } from '../../../cluster/view.ts';
 import { childId, type ChildId, type ChildName, type StoredKind } from '../../../core/workload/child.ts';
-import { kindOf, learnKind } from '../../../core/workload/kinds.ts';
+import { kindOf } from '../../../core/workload/kinds.ts';
 import type { ChildObject, KubeObject, WorkloadObject } from '../../../core/workload/objects.ts';
 import { keyOfObject } from '../../../core/workload/workload.ts';
 import { remark } from '../output.ts';

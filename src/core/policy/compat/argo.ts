@@ -1,4 +1,3 @@
-import { rowOf } from '../../workload/kinds.ts';
 import { ReloaderAnnotation } from '../../workload/names.ts';
 import { workloadKey, type Workload } from '../../workload/workload.ts';
 import type { Options } from '../options.ts';
@@ -6,9 +5,7 @@ import type { Options } from '../options.ts';
 /** Reloader's `restart` strategy: `spec.restartAt` replaces the pods, and the template stays as it is. */
 export function restartsInPlace(workload: Workload, options: Options): boolean {
   return (
-    options.reloader &&
-    rowOf(workload.kind).isArgo === true &&
-    workload.annotations[ReloaderAnnotation.strategy] === 'restart'
+    options.reloader && workload.row.isArgo === true && workload.annotations[ReloaderAnnotation.strategy] === 'restart'
   );
 }
 
@@ -30,7 +27,7 @@ export function link(workload: Workload, partner: Workload, options: Options): W
       : { ...rollout, annotations, podReferences, templateAnnotations, progress, workloadRef: undefined };
   }
   if (workload === rollout) return rollout;
-  const { kind, namespace, name, uid, progressDeadline, keepsFirstTemplate } = rollout;
+  const { kind, row, namespace, name, uid, progressDeadline, keepsFirstTemplate } = rollout;
   return {
     ...deployment,
     annotations,
@@ -38,7 +35,7 @@ export function link(workload: Workload, partner: Workload, options: Options): W
     progress,
     progressDeadline,
     keepsFirstTemplate,
-    standsFor: { kind, namespace, name, uid },
+    standsFor: { kind, row, namespace, name, uid },
   };
 }
 

@@ -1,7 +1,6 @@
 import { listSome } from '../../../lib/text.ts';
 import { hasChanged } from '../../content/compare.ts';
 import { isBefore, lastChange } from '../../content/moment.ts';
-import { rowOf } from '../../workload/kinds.ts';
 import { labelsOf } from '../state.ts';
 import { PASS, type Finding, type Trial } from './check.ts';
 
@@ -12,7 +11,7 @@ const LOOK_AGAIN = 30_000;
 export function oldPodsAreGone({ situation, live, rollout, isOut }: Trial): Finding {
   const { workload, now } = situation;
   const { isUntold, desired } = workload.progress;
-  if (!isOut || !rowOf(workload.kind).custom || isUntold || desired === 0) return PASS;
+  if (!isOut || !workload.row.custom || isUntold || desired === 0) return PASS;
   const changed = live.resolved
     .filter(({ reference: { label } }) => labelsOf(rollout).includes(label) && !hasChanged(live, label))
     .flatMap(({ child }) => (typeof child === 'object' ? lastChange(child, now) : []));

@@ -1,7 +1,6 @@
 // Whether the template goes out in time, by the workload's own status.
 import { listSome, printable } from '../../../lib/text.ts';
 import type { Situation } from '../../content/situation.ts';
-import { rowOf } from '../../workload/kinds.ts';
 import { isReady } from '../../workload/pod.ts';
 import { describeCounts, type Progress } from '../../workload/progress.ts';
 import { healthOf } from '../pod-health.ts';
@@ -24,7 +23,7 @@ export function markProgress(situation: Situation, status: Running): ProgressMar
   const { workload, now } = situation;
   const { state, updated, available } = workload.progress;
   const last = progressMarkOf(status);
-  const needsMarks = !rowOf(workload.kind).failsItself && state === 'rolling' && !bakeOf(status);
+  const needsMarks = !workload.row.failsItself && state === 'rolling' && !bakeOf(status);
   return needsMarks && hasMovedOn(situation, last) && now >= nextMarkAt(situation, status)
     ? { at: now, generation: workload.generation, pods: updated + available }
     : last;
@@ -34,7 +33,7 @@ export function markProgress(situation: Situation, status: Running): ProgressMar
 export function deadlineOf(situation: Situation, status: Running | undefined): number {
   const { workload, options, now } = situation;
   const { state, pastDeadlines, mayBeInherited } = workload.progress;
-  const { failsItself } = rowOf(workload.kind);
+  const { failsItself } = workload.row;
   const bake = status && bakeOf(status);
   if (bake) return bake.first + options.rolloutDeadline + bake.length;
   // Writing the outcome down raises a Deployment's generation, which must not make it look healthy for a moment.
