@@ -285,8 +285,8 @@ t.test('pods are watched while a rollout is judged, not listed again and again, 
   await app.configMap.edit({ a: '2' });
   await app.until('a bake', (object) => rolloutOf(object).bake);
   t.equal(await own.swell.metric('swell_rollouts_judged'), 1);
-  // The watch on pods that missed their pins has a selector, and is always open.
-  const isOfAllPods = (url: string) => url.includes('/pods?') && !url.includes('labelSelector');
+  // The watches on held pods, and on those that missed their pins, have selectors and are always open.
+  const isOfAllPods = (url: string) => url.includes('/pods?') && !url.includes('Selector=');
   t.equal(proxy.openUrls().filter(isOfAllPods).length, 1);
   const listsOfPods = () => proxy.requests.filter(({ url }) => /\/pods\?/.test(url) && !/watch=/.test(url)).length;
   const before = listsOfPods();

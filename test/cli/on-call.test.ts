@@ -35,10 +35,8 @@ t.test('from a rollback to the fix', async (t) => {
   await swell.caughtUp();
   await app.rollsOn(() => app.secret.edit({ a: SECRET_VALUE }));
   await app.settlesOn('1');
-  // Only now, since on a busy machine the good rollouts above could miss it too.
-  await app.patch({ spec: { progressDeadlineSeconds: 3 } });
   const edit = childManifest('ConfigMap', app.namespace, app.configMap.name, {
-    a: 'broken',
+    a: 'fatal',
     b: '1',
     new: 'one\n\u001b[2Jtwo\n',
   });
@@ -56,10 +54,13 @@ t.test('from a rollback to the fix', async (t) => {
     status,
     /RolledBack.*\n.*rejected .*pinned to app\d+-config-\w{12}; live is app\d+-config-\w{12}\n[^]*Next:\n +swell diff .*\n +swell revert configmap/,
   );
-  t.match(history, /\n3 .*\(key a, new\) +argocd-controller +rolled-back: .*is not ready\n4 .*rollback of configmap/);
+  t.match(
+    history,
+    /\n3 .*\(key a, new\) +argocd-controller +rolled-back: .*has restarted .*\n4 .*rollback of configmap/,
+  );
   t.match(
     diff,
-    /^--- app\d+-config-\w{12}\/a\n\+\+\+ app\d+-config\/a\n@@ -1,1 \+1,1 @@\n-1\n\+broken\n--- \/dev\/null\n.*\n@@ -0,0 \+1,2 @@\n\+one\n\+\\u001b\[2Jtwo\n$/,
+    /^--- app\d+-config-\w{12}\/a\n\+\+\+ app\d+-config\/a\n@@ -1,1 \+1,1 @@\n-1\n\+fatal\n--- \/dev\/null\n.*\n@@ -0,0 \+1,2 @@\n\+one\n\+\\u001b\[2Jtwo\n$/,
   );
   t.notMatch(outputs.join(), new RegExp(`${SECRET_VALUE}|${base64(SECRET_VALUE)}`));
   t.match(JSON.parse(await succeed(swell.run('history', app.label, '-o', 'json'))).items, [
@@ -68,20 +69,38 @@ t.test('from a rollback to the fix', async (t) => {
     { revision: 3, outcome: 'rolled-back' },
     { revision: 4, cause: 'rollback', outcome: 'complete' },
   ]);
-  t.match(await swell.run('diff', app.label, '3', '4', '--exit-code'), { status: 1, stdout: /-broken\n\+1/ });
+  t.match(await swell.run('diff', app.label, '3', '4', '--exit-code'), { status: 1, stdout: /-fatal\n\+1/ });
   t.match(await swell.run('diff', app.label, '9'), { status: 1, stderr: /has no revision "9"/ });
 
   t.match(await swell.run('revert', app.configMap.label), {
     status: 0,
-    stdout: /-broken\n\+1/,
+    stdout: /-fatal\n\+1/,
     stderr: /Argo CD manages it[^]*Nothing was changed/,
   });
-  t.equal((await dataOf(app)).a, 'broken');
+  t.equal((await dataOf(app)).a, 'fatal');
   await succeed(swell.run('revert', app.configMap.label, '--yes'));
   t.same(await dataOf(app), { a: '1', b: '1' });
   await succeed(swell.run('status', app.label, '--wait'));
   t.equal(await app.rollouts(), 3);
   t.match(await swell.run('approve', app.label), { status: 1, stderr: /no change is waiting/ });
+});
+
+t.test('after a revert, a tool that applies on the server can still ship the fix', async (t) => {
+  const app = await swell.app().deploy({ pods: 1, annotations: PINNED });
+  const { name, namespace, path } = app.configMap;
+  const apply = (a: string, query = '') =>
+    swell.api.send(
+      'PATCH',
+      `${path}?fieldManager=helm${query}`,
+      childManifest('ConfigMap', namespace, name, { a }),
+      'apply-patch+yaml',
+    );
+  await app.until('an available pod', ({ status }) => status.availableReplicas);
+  await apply('fatal', '&force=true');
+  await app.event('RolledBack');
+  await succeed(swell.run('revert', app.configMap.label, '--yes'));
+  t.match(await apply('fixed'), { status: 200, body: { data: { a: 'fixed' } } });
+  await app.settlesOn('fixed');
 });
 
 t.test('revert asks for a revision if the readers disagree, and needs the right to write', async (t) => {
@@ -151,7 +170,7 @@ t.test('revert restores the keys that pinned readers read, also after a change o
   const app = swell.app();
   const shape = pinned({ pods: 1, container: { env: [configMapKey(app.configMap.name, 'a')] }, annotations: PAUSED });
   await (await app.deploy(shape)).running();
-  await app.configMap.edit({ a: 'broken', b: "another reader's" });
+  await app.configMap.edit({ a: 'fatal', b: "another reader's" });
   await app.setImage('app:2');
   await succeed(swell.run('revert', app.configMap.label, '--yes'));
   t.same(await dataOf(app), { a: '1', b: "another reader's" });

@@ -139,7 +139,9 @@ async function judgeRun(t: Test, webhook: boolean, shortDeck: FaultName[]) {
     await fleet.mend();
     await prepareDrills(fleet);
     await check(`round ${round}`);
-    await runDrills(fleet);
+    await runDrills(fleet).catch((error: Error) =>
+      run.complaints.push(...badContentInUse(judge.history), error.message),
+    );
     await check('a few changes from a known state');
   }
 

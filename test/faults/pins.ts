@@ -4,7 +4,7 @@
 import type { Json } from '../../scripts/control-plane/api.ts';
 import type { History, Write } from './history.ts';
 import { podsDuring, startedOn } from './starts.ts';
-import { annotationOf, BAD, isPinnedId, templateReadsOf } from './workloads.ts';
+import { annotationOf, BAD, CHANGE, isPinnedId, templateReadsOf } from './workloads.ts';
 
 /** The longest from swell's reading of a source until its write is stored. */
 const WRITE_TIME = 20_000;
@@ -12,6 +12,7 @@ const WRITE_TIME = 20_000;
 const templateOf = (object: Json) => object.spec?.template ?? object.data?.spec?.template ?? object;
 const snapshotsIn = (object: Json): string[] =>
   Object.values(JSON.parse(templateOf(object).metadata?.annotations?.['swell/pins'] ?? '{}'));
+const changeOf = ({ object }: Write) => object.metadata.labels?.[CHANGE];
 const isSnapshot = (object: Json) => object?.metadata.labels?.['swell/snapshot'] !== undefined;
 const pinnedIds = (history: History) => history.ids().filter(isPinnedId);
 const snapshotIds = (history: History) =>
@@ -26,7 +27,9 @@ function userOf(history: History, snapshot: string, revision: number) {
 }
 
 function valueOf(history: History, snapshot: string | undefined): string | undefined {
-  return history.writesOf(`configmap/${snapshot}`).find(({ object }) => object)?.object.data.a;
+  const id = `configmap/${snapshot}`;
+  const erased = history.erasures.flatMap(({ writes }) => writes.get(id) ?? []);
+  return [...history.writesOf(id), ...erased].find(({ object }) => object)?.object.data.a;
 }
 
 /** The traffic restarts containers too, and swell cannot tell that from a crash. */
@@ -65,14 +68,19 @@ export function auditPins(history: History) {
       if (pin === before) return;
       const readFrom = { revision: 0, at: write.at - WRITE_TIME };
       // A request may be sent before a restore, and arrive after it.
-      const erased = history.erasures
-        .filter(({ revision, at }) => revision < write.revision && at >= readFrom.at && at <= write.at)
-        .flatMap(({ writes }) => writes.get(source) ?? []);
-      const live = [...history.liveDuring(source, readFrom, write.revision), ...erased].map(
+      const erased = (child: string) =>
+        history.erasures
+          .filter(({ revision, at }) => revision < write.revision && at >= readFrom.at && at <= write.at)
+          .flatMap(({ writes }) => writes.get(child) ?? []);
+      const live = [...history.liveDuring(source, readFrom, write.revision), ...erased(source)].map(
         ({ object }) => object?.data.a,
       );
-      if (pin && !history.writesOf(`configmap/${pin}`)[history.indexAt(`configmap/${pin}`, write.revision)]!.object)
-        offend('names a snapshot that does not exist');
+      const snapshot = `configmap/${pin}`;
+      const exists = history.writesOf(snapshot)[history.indexAt(snapshot, write.revision)]!.object !== undefined;
+      // The webhook does not keep a user waiting for a slow snapshot. If none follows, the pods are stale in the end.
+      const mayFollow = n > 0 && changeOf(write) !== changeOf(writes[n - 1]!);
+      if (pin && !exists && !mayFollow && erased(snapshot).length === 0) offend('names a snapshot that does not exist');
+      if (valueOf(history, pin) === undefined && mayFollow) return;
       const isLive = live.includes(valueOf(history, pin));
       if (valueOf(history, before) === BAD && had.has(pin)) found.rollbacks.push(write);
       else if (!isLive && !had.has(pin)) offend('rolled to content that was not live');

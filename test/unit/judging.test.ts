@@ -186,6 +186,45 @@ for (const kind of ['Deployment', 'StatefulSet']) {
   });
 }
 
+scenario('a hotfix image keeps the stable pins if the content got past its first pod the last time', (t) => {
+  const { cluster, app } = deployPinned('Deployment');
+  app.config.edit({ a: 'crash' });
+  cluster.settle();
+  const tried = app.podsThatRead('crash');
+  t.ok(tried.length > 1, 'each pod was Ready for a moment, so the next one followed');
+  app.setImage('app:2');
+  cluster.settle();
+  t.same([app.outcome, imagesOf(app), app.podsThatRead('crash')], [TAKEN_BACK, all('app:2'), tried]);
+});
+
+scenario('a hotfix image leaves the new try of rejected content to the first stage', (t) => {
+  const cluster = new Cluster();
+  const { canary, fleet, config } = cluster.deployStages({ annotations: PINNED });
+  for (const app of [canary, fleet]) app.helmUpgrade({ a: 'fatal' });
+  cluster.settle();
+  const tried = fleet.podsThatRead('fatal');
+  t.same([config.data.a, fleet.outcome], ['fatal', TAKEN_BACK]);
+  for (const app of [canary, fleet]) app.setImage('app:2');
+  cluster.settle();
+  t.same([fleet.runsOn(), imagesOf(fleet), fleet.podsThatRead('fatal')], [all('1'), all('app:2'), tried]);
+});
+
+scenario('a rollout that waits for a pod which has had its time names that pod', (t) => {
+  const { cluster, app } = deployPinned('Deployment');
+  app.config.edit({ a: 'broken' });
+  cluster.run(120);
+  t.match(app.status, { phase: 'Rolling', reason: /container app of pod web-.* is not ready/ });
+});
+
+scenario('a rollout that is scaled to zero is not announced as if it had run well', (t) => {
+  const { cluster, app } = deployPinned('Deployment');
+  app.config.edit({ a: 'broken' });
+  cluster.run(10);
+  app.scale(0);
+  cluster.settle();
+  t.match(app.events('RolloutComplete'), [/no pods to try it/]);
+});
+
 const tooWide: [string, string, AppShape][] = [
   ['a Recreate Deployment', 'Deployment', { spec: RECREATE }],
   ['a Deployment that replaces several pods at once', 'Deployment', { replicas: 8 }],

@@ -176,6 +176,17 @@ for (const kind of workloadKinds) {
   });
 }
 
+scenario('an edit is blamed though a pod that missed its pins has crashed on it already', (t) => {
+  const { cluster, app } = deployPinned('DaemonSet', {}, { nodes: 1 });
+  cluster.swell.stop();
+  app.config.edit({ a: 'fatal' });
+  app.deletePod(app.pods[0]);
+  cluster.run(120);
+  cluster.swell.start();
+  cluster.settle();
+  t.same(app.outcome, { phase: 'RolledBack', runsOn: ['1'] });
+});
+
 scenario('a StatefulSet that makes low ordinals from its current revision goes back, with no loop', (t) => {
   const { cluster, app } = deployPinned('StatefulSet', {
     spec: { updateStrategy: { type: 'RollingUpdate' } },

@@ -1,6 +1,6 @@
 import type { Level } from 'pino';
 import type { AppSettings } from '../../app.ts';
-import { alertAddress, parseAddress } from '../../controller/notify/addresses.ts';
+import { parseAddress, type Address as AlertAddress } from '../../controller/notify/addresses.ts';
 import { defaultOptions } from '../../core/policy/options.ts';
 import { formatDuration } from '../../lib/duration.ts';
 import { isObjectName } from '../../lib/text.ts';
@@ -141,7 +141,8 @@ export const acceptedFlags = {
   'webhook-url': webhookUrl,
 };
 
-export function appSettings({ values, given }: Invocation<typeof controllerFlags>): AppSettings {
+/** `alerts` is the address that Reloader's variables give. */
+export function appSettings({ values, given }: Invocation<typeof controllerFlags>, alerts?: AlertAddress): AppSettings {
   if (values['client-ca-file'] && !values['enable-webhooks'])
     throw new UsageError('--client-ca-file needs --enable-webhooks');
   if (values.pinning && !values['enable-webhooks']) throw new UsageError('--pinning needs --enable-webhooks');
@@ -170,7 +171,7 @@ export function appSettings({ values, given }: Invocation<typeof controllerFlags
     snapshotLabels: values['snapshot-labels'],
     dryRun: values['dry-run'],
     notify: {
-      addresses: [values['notify-url'], alertAddress(process.env)].filter((address) => typeof address === 'object'),
+      addresses: [values['notify-url'], alerts].filter((address) => address !== undefined),
       receiversDir: values['notify-receivers-dir'],
     },
     shutdownDelay: values['shutdown-delay'],

@@ -14,7 +14,8 @@ export async function run(invocation: Invocation<typeof controllerFlags>): Promi
     return 0;
   }
 
-  const settings = appSettings(invocation);
+  const alerts = alertAddress(process.env);
+  const settings = appSettings(invocation, typeof alerts === 'object' ? alerts : undefined);
   const log = createLogger(given.has('log-level') ? values['log-level'] : (values['zap-log-level'] ?? 'info'));
   const stopAsked = new Promise<string>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, resolve);
@@ -24,7 +25,6 @@ export async function run(invocation: Invocation<typeof controllerFlags>): Promi
   const app = await startApp(settings, log);
   for (const [name, { why }] of Object.entries(needlessFlags))
     if (given.has(name)) log.info(`--${name} has no effect: ${why}`);
-  const alerts = alertAddress(process.env);
   if (typeof alerts === 'string') log.warn(alerts);
   if (settings.options.reloader) log.warn(BATCH_WARNING);
   else

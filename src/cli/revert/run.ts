@@ -1,5 +1,6 @@
+import type { ChildObject } from '../../core/workload/objects.ts';
 import { workloadKey, workloadLabel } from '../../core/workload/workload.ts';
-import { hasStatus } from '../../kube/api-error.ts';
+import { hasStatus, tolerate } from '../../kube/api-error.ts';
 import type { Client } from '../../kube/client.ts';
 import { resources } from '../../kube/resources.ts';
 import { isObjectName } from '../../lib/text.ts';
@@ -29,25 +30,39 @@ function snapshotNamed(cluster: ListedCluster, namespace: string, source: string
   return snapshot;
 }
 
+/**
+ * A tool that applies on the server, as Helm 4 does, would have a conflict with whoever owns the reverted keys. So this
+ * keeps only the entry that says who wrote last, and when.
+ */
+async function disownKeys(client: Client, namespace: string, written: ChildObject): Promise<void> {
+  const { name, managedFields: entries = [] } = written.metadata ?? {};
+  const managedFields = entries.map((entry) =>
+    entry.manager === REVERT_MANAGER ? { ...entry, fieldsV1: { 'f:data': {} } } : entry,
+  );
+  const body = { ...written, metadata: { ...written.metadata, managedFields } };
+  // If someone has written since, the revert has been made all the same.
+  await client.request('update', { resource: resources.ConfigMap, namespace, name, body }).catch(tolerate(409));
+}
+
 /** Each write is refused if the ConfigMap has changed since its diff was made. */
-function restore(
+async function restore(
   client: Client,
   namespace: string,
   { name, object: live }: Side,
   { object: good }: Side,
-): Promise<unknown> {
+): Promise<void> {
   const call = { resource: resources.ConfigMap, namespace, query: { fieldManager: REVERT_MANAGER } };
   const { uid, resourceVersion } = live?.metadata ?? {};
-  if (!good)
-    return client.request('delete', {
-      resource: call.resource,
-      namespace,
-      name,
-      body: { preconditions: { uid, resourceVersion } },
-    });
+  if (!good) {
+    const body = { preconditions: { uid, resourceVersion } };
+    await client.request('delete', { resource: call.resource, namespace, name, body });
+    return;
+  }
   const content = { data: good.data, binaryData: good.binaryData };
-  if (live) return client.request('update', { ...call, name, body: { ...live, ...content } });
-  return client.request('create', { ...call, body: { metadata: { name }, ...content } });
+  const written = await (live
+    ? client.request<ChildObject>('update', { ...call, name, body: { ...live, ...content } })
+    : client.request<ChildObject>('create', { ...call, body: { metadata: { name }, ...content } }));
+  await disownKeys(client, namespace, written);
 }
 
 export async function run(invocation: Invocation<typeof revertCommand.flags>): Promise<number> {

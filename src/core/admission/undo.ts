@@ -49,7 +49,8 @@ export function undoRefusal(question: Question, incoming: OwnedFields): string |
   for (const [source, name] of parsePins(incoming.pins)) {
     const label = labelOfSource(source);
     if (name === stored.get(source)) continue;
-    if (rejected.includes(name)) return `that revision has rejected content of ${label}, so the pins stay as they are`;
+    if (rejected.includes(name))
+      return `that revision has rejected content of ${label}, so the pins stay as they are. To go further back, pass --to-revision`;
     if (!readSnapshot(question, source, name))
       return `that revision's snapshot of ${label} is gone, so the pins stay as they are`;
   }

@@ -165,7 +165,7 @@ export function readPolicy(workload: Workload, options: Options, circumstances: 
   );
   if (keptPins.length > 0)
     problems.push(
-      `${listSome(keptPins)} stays pinned for now, because its live content is being tried, rejected or halted. To unpin it, revert or fix that content, or run swell approve`,
+      `${listSome(keptPins)} stays pinned for now, because its live content is being tried, rejected or halted. It is unpinned once its live content has run well here, so revert or fix that`,
     );
   const references = optIn
     ? mergeReferences(workload, optIn.triggers, exclusions, options.ignoredKinds, pinned, unsafeToUnpin)

@@ -79,22 +79,26 @@ function whyHeldBack(
   return policy.window && 'its window may be closed';
 }
 
-/** A restart button is no way around a stage, a pause or a window. A deploy is, and so is a write that sends the content. */
+/**
+ * A restart button is no way around a stage, a pause or a window. A deploy is, and so is a write that sends the content,
+ * unless that content has been `tried` here before.
+ */
 function keptByGates(
   situation: Situation,
   state: State,
   live: Comparison,
   basis: Basis,
-  write: Write,
+  update: Update,
+  tried: ReadonlySet<string | undefined>,
   staged: StagedReaders,
 ): string[] {
-  if (write.is !== 'update' || write.hasNewChecksum || write.specBefore !== situation.workload.specDigest) return [];
-  return live.resolved
-    .filter(
-      (one) => canWithhold(situation, basis, one) && liveSnapshotName(one) !== pinOf(basis.pins, one.reference.label),
-    )
-    .map(({ reference }) => reference.label)
-    .filter((label) => whyHeldBack(situation, state, staged, label) !== undefined);
+  const isDeploy = update.hasNewChecksum === true || update.specBefore !== situation.workload.specDigest;
+  return live.resolved.flatMap((one) => {
+    const [{ label }, snapshot] = [one.reference, liveSnapshotName(one)];
+    if (!canWithhold(situation, basis, one) || snapshot === pinOf(basis.pins, label)) return [];
+    if (isDeploy && !tried.has(snapshot)) return [];
+    return whyHeldBack(situation, state, staged, label) === undefined ? [] : label;
+  });
 }
 
 /** An injected container may read more of a ConfigMap than the template does, so a new template takes all of its live content. */
@@ -232,9 +236,10 @@ export function admit(
   let state = update ? noteStable(stored, workload.progress) : stored;
   if (update?.undo) state = { ...state, verdicts: rejectUndone(situation, state.verdicts, live.resolved, basis) };
   state = { ...state, verdicts: reviewVerdicts(situation, state, live, basis, staged) };
+  const tried = triedSnapshots(stored, live);
   const withheld = [
     ...withheldBy(situation, state, live, basis),
-    ...keptByGates(situation, state, live, basis, write, staged),
+    ...(update ? keptByGates(situation, state, live, basis, update, tried, staged) : []),
   ];
   let wanted = want(situation, live, basis, state.stable, withheld);
   if (update && policy.restartsInPlace) wanted = withoutEdits(situation, wanted, update);
@@ -260,9 +265,7 @@ export function admit(
   const isRollout = edits.some(({ label }) => wanted.missing.length === 0 || isPinned(pins, label));
   const isStamped = write.is === 'release' && !keepsStamp && wanted.missing.length === 0;
   return {
-    state: isRollout
-      ? beginFor(situation, left, next, edits, write, triedSnapshots(stored, live))
-      : restamp(left, next),
+    state: isRollout ? beginFor(situation, left, next, edits, write, tried) : restamp(left, next),
     action: write.is === 'release' ? 'release' : 'stamp',
     effects: {
       events: isStamped ? [configChanged(stamp, 'its children are there')] : [],

@@ -75,7 +75,7 @@ function failed(state: State, { situation, rollout, status }: Trial, finding: Fi
   return { state: next, finding, events: [{ reason: 'RolloutFailed', message, milestone }] };
 }
 
-function completeNotice({ situation: { workload, now }, rollout, status }: Trial): Notice {
+function completeNotice({ situation: { workload, now }, rollout, status }: Trial, isUntried: boolean): Notice {
   if (workload.progress.isUntold && !bakeOf(status)) {
     const message = `Its pod template has the new configuration. ${describeUntold(workload)}`;
     return { reason: 'ProgressUnknown', message };
@@ -85,7 +85,10 @@ function completeNotice({ situation: { workload, now }, rollout, status }: Trial
   if (goesBack(rollout))
     return { reason: 'RolloutComplete', message: `Went back to the earlier configuration in ${time}` };
   const milestone = { step: 'completed' as const, children: labelsOf(rollout) };
-  return { reason: 'RolloutComplete', message: `Rolled out the new configuration in ${time}`, milestone };
+  const message = isUntried
+    ? 'Its pod template has the new configuration, but it has no pods to try it. That is judged once it has some'
+    : `Rolled out the new configuration in ${time}`;
+  return { reason: 'RolloutComplete', message, milestone };
 }
 
 function passed(state: State, trial: Trial): Judgement {
@@ -93,13 +96,13 @@ function passed(state: State, trial: Trial): Judgement {
   const hasNoPods = bakeTime !== undefined && situation.workload.progress.desired === 0;
   // Scaling down cures nothing.
   if (hasNoPods && failureOf(rollout)) return { state, finding: PASS, events: [] };
+  const isUntried = hasNoPods && !goesBack(rollout);
   return {
-    state:
-      hasNoPods && !goesBack(rollout)
-        ? leaveUntried(state, rollout, status)
-        : succeed(state, rollout, status, bakeTime !== undefined && !hasNoPods),
+    state: isUntried
+      ? leaveUntried(state, rollout, status)
+      : succeed(state, rollout, status, bakeTime !== undefined && !hasNoPods),
     finding: byStatus(situation, deadlineOf(situation, undefined)),
-    events: [completeNotice(trial)],
+    events: [completeNotice(trial, isUntried)],
   };
 }
 

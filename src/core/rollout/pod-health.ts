@@ -72,7 +72,9 @@ function startTimeOf({ readySince = Infinity, createdAt, startedAt = createdAt, 
   return Math.max(0, readySince - Math.max(startedAt, ...restartTimes));
 }
 
-export function baselineOf({ workload, options, now }: Situation, pods: readonly Pod[]): Baseline | undefined {
+export function baselineOf({ workload, options, now }: Situation, oldPods: readonly Pod[]): Baseline | undefined {
+  // One that missed its pins reads the live content, which may be the very content that is about to be tried.
+  const pods = oldPods.filter(({ pins, pinned }) => pins === undefined || pinned);
   const isTroubled = (pod: Pod): boolean =>
     symptomOf(pod) !== undefined &&
     (pod.containers.some(({ ready, isRunning, restarts }) => !ready && restarts > (isRunning ? 1 : 0)) ||

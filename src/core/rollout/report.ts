@@ -89,7 +89,7 @@ export function report(
   if (obstacle) {
     const notices = [...obstacle.notices, ...own.notices];
     if (obstacle.wait?.cause === 'failed') {
-      const reason = `${own.reason}; going back has not helped, so nothing is rejected: ${describeOtherChanges(situation, state)}; ${obstacle.reason}`;
+      const reason = `going back has not helped, so ${describeOtherChanges(situation, state)}; ${own.reason}; ${obstacle.reason}`;
       return { ...obstacle, phase: 'Failed', reason, notices };
     }
     const failed = own.phase === 'Failed' ? `; its last rollout has failed: ${own.reason}` : '';

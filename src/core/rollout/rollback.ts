@@ -50,7 +50,7 @@ export function planRollback(situation: Situation, state: State, wanted: Wanted)
       : 'configuration cannot have caused that';
   if (!stable) return 'no earlier content is known to be good';
   if (rollout.cause === 'template' && rollout.specBefore !== workload.specDigest)
-    return 'the content came with a change of the pod template, and the two may belong together';
+    return 'the pod spec changed along with content that never baked, so no content is known to be good with it';
   if (isWithdrawn(state, contentId(current.content), workload)) return 'going back did not help the last time';
   if (wanted.missing.length > 0) return `new pods would lack ${describeMissing(wanted)}`;
 
@@ -85,6 +85,7 @@ export function planRollback(situation: Situation, state: State, wanted: Wanted)
       keys: good && bad ? bad.differingFrom(good).slice(0, MAX_KEYS) : [],
       reason: failure.reason,
       spec: workload.specDigest,
+      reached: workload.progress.updated,
       at: wholeSecond(now),
     };
   });
@@ -96,15 +97,15 @@ export function planRollback(situation: Situation, state: State, wanted: Wanted)
   return { state: rollBack(state, next, { changes, now }, rejections), events: [rolledBackNotice(rejections)] };
 }
 
-/** What has changed besides the pinned content, since the pods last ran well. */
+/** Where to look, once the pinned content is cleared: at what else has changed since the pods last ran well. */
 export function describeOtherChanges({ workload }: Situation, { current, rollout, history }: State): string {
   const others = [
     rollout?.specBefore !== undefined && rollout.specBefore !== workload.specDigest && 'the pod template',
     describeUnpinned(labelsOf(history.at(-1) ?? { changes: [] }), current.pins),
   ].filter(Boolean);
   return others.length > 0
-    ? `what else has changed is ${others.join(' and ')}`
-    : 'nothing else in the workload has changed, so look at its nodes and at what it depends on';
+    ? `look at ${others.join(' and ')}, which changed too`
+    : 'look at its nodes and at what it depends on, since nothing else in the workload has changed';
 }
 
 /** Going back is an experiment too. If the pods fail as before, the rejection was wrong. */
@@ -118,7 +119,7 @@ export function withdrawIfUnhelpful(situation: Situation, state: State, live: Co
     const entry = live.next.get(label);
     if (entry) tried.set(label, entry);
   }
-  const message = `${describeRejected(rejections)} is no longer rejected, because the pods fail on the earlier content too: ${describeOtherChanges(situation, state)}`;
+  const message = `${describeRejected(rejections)} is no longer rejected, because the pods fail on the earlier content too, so ${describeOtherChanges(situation, state)}`;
   return {
     state: withdraw(state, rejections, trialId(contentId(tried), situation.workload)),
     events: [{ reason: 'RejectionWithdrawn', message }],

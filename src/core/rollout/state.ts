@@ -169,6 +169,8 @@ export interface Rejection extends LiveContent {
   keys: readonly string[];
   /** The digest of the pod spec with which it failed. Unset if a person has taken it back. */
   spec?: string;
+  /** How many pods it had reached by then. Unset if that is not known. */
+  reached?: number;
   /** Unset until it has been announced. */
   at?: number;
 }

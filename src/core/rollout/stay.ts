@@ -88,10 +88,12 @@ function waitToNote({ situation, state, live, waiting }: Standstill, wait: Wait 
   if (!wait || isBrief(wait)) return wait && state.wait?.cause === 'write' ? state.wait : undefined;
   const { cause } = wait;
   const reason = wait === waiting?.wait ? describeWaiting(waiting.departure.due, wait) : wait.reason;
+  // Other rollouts come and go while content stays rejected.
+  const rejectedAt = cause === 'rejected' ? verdictsThatAre('rejected', state)[0]?.at : undefined;
   return noteWait(
     state.wait,
     { cause, reason, contentId: cause === 'child' ? undefined : contentId(live.next) },
-    situation.now,
+    rejectedAt ?? situation.now,
   );
 }
 

@@ -65,9 +65,10 @@ function reviewRejections(situation: Situation, state: State, live: Comparison, 
   const hasNewContent =
     rejections.length < standing.length ||
     live.resolved.some((one) => one.pinned && !one.missing && !isWithheld(one.reference.label) && differs(one));
-  // A new image may be the one that understands the content. Trying that must not bring the outage back.
-  const getsNewTry = ({ spec }: Rejection): boolean =>
-    hasNewContent || (spec !== workload.specDigest && workload.startsWithOnePod);
+  // A new image may be the one that understands the content. Trying that must not bring the outage back, as it would
+  // with content that is Ready for a moment: Kubernetes then goes on to the next pod.
+  const getsNewTry = ({ spec, reached = Infinity }: Rejection): boolean =>
+    hasNewContent || (spec !== workload.specDigest && workload.startsWithOnePod && reached <= 1);
   return rejections.flatMap((rejection) => {
     // A person may have seen what no check does, so that holds until its own ConfigMap changes.
     if (rejection.spec === undefined) return rejection;

@@ -35,12 +35,13 @@ function formatByLabel<T extends LiveContent>(
 function parseVerdicts(json: Json, specDigest: string): Verdict[] {
   const approved = asString(json.approved);
   return [
-    ...parseByLabel(json.rejected, (content, { reason, keys, at, spec }) => ({
+    ...parseByLabel(json.rejected, (content, { reason, keys, at, spec, reached }) => ({
       is: 'rejected',
       ...content,
       reason: asString(reason) ?? '',
       keys: asStrings(keys),
       spec: spec === null || reason === UNDONE ? undefined : (asString(spec) ?? specDigest),
+      reached: typeof reached === 'number' ? reached : undefined,
       at: parseTime(at),
     })),
     ...parseByLabel(json.halted, (content, { by, stage }) => ({
@@ -112,11 +113,12 @@ export function writeWaiting(waiting: Waiting, stored: string | undefined): stri
     },
     content: wait?.contentId,
     approved: verdictsThatAre('approved', waiting).at(-1)?.contentId,
-    rejected: formatByLabel(verdictsThatAre('rejected', waiting), ({ reason, keys, at, spec = null }) => ({
+    rejected: formatByLabel(verdictsThatAre('rejected', waiting), ({ reason, keys, at, spec = null, reached }) => ({
       reason,
       keys,
       at: formatTime(at),
       spec,
+      reached,
     })),
     halted: formatByLabel(verdictsThatAre('halted', waiting), ({ by, stage }) => ({ by, stage })),
     failed: orNothing(verdictsThatAre('failed', waiting).map(({ snapshot }) => snapshot)),

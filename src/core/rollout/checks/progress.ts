@@ -87,10 +87,11 @@ export function makesProgress({ situation, rollout, status, baseline, pods, isOu
     (first, health) => (health.is === 'starting' ? Math.min(first, health.until) : first),
     Math.min(finding.until ?? Infinity, markAt > now ? markAt : Infinity),
   );
+  const unwell = healths.find((health) => health.is === 'unwell');
+  if (finding.is === 'wait' && unwell) return { ...finding, reason: `${finding.reason}; ${unwell.symptom}`, until };
   if (finding.is !== 'fail' || finding.blame === 'content') return { ...finding, until };
 
   const what = bakeOf(status) ? 'it did not bake by its deadline' : 'it made no progress until its deadline';
-  const unwell = healths.find((health) => health.is === 'unwell');
   if (unwell) return { is: 'fail', reason: `${what}: ${unwell.symptom}`, blame: 'content' };
   if (pods && !healths.some(({ is }) => is === 'starting')) return finding;
   // The deadline may have passed while swell was away, just as scaling has added a pod.
