@@ -104,14 +104,19 @@ export function auditPins(history: History) {
   return found;
 }
 
-/** The templates, and the pods that got their pins, that are on bad content now. */
+/** The templates and pods that are pinned to bad content now. */
 export function badContentInUse(history: History): string[] {
   const isOnBad = (object: Json) => object && snapshotsIn(object).some((pin) => valueOf(history, pin) === BAD);
-  const hasItsPins = (pod: string) => history.latest(pod)?.metadata.labels['swell/pinned'] === 'applied';
+  const hasItsPins = (pod: string) => history.latest(pod).metadata.labels['swell/pinned'] === 'applied';
+  const podsOf = (id: string) => {
+    const pods = history.podsOf(id).filter((pod) => history.latest(pod));
+    // One that missed its pins crashes on the live content, and Kubernetes then replaces no other.
+    return pods.every(hasItsPins) ? pods : [];
+  };
   return history
     .workloads()
     .filter(isPinnedId)
-    .flatMap((id) => [id, ...history.podsOf(id).filter(hasItsPins)])
+    .flatMap((id) => [id, ...podsOf(id)])
     .filter((id) => isOnBad(history.latest(id)))
     .map((id) => `${id} is left on bad content`);
 }

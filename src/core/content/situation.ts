@@ -37,14 +37,12 @@ export function isFromTemplate(pod: Pod, { stamp, pins }: TemplateMarks): boolea
   return pod.stamp === stamp && pod.pins === pins;
 }
 
-export function allPods({ workload: { progress }, pods }: Situation): readonly Pod[] | undefined {
-  return hasPods(progress) || progress.state === 'unobserved' ? pods() : [];
-}
-
 /** The pods that have the template's stamp and pins, or these. */
 export function podsWithStamp(
   situation: Situation,
   marks: TemplateMarks = situation.workload.owned,
 ): Pod[] | undefined {
-  return allPods(situation)?.filter((pod) => isFromTemplate(pod, marks));
+  const { progress } = situation.workload;
+  if (!hasPods(progress) && progress.state !== 'unobserved') return [];
+  return situation.pods()?.filter((pod) => isFromTemplate(pod, marks));
 }

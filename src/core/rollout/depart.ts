@@ -1,7 +1,6 @@
 // A rollout that has passed every gate begins.
 import { listSome, printable } from '../../lib/text.ts';
 import { isPinned } from '../content/pins.ts';
-import { allPods } from '../content/situation.ts';
 import type { Notice } from '../workload/names.ts';
 import { hasOwnCounts } from '../workload/workload.ts';
 import { immutableNotices } from './caveats.ts';
@@ -15,7 +14,7 @@ import type { Outcome } from './outcome.ts';
 import { baselineOf } from './pod-health.ts';
 import { isRevert, moveOn } from './stamps.ts';
 import { begin, beginOnSameContent, type Beginning } from './transitions.ts';
-import { isJudged } from './trial.ts';
+import { hasPodsToJudge } from './trial.ts';
 import { verdictsAfterRollout } from './verdicts.ts';
 
 /** What is worth saying of a due rollout, whether it waits or begins. */
@@ -53,7 +52,7 @@ export function depart(departure: Departure): Outcome {
     now,
     specBefore: policy.pinned ? workload.specDigest : undefined,
     baseline:
-      isJudged(policy) && !state.rollout?.baseline ? baselineOf(situation, allPods(situation) ?? []) : undefined,
+      hasPodsToJudge(situation) && !state.rollout?.baseline ? baselineOf(situation, situation.pods() ?? []) : undefined,
     echoes: countEchoes(departure),
     counted: hasOwnCounts(workload),
   };

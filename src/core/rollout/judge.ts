@@ -4,7 +4,7 @@ import { listSome, printable } from '../../lib/text.ts';
 import type { Comparison } from '../content/compare.ts';
 import { CLOCK_SLACK } from '../content/moment.ts';
 import { isPinned, samePins } from '../content/pins.ts';
-import { allPods, isFromTemplate, type Situation } from '../content/situation.ts';
+import { isFromTemplate, type Situation } from '../content/situation.ts';
 import type { Notice } from '../workload/names.ts';
 import { describeCounts } from '../workload/progress.ts';
 import { PASS, type Finding, type Trial } from './checks/check.ts';
@@ -26,7 +26,7 @@ import {
   type State,
 } from './state.ts';
 import { fail, goOn, leaveUntried, noteStable, startClock, succeed, supersede } from './transitions.ts';
-import { isJudged, trialOf } from './trial.ts';
+import { hasPodsToJudge, isJudged, trialOf } from './trial.ts';
 
 export interface Judgement {
   state: State;
@@ -41,9 +41,9 @@ function hasClockGoneBack(status: Running, now: number): boolean {
 }
 
 function started(situation: Situation, state: State, rollout: Rollout): Judgement {
-  const { workload, policy, now } = situation;
+  const { workload, now } = situation;
   const isAdmitted = rollout.status.is === 'Admitted';
-  const pods = isAdmitted && isJudged(policy) && !rollout.baseline ? allPods(situation) : undefined;
+  const pods = isAdmitted && hasPodsToJudge(situation) && !rollout.baseline ? situation.pods() : undefined;
   const baseline = baselineOf(situation, pods?.filter((pod) => !isFromTemplate(pod, workload.owned)) ?? []);
   const cause = `${printable(listSome(labelsOf(rollout)))} changed along with the pod template`;
   return {

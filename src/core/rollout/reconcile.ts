@@ -18,7 +18,7 @@ import { planRollback, withdrawIfUnhelpful } from './rollback.ts';
 import { standingOf } from './stages.ts';
 import { failureOf, isUnfinished, type State } from './state.ts';
 import { stay } from './stay.ts';
-import { isJudged } from './trial.ts';
+import { hasPodsToJudge } from './trial.ts';
 import { noteMissedUndo, reviewVerdicts, withheldBy } from './verdicts.ts';
 import { want } from './wanted.ts';
 
@@ -86,7 +86,7 @@ export function reconcile(situation: Situation, stored: State, leader: Leader): 
   const { effects } = outcome;
   effects.events = [...events, ...effects.events];
   effects.snapshots = snapshotsToMake(situation, outcome.state.current.pins, live.resolved);
-  effects.watchesPods = isJudged(policy) && isUnfinished(outcome.state.rollout);
+  effects.watchesPods = hasPodsToJudge(situation) && isUnfinished(outcome.state.rollout);
   effects.recheckAt = Math.min(effects.recheckAt ?? Infinity, judged.finding.until ?? Infinity);
   if (policy.stage !== undefined)
     outcome.standing = standingOf(situation, state, live, wanted, own.phase, Boolean(due));

@@ -1,8 +1,9 @@
 // Gathers what the checks look at: which pods count, and how far the rollout has got.
 import type { Comparison } from '../content/compare.ts';
-import { allPods, isFromTemplate, type Situation } from '../content/situation.ts';
+import { isFromTemplate, type Situation } from '../content/situation.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isReady, type Pod } from '../workload/pod.ts';
+import { hasPods } from '../workload/progress.ts';
 import { lastDisturbance, markBake } from './checks/bake.ts';
 import type { Trial } from './checks/check.ts';
 import { deadlineOf, markProgress } from './checks/progress.ts';
@@ -17,6 +18,11 @@ const LONGEST_GAP = 300_000;
 /** swell looks at the pods of these. Of any other workload, it only follows the status. */
 export function isJudged({ pinned, stage }: Policy): boolean {
   return pinned || stage !== undefined;
+}
+
+/** A workload that neither has pods nor asks for any costs no list and no watch. */
+export function hasPodsToJudge({ policy, workload }: Situation): boolean {
+  return isJudged(policy) && hasPods(workload.progress);
 }
 
 function bakeTimeOf({ policy, workload }: Situation, rollout: Rollout, staged: StagedReaders): number | undefined {
@@ -60,8 +66,8 @@ export function trialOf(
   last: Running,
   staged: StagedReaders,
 ): { trial: Trial; recheckAt: number } {
-  const { workload, policy, now } = situation;
-  const all = isJudged(policy) ? allPods(situation) : [];
+  const { workload, now } = situation;
+  const all = hasPodsToJudge(situation) ? situation.pods() : [];
   const own = all?.filter((pod) => isFromTemplate(pod, workload.owned));
   const excused = excusedAmong(own ?? [], rollout);
   const outAt = workload.progress.state === 'done' ? now : outWithoutAllAt(situation, rollout, all ?? [], excused);
