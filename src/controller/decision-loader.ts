@@ -67,13 +67,14 @@ export class DecisionLoader {
     for (let notBefore = -Infinity; ;) {
       const read = await cluster.digests.read(wanted, notBefore, recordSeenAt, signal);
       const { memory, lastMatched, wave } = kept;
+      const waveHash = wave && (inputsOf(read.children) === wave.inputs ? wave.hash : undefined);
       const given: Question = {
         workload,
         policy,
         children: read.children,
         options,
         memory,
-        evidence: { pods, waveHash: wave && inputsOf(read.children) === wave.inputs ? wave.hash : undefined },
+        evidence: { pods, waveHash },
         sightings: { ...cluster.sightingsOf(key), lastMatched, goneSince: cluster.digests.goneSince },
         refused: setbacks.refused,
         unavailable: setbacks.unavailable,

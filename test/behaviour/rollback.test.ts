@@ -288,7 +288,8 @@ t.test('pods are watched while a rollout is judged, not listed again and again, 
   // The watches on held pods, and on those that missed their pins, have selectors and are always open.
   const isOfAllPods = (url: string) => url.includes('/pods?') && !url.includes('Selector=');
   t.equal(proxy.openUrls().filter(isOfAllPods).length, 1);
-  const listsOfPods = () => proxy.requests.filter(({ url }) => /\/pods\?/.test(url) && !/watch=/.test(url)).length;
+  const listsOfPods = () =>
+    proxy.requests.filter(({ url }) => url.includes('/pods?') && !url.includes('watch=')).length;
   const before = listsOfPods();
   await app.settlesOn('2');
   t.ok(listsOfPods() - before <= 1, 'one list confirms the end of the bake');

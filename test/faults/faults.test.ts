@@ -108,7 +108,7 @@ async function whatIsLeftOnBadContent({ fleet, judge: { history } }: Run) {
     badContentInUse(history).length === 0 && (await Promise.all(fleet.pinned.map(isRejected))).every(Boolean);
   return until('the rollbacks', isTakenBack, 120, 500).then(
     () => [],
-    (error: Error) => [...badContentInUse(history), error.message],
+    (error: unknown) => [...badContentInUse(history), String(error)],
   );
 }
 
@@ -139,8 +139,8 @@ async function judgeRun(t: Test, webhook: boolean, shortDeck: FaultName[]) {
     await fleet.mend();
     await prepareDrills(fleet);
     await check(`round ${round}`);
-    await runDrills(fleet).catch((error: Error) =>
-      run.complaints.push(...badContentInUse(judge.history), error.message),
+    await runDrills(fleet).catch((error: unknown) =>
+      run.complaints.push(...badContentInUse(judge.history), String(error)),
     );
     await check('a few changes from a known state');
   }

@@ -78,7 +78,7 @@ export function auditPins(history: History) {
       const snapshot = `configmap/${pin}`;
       const exists = history.writesOf(snapshot)[history.indexAt(snapshot, write.revision)]!.object !== undefined;
       // The webhook does not keep a user waiting for a slow snapshot. If none follows, the pods are stale in the end.
-      const mayFollow = n > 0 && changeOf(write) !== changeOf(writes[n - 1]!);
+      const mayFollow = n === 0 || changeOf(write) !== changeOf(writes[n - 1]!);
       if (pin && !exists && !mayFollow && erased(snapshot).length === 0) offend('names a snapshot that does not exist');
       if (valueOf(history, pin) === undefined && mayFollow) return;
       const isLive = live.includes(valueOf(history, pin));

@@ -61,7 +61,7 @@ async function upgrade(t: Test, stored: Stored, variant: Variant) {
   const isExpected = ({ reason, message, involvedObject }: Json) =>
     reason === 'ChildMissing' ||
     // That one is about what the user wrote, and the fixtures do exclude what the environment reads.
-    message.includes('read only by environment') ||
+    String(message).includes('read only by environment') ||
     cases.some(({ state, app }) => involvedObject.name.startsWith(app.name) && state.warnings?.includes(reason));
   t.same(
     warnings.filter((one) => !isExpected(one)).map((one) => `${one.involvedObject.name} ${one.reason}: ${one.message}`),

@@ -129,7 +129,7 @@ export async function captureStored(
   const workloads: Stored['workloads'] = [];
   for (const object of await listKinds(swell, workloadKinds, [namespace])) {
     const { name, app } = cases.find((one) => one.app.name === object.metadata.name) ?? {};
-    const history = app && name! in pinnedStates ? await historyOf(swell, app) : undefined;
+    const history = app && (name ?? '') in pinnedStates ? await historyOf(swell, app) : undefined;
     workloads.push({ state: name, status: app && statuses[app.name], history, object });
   }
   const isKept = ({ metadata }: Json) => !metadata.name.startsWith('sentinel');

@@ -275,7 +275,7 @@ t.test('pins: bad content stays in the first stage, and a snapshot lasts as long
   t.match(verdictOn(['deployment', 'pinned-web', pinnedTo('pinned-x')]), /bad content past the first stage/);
   t.match(verdictOn(canary, ['configmap', 'pinned-x', undefined]), /deleted while deployment\/pinned-web named it/);
   t.match(verdictOn(canary, ['deployment', 'pinned-web', undefined]), /is left, though nothing names it/);
-  t.match(verdictOn(['deployment', 'pinned-web', pinnedTo('pinned-y', '1')]), /does not exist/);
+  t.match(verdictOn(canary, ['deployment', 'pinned-web', pinnedTo('pinned-y', '1')]), /does not exist/);
 
   const edit = (a: string): [string, string, Json][] => [
     ['configmap', 'pinned', { metadata: {}, data: { a } }],

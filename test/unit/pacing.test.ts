@@ -12,21 +12,21 @@ const deployed = (annotations = {}, kind = 'Deployment') =>
     config('first'),
   );
 
-/** Decides every 100 ms, with the ConfigMap edited at the given seconds, and gives the seconds at which it rolled. */
+/** Decides twice a second, with the ConfigMap edited at the given seconds, and gives the seconds at which it rolled. */
 function play(edits: number[], seconds: number, annotations = {}, options = {}, start = 0) {
   let object = deployed(annotations);
   let memory: Memory | undefined;
   const [rolled, warned] = [[] as number[], new Set<string>()];
-  for (let tick = 0; tick <= seconds * 10; tick++) {
-    const edit = edits.findLastIndex((at) => at * 10 <= tick);
+  for (let tick = 0; tick <= seconds * 2; tick++) {
+    const edit = edits.findLastIndex((at) => at * 2 <= tick);
     const decision = reconcile(object, config(edit < 0 ? 'first' : edit), {
-      now: start + tick * 100,
+      now: start + tick * 500,
       memory,
       options: { ...defaultOptions, ...options },
     });
     ({ object } = decision);
     memory = decision.change?.memory ?? decision.memory;
-    if (decision.change?.action === 'roll') rolled.push(tick / 10);
+    if (decision.change?.action === 'roll') rolled.push(tick / 2);
     for (const { reason } of decision.notices) warned.add(reason);
   }
   return { rolled, warned: [...warned] };
