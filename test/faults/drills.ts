@@ -39,7 +39,8 @@ async function revertWhilePaused(workload: WorkloadActor, meanwhile?: () => Prom
   await workload.pause(true);
   await workload.configMap.edit('a');
   if (meanwhile) await startOne(workload, meanwhile);
-  await sleep(LINGER);
+  // A busy machine may starve swell for longer than that, and it cannot know of content that it never read.
+  await Promise.all([sleep(LINGER), until('swell to see it', async () => waitingOf(await workload.get()).for)]);
   await workload.configMap.revert();
   await workload.pause(false);
 }

@@ -20,12 +20,13 @@ function describe(id: string, object: Json) {
     ]
       .filter(Boolean)
       .join(' ');
-  const { 'swell/waiting': waiting, 'swell/exclude': exclude } = metadata.annotations;
+  const { 'swell/waiting': waiting, 'swell/rollout': rollout, 'swell/exclude': exclude } = metadata.annotations;
   return JSON.stringify({
     stamp,
     change: metadata.labels?.[CHANGE],
     generation: [metadata.generation, status.observedGeneration].join(),
     waiting,
+    rollout,
     exclude,
   });
 }

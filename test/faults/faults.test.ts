@@ -118,14 +118,14 @@ async function judgeRun(t: Test, webhook: boolean, shortDeck: FaultName[]) {
   const { fleet, judge, traffic } = run;
   const random = seeded(run.seed + 1);
   const struck: Record<string, number> = {};
-  // Each check ends in quiet, so that a lost change cannot be covered up by a later one.
-  const check = async (what: string) => {
-    const findings = await whatIsWrong(run);
-    const evidence = join(tmpdir(), `swell-faults-${run.installation.namespace}.txt`);
+  const report = (what: string, findings: string[]) => {
+    const evidence = join(tmpdir(), `swell-faults-${run.installation.namespace}-${judge.history.revision}.txt`);
     if (findings.length > 0)
       writeFileSync(evidence, evidenceFor(findings, judge.history, run.installation.output()).join('\n'));
     t.same(findings, [], `${what}, seed ${SEED}`, { evidence });
   };
+  // Each check ends in quiet, so that a lost change cannot be covered up by a later one.
+  const check = async (what: string) => report(what, await whatIsWrong(run));
 
   await check('a new fleet');
   for (let round = 1; round <= rounds && t.passing(); round++) {
@@ -135,7 +135,7 @@ async function judgeRun(t: Test, webhook: boolean, shortDeck: FaultName[]) {
     const order = deck.map(({ name }) => name);
     await driveUnderFaults(run, order, (CHANGES * round) / rounds / 2);
     if (webhook) await hold(fleet);
-    run.complaints.push(...(await whatIsLeftOnBadContent(run)));
+    report(`bad content in round ${round}`, await whatIsLeftOnBadContent(run));
     await fleet.mend();
     await prepareDrills(fleet);
     await check(`round ${round}`);
