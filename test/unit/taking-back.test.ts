@@ -187,6 +187,24 @@ scenario('an edit is blamed though a pod that missed its pins has crashed on it 
   t.same(app.outcome, { phase: 'RolledBack', runsOn: ['1'] });
 });
 
+for (const ships of ['an edit', 'a Helm upgrade']) {
+  scenario(`a pod that crashes on one bad edit is no excuse for the next, which comes as ${ships}`, (t) => {
+    const { cluster, app } = deployPinned('DaemonSet', {}, { nodes: 1 });
+    // The only old pod misses its pins, so the first rollout has nothing to compare with.
+    cluster.swell.stop();
+    app.deletePod(app.pods[0]);
+    cluster.run(60);
+    cluster.swell.start();
+    app.config.edit({ a: 'fatal-1' });
+    cluster.until(() => app.starts.some(({ restarts }) => restarts === 2));
+    cluster.run(2);
+    if (ships === 'an edit') app.config.edit({ a: 'fatal-2' });
+    else app.helmUpgrade({ a: 'fatal-2' });
+    cluster.settle();
+    t.same(app.outcome, { phase: 'RolledBack', runsOn: ['1'] });
+  });
+}
+
 scenario('a StatefulSet that makes low ordinals from its current revision goes back, with no loop', (t) => {
   const { cluster, app } = deployPinned('StatefulSet', {
     spec: { updateStrategy: { type: 'RollingUpdate' } },

@@ -51,8 +51,7 @@ export function depart(departure: Departure): Outcome {
     changes: wanted.changes,
     now,
     specBefore: policy.pinned ? workload.specDigest : undefined,
-    baseline:
-      hasPodsToJudge(situation) && !state.rollout?.baseline ? baselineOf(situation, situation.pods() ?? []) : undefined,
+    baseline: hasPodsToJudge(situation) && !state.rollout?.baseline ? baselineOf(situation, state) : undefined,
     echoes: countEchoes(departure),
     counted: hasOwnCounts(workload),
   };

@@ -4,7 +4,7 @@ import { listSome, printable } from '../../lib/text.ts';
 import type { Comparison } from '../content/compare.ts';
 import { CLOCK_SLACK } from '../content/moment.ts';
 import { isPinned, samePins } from '../content/pins.ts';
-import { isFromTemplate, type Situation } from '../content/situation.ts';
+import type { Situation } from '../content/situation.ts';
 import type { Notice } from '../workload/names.ts';
 import { describeCounts } from '../workload/progress.ts';
 import { PASS, type Finding, type Trial } from './checks/check.ts';
@@ -43,8 +43,8 @@ function hasClockGoneBack(status: Running, now: number): boolean {
 function started(situation: Situation, state: State, rollout: Rollout): Judgement {
   const { workload, now } = situation;
   const isAdmitted = rollout.status.is === 'Admitted';
-  const pods = isAdmitted && hasPodsToJudge(situation) && !rollout.baseline ? situation.pods() : undefined;
-  const baseline = baselineOf(situation, pods?.filter((pod) => !isFromTemplate(pod, workload.owned)) ?? []);
+  const needsBaseline = isAdmitted && hasPodsToJudge(situation) && !rollout.baseline;
+  const baseline = needsBaseline ? baselineOf(situation, state) : undefined;
   const cause = `${printable(listSome(labelsOf(rollout)))} changed along with the pod template`;
   return {
     state: startClock(state, rollout, now, baseline),

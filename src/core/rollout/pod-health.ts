@@ -1,7 +1,8 @@
 // What one pod shows, held against how the workload's pods did before the rollout.
-import type { Situation } from '../content/situation.ts';
+import { writePins } from '../content/pins.ts';
+import { isFromTemplate, type Situation } from '../content/situation.ts';
 import { isReady, type Container, type Pod } from '../workload/pod.ts';
-import type { Baseline } from './state.ts';
+import { isUnfinished, type Baseline, type State } from './state.ts';
 
 export const CONFIG_ERROR = 'CreateContainerConfigError';
 export const NO_BASELINE: Baseline = { startTime: 0, restarts: 0, troubled: [] };
@@ -72,9 +73,17 @@ function startTimeOf({ readySince = Infinity, createdAt, startedAt = createdAt, 
   return Math.max(0, readySince - Math.max(startedAt, ...restartTimes));
 }
 
-export function baselineOf({ workload, options, now }: Situation, oldPods: readonly Pod[]): Baseline | undefined {
-  // One that missed its pins reads the live content, which may be the very content that is about to be tried.
-  const pods = oldPods.filter(({ pins, pinned }) => pins === undefined || pinned);
+/** The pods whose content is beyond doubt. One that missed its pins reads the live content, which may be about to be tried. */
+function witnessesOf({ workload, pods }: Situation, { stable, rollout }: State): Pod[] {
+  const isOnTrial = (pod: Pod): boolean => isUnfinished(rollout) && isFromTemplate(pod, workload.owned);
+  const hasGoodPins = ({ pins, pinned }: Pod): boolean =>
+    pins === undefined || (pinned && (!stable || pins === writePins(stable.pins)));
+  return (pods() ?? []).filter((pod) => !isOnTrial(pod) && hasGoodPins(pod));
+}
+
+export function baselineOf(situation: Situation, state: State): Baseline | undefined {
+  const { workload, options, now } = situation;
+  const pods = witnessesOf(situation, state);
   const isTroubled = (pod: Pod): boolean =>
     symptomOf(pod) !== undefined &&
     (pod.containers.some(({ ready, isRunning, restarts }) => !ready && restarts > (isRunning ? 1 : 0)) ||
