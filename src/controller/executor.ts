@@ -80,7 +80,8 @@ export class Executor {
     const { cluster, writer } = this.parts;
     for (const snapshot of writer ? snapshots : []) {
       await cluster.snapshots.ensure(snapshot).catch((error: unknown) => {
-        if (hasStatus(error, 400, 403, 422)) writes.unavailable = new Set([...(writes.unavailable ?? []), snapshot.name]);
+        if (hasStatus(error, 400, 403, 422))
+          writes.unavailable = new Set([...(writes.unavailable ?? []), snapshot.name]);
         throw error;
       });
     }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { pathTo, type Json } from '../../scripts/control-plane/api.ts';
 import { succeed, until } from '../../scripts/control-plane/processes.ts';
@@ -45,6 +46,8 @@ t.test('with no controller, it finds what is stale and what would not restart, a
     gone.create(),
     swell.child('Secret', swell.namespace, 'db').create({ a: 'TOP-SECRET' }),
   ]);
+  // Removing a key leaves no time behind, so it shows only against a pod that started in the second of the last write.
+  await sleep(1000);
   const apps = await Promise.all(
     Object.entries(shapes).map(async ([name, shape], n) => {
       const app = swell.app(workloadKinds[n % 3], name);
