@@ -1,7 +1,7 @@
 // swell has no right to read ResourceQuotas. It learns of a full one from the API server's refusal.
 
 import type { KubeObject } from '../core/workload/objects.ts';
-import { hasStatus } from '../kube/api-error.ts';
+import { hasStatus, REFUSALS } from '../kube/api-error.ts';
 import type { Call, Client } from '../kube/client.ts';
 import { resources } from '../kube/resources.ts';
 import { messageOf } from '../lib/text.ts';
@@ -30,7 +30,7 @@ export async function fullQuota(
   return client.request('create', { ...call, query: { dryRun: 'All' }, body }).then(
     () => undefined,
     (error: unknown) => {
-      if (!hasStatus(error, 400, 403, 409, 422)) throw error;
+      if (!hasStatus(error, 409, ...REFUSALS)) throw error;
       return exceededQuota(error);
     },
   );

@@ -2,7 +2,7 @@ import { childId, digestChild, type ChildDigest, type ChildName } from '../core/
 import { Annotation, FIELD_MANAGER, Label } from '../core/workload/names.ts';
 import type { ChildObject, KubeObject } from '../core/workload/objects.ts';
 import { isGenuineSnapshot, snapshotName, snapshotOf, type WantedSnapshot } from '../core/content/pins.ts';
-import { ApiError, hasStatus } from '../kube/api-error.ts';
+import { ApiError, hasStatus, REFUSALS } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { resources } from '../kube/resources.ts';
 import { FairLimit } from '../lib/fair-queue.ts';
@@ -19,8 +19,6 @@ interface Offer {
 
 /** In characters of content, over all offers. */
 const MAX_HELD = 32 * 1024 * 1024;
-/** What admission policies answer with. */
-const REFUSALS = [400, 403, 422];
 const LABEL_ADVICE =
   'If a policy requires labels on a ConfigMap, name them in --snapshot-labels (the chart value pinning.snapshotLabels), and put them on';
 

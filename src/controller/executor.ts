@@ -6,7 +6,7 @@ import { isNote, type Change } from '../core/decide/decision.ts';
 import type { WorkloadObject } from '../core/workload/objects.ts';
 import type { OwnedFields } from '../core/workload/owned-fields.ts';
 import { workloadKey, type Workload } from '../core/workload/workload.ts';
-import { hasStatus } from '../kube/api-error.ts';
+import { hasStatus, REFUSALS } from '../kube/api-error.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Announcer } from './announcer.ts';
 import type { Kept } from './decision-loader.ts';
@@ -80,8 +80,7 @@ export class Executor {
     const { cluster, writer } = this.parts;
     for (const snapshot of writer ? snapshots : []) {
       await cluster.snapshots.ensure(snapshot).catch((error: unknown) => {
-        if (hasStatus(error, 400, 403, 422))
-          writes.unavailable = new Set([...(writes.unavailable ?? []), snapshot.name]);
+        if (hasStatus(error, ...REFUSALS)) writes.unavailable = new Set([...(writes.unavailable ?? []), snapshot.name]);
         throw error;
       });
     }

@@ -8,7 +8,7 @@ import { updateWaiting } from '../core/stored/codec.ts';
 import { readWaiting } from '../core/stored/waiting.ts';
 import { isHeld, releaseNotices } from '../core/workload/hold.ts';
 import type { Notice, WaitCause } from '../core/workload/names.ts';
-import { hasStatus } from '../kube/api-error.ts';
+import { hasStatus, REFUSALS } from '../kube/api-error.ts';
 import { messageOf, printable } from '../lib/text.ts';
 import type { WorkloadStanding } from '../telemetry/metrics.ts';
 import { DecisionLoader, type LoaderParts, type Setbacks } from './decision-loader.ts';
@@ -164,7 +164,7 @@ export class Reconciler {
 
     const failures = (tracked.failures ??= { count: 0 });
     const isPastLimit = error instanceof LimitError;
-    if (++failures.count < PERSISTENT_FAILURES && !isPastLimit && !hasStatus(error, 400, 403, 413, 422)) return;
+    if (++failures.count < PERSISTENT_FAILURES && !isPastLimit && !hasStatus(error, 413, ...REFUSALS)) return;
     const cause = isPastLimit ? 'limit' : decision ? 'write' : 'read';
     const message = `swell ${isPastLimit ? 'leaves this workload alone, because' : 'will keep trying, but'} ${printable(messageOf(error))}`;
     if (tracked.wait?.cause !== cause) failures.notice = undefined;

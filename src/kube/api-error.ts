@@ -27,3 +27,6 @@ export function tolerate(...statuses: number[]): (error: unknown) => undefined {
     throw error;
   };
 }
+
+/** What admission policies and quotas answer with. */
+export const REFUSALS: readonly number[] = [400, 403, 422];

@@ -12,11 +12,9 @@ import { Annotation, type Notice } from '../workload/names.ts';
 import type { Workload } from '../workload/workload.ts';
 import { describeRejected, rolledBackNotice } from './notices.ts';
 import { earlierWith, moveOn } from './stamps.ts';
-import { failureOf, goesBack, labelsOf, verdictsThatAre, type Rejection, type State } from './state.ts';
+import { failureOf, goesBack, labelsOf, MAX_KEYS, verdictsThatAre, type Rejection, type State } from './state.ts';
 import { rollBack, withdraw } from './transitions.ts';
 import type { Wanted } from './wanted.ts';
-
-const MAX_KEYS = 10;
 
 export interface Step {
   state: State;

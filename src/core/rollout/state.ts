@@ -71,6 +71,9 @@ export interface Rollout {
   counted?: boolean;
 }
 
+/** How many keys a change or a rejection names. They are stored on the workload, where room is short. */
+export const MAX_KEYS = 10;
+
 export interface Change {
   label: string;
   /** The ID of the child's entry before the change. It is empty if there was none. */

@@ -9,6 +9,7 @@ import {
   goesBack,
   hasSucceeded,
   isUnfinished,
+  MAX_KEYS,
   progressMarkOf,
   verdictsThatAre,
   type Bake,
@@ -26,7 +27,6 @@ import {
 } from './state.ts';
 
 const MAX_CHANGES = 10;
-const MAX_KEYS = 10;
 const MAX_FAILED_SNAPSHOTS = 5;
 const MAX_WITHDRAWALS = 3;
 

@@ -12,6 +12,7 @@ import { KeyDigests } from '../workload/key-digests.ts';
 import { firstBlocker, lowerStages, recoveredAt, type StagedReaders } from './stages.ts';
 import {
   isUnfinished,
+  MAX_KEYS,
   startOf,
   verdictsThatAre,
   type Halt,
@@ -22,7 +23,6 @@ import {
 } from './state.ts';
 
 export const UNDONE = 'it was taken back by kubectl rollout undo';
-const MAX_KEYS = 10;
 
 function liveContentOf(one: ResolvedReference): LiveContent | undefined {
   return one.entry && { label: one.reference.label, print: entryId(one.entry), snapshot: liveSnapshotName(one) };
